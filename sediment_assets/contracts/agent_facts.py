@@ -1,0 +1,173 @@
+"""Facts about what agents wrote and what people did with it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+from sediment_assets.contracts.fact import CapturedAt, Fact, Key, OccurredAt, Raw
+from sediment_assets.contracts.messages import MessageRef
+from sediment_assets.contracts.scalars import (
+    INTEGER,
+    CallId,
+    Content,
+    Count,
+    GatewayProvider,
+    Harness,
+    Id,
+    InteractionMode,
+    OrgId,
+    SessionId,
+    Sha,
+    Share,
+    StrictCount,
+    UserId,
+    Verbatim,
+)
+from sediment_assets.contracts.shape import about
+
+
+class InferenceCall(Fact, schema="facts/inference-call/v2"):
+    """One request to a model, with its response."""
+
+    id_field = "inference_call_id"
+    clock_field = "observed_at"
+
+    schema_version: Annotated[Literal[1], INTEGER] = about("The version of the payload.", default=1)
+    inference_call_id: CallId
+    org_id: OrgId
+    session_id: SessionId
+    user_id: UserId = None
+    gateway_provider: GatewayProvider = about("The gateway that logged the call; unknown for a transcript.")
+    model_provider: Verbatim | None = about("Who served the model, if known.", default=None)
+    model: Id | None = about("The model's name in the source.", default=None)
+    input_messages: list[MessageRef] = about("The request.")
+    output_messages: list[MessageRef] = about("The response.")
+    input_tokens: Count | None = about("The size of the request, if known.", default=None)
+    output_tokens: Count | None = about("The size of the response, if known.", default=None)
+    duration_ms: Count | None = about("How long the call took, if known.", default=None)
+    model_call_id: Id | None = about("The provider's id for the response.", default=None)
+    observed_at: CapturedAt
+    raw: Raw = {}
+
+    def natural_key(self) -> Key | None:
+        return (self.gateway_provider, self.model_call_id) if self.model_call_id else None
+
+    def must_agree(self) -> Key:
+        return ()
+
+
+class CallContinuation(InferenceCall):
+    """A longer reading of a response that a transcript was still writing. The longest one stands in for the call."""
+
+    id_field = "continuation_id"
+
+    continuation_id: Id = about("This reading's id.")
+    source_lines: Count = about("How many transcript lines the response had reached.")
+
+    def natural_key(self) -> Key:
+        return (self.inference_call_id, self.source_lines)
+
+
+class DeveloperDecision(Fact, schema="facts/developer-decision/v3"):
+    """An edit that was accepted or refused."""
+
+    id_field = "decision_id"
+
+    decision_id: Id = about("The decision's id.")
+    org_id: OrgId
+    session_id: SessionId
+    user_id: UserId = None
+    agent_harness: Harness
+    file_path: Verbatim = about("The edited file; empty if the client named none.")
+    accepted: bool = about("Whether the edit was taken.")
+    explicit: bool = about("Whether a person chose, as opposed to a rule or a default.")
+    interaction_mode: InteractionMode = about("How the edit was offered.")
+    commit_sha: Sha | None = about("The commit, if the client knew it.", default=None)
+    call_id: Id | None = about("The tool call or response that was judged.", default=None)
+    edit_retention_score: Share | None = about("How much of the edit was still in the file later.", default=None)
+    observation_delay_ms: Count | None = about("How much later the score was taken.", default=None)
+    occurred_at: OccurredAt
+    captured_at: CapturedAt
+    raw: Raw = {}
+
+    def natural_key(self) -> Key:
+        gesture = (self.accepted, self.explicit, self.interaction_mode, self.occurred_at)
+        key = (self.agent_harness, self.session_id, self.call_id, *gesture)
+        # Claude Code reports one decision twice, with and without its file.
+        if self.agent_harness == "claude-code" and self.call_id:
+            return key
+        return (*key, self.file_path, self.observation_delay_ms)
+
+
+class EditObservation(Fact, schema="facts/edit-observation/v3"):
+    """An applied edit, beside its file as the session left it."""
+
+    id_field = "observation_id"
+
+    observation_id: Id = about("The observation's id.")
+    org_id: OrgId
+    session_id: SessionId
+    user_id: UserId = None
+    agent_harness: Harness
+    file_path: Verbatim = about("The edited file.")
+    call_id: Id = about("The tool call that made the edit.")
+    applied_text: Content = about("What the edit wrote.")
+    observed_file_text: Content = about("The whole file afterwards; empty if it was deleted.")
+    external_lines_added: StrictCount | None = about("Lines that others added since, if watched.", default=None)
+    external_lines_removed: StrictCount | None = about("Lines that others removed since, if watched.", default=None)
+    occurred_at: OccurredAt
+    captured_at: CapturedAt
+    raw: Raw = {}
+
+    def natural_key(self) -> Key:
+        return (self.agent_harness, self.session_id, self.call_id)
+
+
+class RejectedEdit(Fact, schema="facts/rejected-edit/v3"):
+    """The text of an edit that a person refused."""
+
+    id_field = "rejection_id"
+
+    rejection_id: Id = about("The rejection's id.")
+    org_id: OrgId
+    session_id: SessionId
+    user_id: UserId = None
+    agent_harness: Harness
+    file_path: Verbatim = about("The file that the edit was meant for.")
+    call_id: Id = about("The refused tool call.")
+    proposed: Content = about("What the edit would have written.")
+    occurred_at: OccurredAt
+    captured_at: CapturedAt
+    raw: Raw = {}
+
+    def natural_key(self) -> Key:
+        return (self.agent_harness, self.session_id, self.call_id)
+
+
+class RetryLinkage(Fact, schema="facts/retry-linkage/v3"):
+    """A refused edit, tied to the accepted edit that followed a person's correction."""
+
+    id_field = "retry_linkage_id"
+
+    retry_linkage_id: Id = about("The linkage's id.")
+    org_id: OrgId
+    session_id: SessionId
+    user_id: UserId = None
+    agent_harness: Harness
+    file_path: Id = about("The file of both edits, as the agent spelled it.")
+    tool_name: Literal["Edit", "Write"] = about("The tool of the edits.")
+    rejected_call_id: Id = about("The refused tool call.")
+    accepted_call_id: Id = about("The accepted tool call.")
+    occurred_at: OccurredAt
+    captured_at: CapturedAt
+    raw: Raw = {}
+
+    @model_validator(mode="after")
+    def _two_calls(self) -> Self:
+        if self.rejected_call_id == self.accepted_call_id:
+            raise ValueError("rejected_call_id and accepted_call_id must differ")
+        return self
+
+    def natural_key(self) -> Key:
+        calls = (self.rejected_call_id, self.accepted_call_id)
+        return (self.agent_harness, self.session_id, self.tool_name, self.file_path, *calls)

@@ -1,0 +1,68 @@
+"""The settings that shape derived rows, and the digest that names them."""
+
+import hashlib
+import tomllib
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from sediment_assets.contracts.errors import InputError, describe
+from sediment_assets.contracts.scalars import INTEGER
+from sediment_assets.contracts.shape import Shape, about
+from sediment_assets.contracts.text import canonical
+
+Number = Annotated[int | float, Field(ge=0, le=1)]  # 0 stays 0 and 0.0 stays 0.0: their digests differ upstream
+Positive = Annotated[int, Field(ge=1)]
+
+
+def extension(description: str, off: Any = None) -> Any:
+    """A key that Sediment 0.6.1 lacks. While it is off it is left out of the digest, so that both agree."""
+    return about(description, default=off, exclude_if=lambda value: value == off)
+
+
+class Section(Shape):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class NotesPolicy(Section):
+    min_similarity: Number = about("The least token overlap for a call of a noted session.", default=0.3)
+    lookback_window_minutes: Positive = about("How long before the push such a call may lie.", default=10080)
+
+
+class JaccardPolicy(Section):
+    min_similarity: Number = about("The least token overlap for any other call.", default=0.7)
+    lookback_window_minutes: Positive = about("How long before the push such a call may lie.", default=60)
+
+
+class AttributionPolicy(Section):
+    post_push_grace_period_minutes: int = about("How long after the push a call may lie.", default=10, ge=0)
+    max_commits_per_push: Positive = about("How many of a push's newest commits are read.", default=20)
+    git_notes: NotesPolicy = Field(default_factory=NotesPolicy)
+    jaccard: JaccardPolicy = Field(default_factory=JaccardPolicy)
+
+
+class SplitPolicy(Section):
+    eval_fraction: int | float = about("The share of sessions that is held out.", default=0.1, ge=0, le=0.5)
+
+
+class Policy(Section):
+    """A step receives a section as the parameter `<section>_policy`, and is rerun only when that section changes."""
+
+    schema_version: Annotated[Literal[1], INTEGER] = about("The version of the file format.")
+    attribution: AttributionPolicy = Field(default_factory=AttributionPolicy)
+    split: SplitPolicy = Field(default_factory=SplitPolicy)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(canonical(self.model_dump()).encode()).hexdigest()
+
+
+def parse_policy(content: bytes, name: str) -> Policy:
+    try:
+        return Policy.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{name} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise InputError(f"{name} is not a valid policy: {describe(error)}") from None

@@ -1,0 +1,1 @@
+"""One reader per input format. Each turns the lines of a file into records for the fact tables."""

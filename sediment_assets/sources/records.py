@@ -1,0 +1,57 @@
+"""What readers take and what they give."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+MAX_RECORD_BYTES = 64 * 2**20
+MAX_DEPTH = 256
+
+
+class Line(NamedTuple):
+    """One record of a file, as UTF-8 JSON that nobody has checked yet. Numbers start at 1."""
+
+    number: int
+    text: bytes
+
+
+class Record(NamedTuple):
+    """A fact that has yet to be validated and redacted.
+
+    `org_id` may be left out of `fields`. A call's messages are lists of JSON texts as bytes, and its `raw` is one
+    such text: give the same bytes for a message that recurs, and it is checked once.
+    """
+
+    table: str
+    fields: dict[str, Any]
+    line: Line
+    source_lines: int | None = None
+    """For a call that a later reading may find longer: how many lines it has so far."""
+
+
+class Unreadable(NamedTuple):
+    """A line that cannot become a fact. It is kept in `rejects`."""
+
+    reason: str
+    detail: str
+    line: Line
+    table: str | None = None
+
+
+class Ignored(NamedTuple):
+    """Something that is no fault and gives no fact, such as a record of an unknown type. It is only counted."""
+
+    what: str
+
+
+Reading = Record | Unreadable | Ignored
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, ready to be read once."""
+
+    name: str
+    lines: Iterator[Line | Unreadable]
+    settled: bool = True
+    """False while the file may still be growing."""
