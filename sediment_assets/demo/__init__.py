@@ -1,0 +1,1 @@
+"""A synthetic organisation to try the product on."""

@@ -1,0 +1,191 @@
+"""The lines of a transcript, parsed and checked."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from sediment_assets.sources.json_text import NotJson, parse
+from sediment_assets.sources.records import MAX_DEPTH, Ignored, Line, Source, Unreadable
+
+HARNESS = "claude-code"
+TURNS = ("user", "assistant")
+LINKED = ("system", "attachment", "progress")
+BOOKKEEPING = (
+    "agent-color",
+    "agent-name",
+    "agent-setting",
+    "ai-title",
+    "bridge-session",
+    "custom-title",
+    "file-history-delta",
+    "file-history-snapshot",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "pr-link",
+    "queue-operation",
+    "summary",
+    "tag",
+)
+
+Id = Annotated[str, Meta(pattern=r"\A[^\s\0\ud800-\udfff]+\Z")]
+
+
+class Block(Struct):
+    """A content block of any type."""
+
+    type: str
+    text: str = ""
+    thinking: str = ""
+    id: Id | None = None
+    name: str = ""
+    input: dict[str, Any] = {}
+    tool_use_id: Id | None = None
+    content: "str | list[Block] | dict[str, Any] | None" = None
+    is_error: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.type == "tool_use" and not self.id:
+            raise ValueError("a tool call needs an `id`")
+        if self.type == "tool_result" and not self.tool_use_id:
+            raise ValueError("a tool result needs a `tool_use_id`")
+
+
+class Usage(Struct):
+    input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class Message(Struct):
+    content: str | list[Block]
+    id: Id | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: Usage | None = None
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [Block("text", self.content)] if isinstance(self.content, str) else self.content
+
+
+class Attachment(Struct, rename="camel"):
+    type: str = ""
+    prompt: str | list[Block] | None = None
+    command_mode: str | None = None
+
+
+class Entry(Struct, rename="camel", kw_only=True):
+    """Any line. One with a `uuid` has a place in the tree, even if it says nothing."""
+
+    type: str
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    is_sidechain: bool | None = None
+    agent_id: str | None = None
+    permission_mode: str | None = None
+    attachment: Attachment | None = None
+
+    @property
+    def thread(self) -> str | None:
+        """None for the main conversation. Early subagents have no id."""
+        return (self.agent_id or "") if self.is_sidechain else None
+
+
+class Turn(Entry, rename="camel", kw_only=True):
+    """A `user` or `assistant` line."""
+
+    uuid: str
+    session_id: Id
+    timestamp: Annotated[datetime, Meta(tz=True)]
+    message: Message
+    cwd: str | None = None
+    git_branch: str | None = None
+    version: str | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    is_api_error_message: bool | None = None
+    tool_use_result: Any = None
+
+    def __post_init__(self) -> None:
+        if self.from_model and not self.message.id:
+            raise ValueError("a response needs a `message.id`")
+        # Refused here, deep arguments cost one line. Later they would cost every call that replays them.
+        if any(_deeper_than(MAX_DEPTH, block.input) for block in self.message.blocks):
+            raise RecursionError
+
+    @property
+    def from_model(self) -> bool:
+        return self.type == "assistant" and self.message.model != "<synthetic>" and not self.is_api_error_message
+
+
+def _deeper_than(levels: int, value: Any) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_deeper_than(levels - 1, item) for item in items)
+
+
+def _values(text: bytes) -> Iterator[Any]:
+    """The JSON values of a line: one, unless a newline was lost between two writes."""
+    try:
+        yield parse(text)
+    except NotJson:
+        with suppress(ValueError):
+            rest = text.decode().strip()
+            while rest:
+                value, end = json.JSONDecoder().raw_decode(rest)
+                rest = rest[end:].lstrip()
+                yield value
+            return
+        raise
+
+
+def _entry(value: Any, line: Line) -> Entry | Unreadable:
+    try:
+        is_turn = isinstance(value, dict) and value.get("type") in TURNS
+        return msgspec.convert(value, Turn if is_turn else Entry)
+    except ValueError as error:
+        return Unreadable("invalid_record", f"not a Claude Code record: {error}", line)
+
+
+def entries_of(line: Line, settled: bool) -> Iterator[Entry | Unreadable | Ignored]:
+    try:
+        for value in _values(line.text):
+            yield _entry(value, line)
+    except RecursionError:
+        yield Unreadable("too_deep", f"nested more than {MAX_DEPTH} levels deep", line)
+    except NotJson as error:
+        if settled or line.text.endswith(b"\n"):
+            yield Unreadable("invalid_json", str(error), line)
+        else:
+            yield Ignored(f"{HARNESS} line still being written")
+
+
+def recognises(head: list[dict[str, Any]]) -> bool:
+    """Whether a file that opens with these objects is a Claude Code transcript."""
+    if turns := [record for record in head if record.get("type") in TURNS]:
+        messages = (turn.get("message") for turn in turns if {"uuid", "sessionId"} <= turn.keys())
+        return any(isinstance(message, dict) and "content" in message for message in messages)
+    return any(
+        (record.get("type") in BOOKKEEPING and record.keys() & {"sessionId", "leafUuid", "messageId"})
+        or (record.get("type") in LINKED and {"parentUuid", "isSidechain"} <= record.keys())
+        for record in head
+    )
+
+
+def working_directories(source: Source) -> Iterator[str]:
+    """Each folder that the session worked in, once. The file is read only as far as the caller asks."""
+    seen = set()
+    for line in source.lines:
+        for entry in entries_of(line, source.settled) if isinstance(line, Line) else ():
+            if isinstance(entry, Turn) and entry.cwd and entry.cwd not in seen:
+                seen.add(entry.cwd)
+                yield entry.cwd
