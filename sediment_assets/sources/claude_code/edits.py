@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from sediment_assets.sources.claude_code.entries import HARNESS, Block, Turn
+from sediment_assets.sources.claude_code.entries import HARNESS, Block, Change, Turn
 from sediment_assets.sources.claude_code.messages import result_text
 from sediment_assets.sources.claude_code.responses import Response
 from sediment_assets.sources.records import Line, Record
@@ -22,13 +22,6 @@ FEEDBACK_ENDS = "\n\nNote: The user's next message may contain"
 
 class Hunk(msgspec.Struct):
     lines: list[str]
-
-
-class Change(msgspec.Struct, rename="camel"):
-    """What the client recorded of an applied edit."""
-
-    user_modified: bool | None = None
-    structured_patch: list[Hunk] | None = None
 
 
 class Edit(NamedTuple):
@@ -66,12 +59,14 @@ def _edit(tool_id: str, block: Block, response: Response) -> Edit:
     return Edit(tool_id, block.name, path, text, response)
 
 
-def _change(recorded: Any) -> dict[str, Any]:
-    change = Change()
-    with suppress(msgspec.ValidationError):
-        change = msgspec.convert(recorded, Change)
-    added = [line[1:] for hunk in change.structured_patch or () for line in hunk.lines if line.startswith("+")]
-    return {"user_modified": change.user_modified} | ({"added_lines": added} if change.structured_patch else {})
+def _change(recorded: object) -> dict[str, Any]:
+    change = recorded if isinstance(recorded, Change) else Change()
+    details = {"user_modified": change.user_modified if isinstance(change.user_modified, bool) else None}
+    if change.structured_patch:
+        with suppress(ValueError):
+            hunks = msgspec.convert(change.structured_patch, list[Hunk])
+            return details | {"added_lines": [line[1:] for hunk in hunks for line in hunk.lines if line[:1] == "+"]}
+    return details
 
 
 def _feedback(refusal: str) -> dict[str, Any]:
@@ -110,12 +105,12 @@ class Edits:
             if response and block.type == "tool_use" and (tool_id := block.id) and tool_id not in self._edits:
                 self._edits[tool_id] = _edit(tool_id, block, response) if block.name in TEXT_KEYS else None
             elif block.type == "tool_result" and (tool_id := block.tool_use_id) and tool_id not in self._results:
-                self._results[tool_id] = self._result(block, turn, position, line)
+                is_other_tool = tool_id in self._edits and self._edits[tool_id] is None
+                self._results[tool_id] = None if is_other_tool else self._result(block, turn, position, line)
             else:
                 continue
             if (edit := self._edits.get(tool_id)) and (result := self._results.get(tool_id)):
                 yield from self._judge(edit, result)
-            if tool_id in self._edits and tool_id in self._results:
                 self._edits[tool_id] = self._results[tool_id] = None
 
     def _result(self, block: Block, turn: Turn, position: int, line: Line) -> Result | None:

@@ -1,10 +1,10 @@
 """The lines of a transcript, parsed and checked."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -81,6 +81,13 @@ class Attachment(Struct, rename="camel"):
     command_mode: str | None = None
 
 
+class Change(Struct, rename="camel"):
+    """What the client recorded of an applied edit. Other tools put what they like here."""
+
+    user_modified: Any = None
+    structured_patch: Any = None
+
+
 class Entry(Struct, rename="camel", kw_only=True):
     """Any line. One with a `uuid` has a place in the tree, even if it says nothing."""
 
@@ -102,6 +109,7 @@ class Entry(Struct, rename="camel", kw_only=True):
 class Turn(Entry, rename="camel", kw_only=True):
     """A `user` or `assistant` line."""
 
+    type: Literal["user", "assistant"]
     uuid: str
     session_id: Id
     timestamp: Annotated[datetime, Meta(tz=True)]
@@ -112,25 +120,27 @@ class Turn(Entry, rename="camel", kw_only=True):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
-    tool_use_result: Any = None
+    tool_use_result: Change | str | list[Any] | float | bool | None = None
 
     def __post_init__(self) -> None:
         if self.from_model and not self.message.id:
             raise ValueError("a response needs a `message.id`")
         # Refused here, deep arguments cost one line. Later they would cost every call that replays them.
-        if any(_deeper_than(MAX_DEPTH, block.input) for block in self.message.blocks):
-            raise RecursionError
+        for block in self.message.blocks:
+            if block.input and _deeper_than(MAX_DEPTH, block.input):
+                raise RecursionError
 
     @property
     def from_model(self) -> bool:
         return self.type == "assistant" and self.message.model != "<synthetic>" and not self.is_api_error_message
 
 
-def _deeper_than(levels: int, value: Any) -> bool:
-    if not isinstance(value, dict | list):
-        return False
+_TURN = msgspec.json.Decoder(Turn)
+
+
+def _deeper_than(levels: int, value: dict[str, Any] | list[Any]) -> bool:
     items = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_deeper_than(levels - 1, item) for item in items)
+    return levels == 0 or any(_deeper_than(levels - 1, item) for item in items if type(item) in (dict, list))
 
 
 def _values(text: bytes) -> Iterator[Any]:
@@ -156,7 +166,14 @@ def _entry(value: Any, line: Line) -> Entry | Unreadable:
         return Unreadable("invalid_record", f"not a Claude Code record: {error}", line)
 
 
-def entries_of(line: Line, settled: bool) -> Iterator[Entry | Unreadable | Ignored]:
+def entries_of(line: Line, settled: bool) -> Iterable[Entry | Unreadable | Ignored]:
+    try:
+        return (_TURN.decode(line.text),)  # most lines, and it skips what no fact needs
+    except (ValueError, RecursionError):
+        return _other_entries(line, settled)
+
+
+def _other_entries(line: Line, settled: bool) -> Iterator[Entry | Unreadable | Ignored]:
     try:
         for value in _values(line.text):
             yield _entry(value, line)

@@ -1,13 +1,21 @@
 """Content blocks as canonical messages, each encoded once."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from typing import Any
+
+import msgspec
 
 from sediment_assets.sources.claude_code.entries import Block, Entry, Message, Turn
 
-CLIENT_TEXT = ("<command-", "<local-command-", "<bash-", "<task-notification>", "<system-reminder>", "[Request interr")
+CLIENT_TEXT = (
+    "<command-",
+    "<local-command-",
+    "<bash-",
+    "<task-notification>",
+    "<system-reminder>",
+    "[Request interrupted",
+)
 _OMITTED = {"image": "images_omitted", "document": "documents_omitted"}
 
 
@@ -25,52 +33,58 @@ def result_text(block: Block) -> str:
     return block.content if isinstance(block.content, str) else "\n".join(map(_shown, _inner(block)))
 
 
-def _part(block: Block) -> dict[str, Any] | None:
+def _encode(strings: Any) -> bytes:
+    try:
+        return msgspec.json.encode(strings)
+    except UnicodeEncodeError:  # a lone surrogate
+        return json.dumps(strings).encode()
+
+
+def _part(block: Block) -> bytes | None:
     match block.type:
         case "tool_use":
-            return {"type": "tool_call", "id": block.id, "name": block.name, "arguments": block.input}
+            call = {"type": "tool_call", "id": block.id, "name": block.name, "arguments": block.input}
+            return json.dumps(call).encode()  # msgspec would write NaN as null
         case "tool_result":
-            return {"type": "tool_call_response", "id": block.tool_use_id, "result": result_text(block)}
+            return _encode({"type": "tool_call_response", "id": block.tool_use_id, "result": result_text(block)})
         case "thinking" | "redacted_thinking":
-            return {"type": "reasoning", "content": block.thinking} if block.thinking else None
-    return {"type": "text", "content": text} if (text := _shown(block)) else None
+            return _encode({"type": "reasoning", "content": block.thinking}) if block.thinking else None
+    return _encode({"type": "text", "content": text}) if (text := _shown(block)) else None
 
 
 def encode_parts(blocks: Iterable[Block]) -> list[bytes]:
-    return [json.dumps(part).encode() for block in blocks if (part := _part(block))]
+    return list(filter(None, map(_part, blocks)))
 
 
 def encode_message(role: str, parts: Iterable[bytes], finish_reason: str | None = None) -> bytes:
-    ending = json.dumps(finish_reason).encode()
+    ending = _encode(finish_reason)
     return b'{"role": "%b", "parts": [%b], "finish_reason": %b}' % (role.encode(), b", ".join(parts), ending)
 
 
-def omissions(blocks: Iterable[Block]) -> Iterator[str]:
+def _omissions(blocks: list[Block]) -> frozenset[str]:
     """Flags for what the model saw and a message cannot hold."""
-    for block in blocks:
-        yield from (_OMITTED[each.type] for each in (block, *_inner(block)) if each.type in _OMITTED)
+    types = [each.type for block in blocks for each in (block, *_inner(block))]
+    return frozenset([_OMITTED[kind] for kind in types if kind in _OMITTED])
 
 
-@dataclass(frozen=True, slots=True)
-class Said:
+class Said(msgspec.Struct, frozen=True):
     """An encoded message, with what it lacks."""
 
     text: bytes
     flags: frozenset[str]
 
 
-@dataclass(slots=True)
-class Input:
+class Input(msgspec.Struct, frozen=True):
     """What one line tells the model: tool results by call id, then anything else."""
 
-    results: dict[str, Said] = field(default_factory=dict)
+    results: dict[str, Said] = {}
     prompt: Said | None = None
     by_person: bool = False
 
 
 def _said(role: str, blocks: list[Block]) -> Said | None:
     parts = encode_parts(blocks)
-    return Said(encode_message(role, parts), frozenset(omissions(blocks))) if parts else None
+    return Said(encode_message(role, parts), _omissions(blocks)) if parts else None
 
 
 def input_of(entry: Entry) -> Input:
@@ -81,9 +95,9 @@ def input_of(entry: Entry) -> Input:
     else:
         return Input()
     rest = [block for block in blocks if block.type != "tool_result"]
-    return Input(
-        {block.tool_use_id: said for block in blocks if block.tool_use_id and (said := _said("tool", [block]))},
-        _said("user", rest),
-        # A subagent's "user" is the model that started it.
-        typed and entry.thread is None and any(not block.text.lstrip().startswith(CLIENT_TEXT) for block in rest),
-    )
+    results = {block.tool_use_id: said for block in blocks if block.tool_use_id and (said := _said("tool", [block]))}
+    if not rest:
+        return Input(results)
+    typed = typed and entry.thread is None  # a subagent's "user" is the model that started it
+    by_person = typed and any(not block.text.lstrip().startswith(CLIENT_TEXT) for block in rest)
+    return Input(results, _said("user", rest), by_person)

@@ -1,5 +1,6 @@
 """The tree that `parentUuid` makes of a transcript, and the context that it gives each call."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sediment_assets.sources.claude_code.entries import Entry, Turn
@@ -14,7 +15,7 @@ _BOUNDARIES = {"compact_boundary": "compacted", "microcompact_boundary": "microc
 class Node:
     position: int
     parent_uuid: str | None
-    previous: str | None
+    previous: "Node | None"
     """The line before it in the same thread."""
     in_subagent: bool
     said: Input
@@ -29,14 +30,14 @@ class Tree:
         self.nodes: dict[str, Node] = {}
         self.responses: dict[str | None, Response] = {}
         self._results: dict[str, Said] = {}
-        self._latest: dict[str | None, str] = {}
+        self._latest: dict[str | None, Node] = {}
 
     def add(self, uuid: str, entry: Entry, said: Input, line: Line) -> Node:
         is_summary = isinstance(entry, Turn) and entry.is_compact_summary
         flag = "compacted" if is_summary else _BOUNDARIES.get(entry.subtype or "")
-        previous = self._latest.get(entry.thread)
-        node = Node(len(self.nodes), entry.parent_uuid, previous, entry.thread is not None, said, flag)
-        self.nodes[uuid], self._latest[entry.thread] = node, uuid
+        thread = entry.thread
+        node = Node(len(self.nodes), entry.parent_uuid, self._latest.get(thread), thread is not None, said, flag)
+        self.nodes[uuid] = self._latest[thread] = node
         self._results |= said.results
         if isinstance(entry, Turn) and entry.from_model:
             if entry.message.id not in self.responses:
@@ -57,7 +58,7 @@ class Tree:
                 flags |= {"parent_missing"}
                 if earliest.previous is None:
                     break
-                parent = self.nodes[earliest.previous]
+                parent = earliest.previous
             node, path[parent] = parent, None
             earliest = node if node.position < earliest.position else earliest
             if response := node.response:
@@ -73,16 +74,18 @@ class Tree:
         replayed: set[Response] = set()
         answered: set[str] = set()
         for step in path:
-            tool_ids = list(step.said.results)
+            tool_ids: Collection[str] = step.said.results
             # Parallel tool calls branch, so a response brings all its blocks and results, on the path or not.
             if step.response and step.response not in replayed:
                 replayed.add(step.response)
                 messages.append(step.response.output)
-                tool_ids = list(step.response.tool_ids)
-            results = [on_path.get(each) or self._results.get(each) for each in tool_ids if each not in answered]
-            answered.update(tool_ids)
-            for said in filter(None, (*results, step.said.prompt)):
-                messages.append(said.text)
-                flags |= said.flags
-            flags.update([step.flag] if step.flag else ())
+                tool_ids = step.response.tool_ids
+            if step.flag:
+                flags.add(step.flag)
+            if tool_ids or step.said.prompt:
+                results = [on_path.get(each) or self._results.get(each) for each in tool_ids if each not in answered]
+                answered.update(tool_ids)
+                for said in filter(None, (*results, step.said.prompt)):
+                    messages.append(said.text)
+                    flags |= said.flags
         return Context(messages, frozenset(flags))
