@@ -1,0 +1,1 @@
+"""All input and output: the lakehouse, input files and git mirrors."""

@@ -2,9 +2,12 @@
 
 from typing import Annotated, Literal
 
+import polars as pl
+
 from sediment_assets.contracts import agent_facts as agent
 from sediment_assets.contracts import forge_facts as forge
 from sediment_assets.contracts.fact import CapturedAt, Fact
+from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.messages import RawFragment, StoredMessage
 from sediment_assets.contracts.scalars import NOT_BLANK, Content, Id, OrgId
 from sediment_assets.contracts.shape import Shape, Stored, about
@@ -61,3 +64,13 @@ class Reject(Shape):
 LOGGED: dict[str, type[Fact]] = FACTS | {"quarantine_records": QuarantineRecord}
 SHARED_TEXT: dict[str, type[Shape]] = {"messages": StoredMessage, "raw_fragments": RawFragment}
 STORED: dict[str, type[Shape]] = {**SHARED_TEXT, **LOGGED, "rejects": Reject}
+
+
+def stored_schema(table: str) -> pl.Schema:
+    """A table's columns: its shape's, and those that keep it small and free of duplicates."""
+    columns = schema_of(STORED[table])
+    if issubclass(STORED[table], agent.InferenceCall):
+        columns |= {"raw": pl.List(pl.Binary), "source_lines": pl.Int64()}
+    if table in LOGGED:
+        columns |= {"natural_key": pl.Binary(), "agreement": pl.Binary()}
+    return columns

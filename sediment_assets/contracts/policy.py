@@ -1,12 +1,10 @@
 """The settings that shape derived rows, and the digest that names them."""
 
 import hashlib
-import tomllib
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
-from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.scalars import INTEGER
 from sediment_assets.contracts.shape import Shape, about
 from sediment_assets.contracts.text import canonical
@@ -55,14 +53,3 @@ class Policy(Section):
     @property
     def digest(self) -> str:
         return hashlib.sha256(canonical(self.model_dump()).encode()).hexdigest()
-
-
-def parse_policy(content: bytes, name: str) -> Policy:
-    try:
-        return Policy.model_validate(tomllib.loads(content.decode("utf-8-sig")))
-    except UnicodeDecodeError:
-        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{name} is not valid TOML: {error}") from None
-    except ValidationError as error:
-        raise InputError(f"{name} is not a valid policy: {describe(error)}") from None

@@ -1,0 +1,1 @@
+sediment_assets/defs/dagster.yaml

@@ -1,0 +1,23 @@
+"""The `sediment` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from sediment_assets.cli import builds, exports, facts, quarantine
+from sediment_assets.cli.console import explained, logging_to_stderr
+
+app = typer.Typer(
+    help="Turn what coding agents wrote, and what became of it, into training sets in Delta tables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for group in (facts, builds, quarantine):
+    app.add_typer(group.app)
+app.add_typer(exports.app, name="export")
+
+
+def main(args: list[str] | None = None) -> None:
+    with explained(), logging_to_stderr():
+        app(sys.argv[1:] if args is None else args, prog_name="sediment")

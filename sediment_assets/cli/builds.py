@@ -1,0 +1,81 @@
+"""Commands that build a generation and look at it."""
+
+import json
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sediment_assets.cli.console import print_json, print_table
+from sediment_assets.cli.options import Json, PolicyName, built, open_store
+
+if TYPE_CHECKING:
+    from sediment_assets.contracts.builds import BuildRecord
+    from sediment_assets.pipeline.store import Store
+
+app = typer.Typer()
+SHOWN_ROWS, SHOWN_CHARACTERS = 5, 160
+
+
+def build_summary(store: "Store", record: "BuildRecord") -> dict[str, Any]:
+    folder = store.objects.uri(f"generations/{record.generation}")
+    tables = {t.name: {"uri": f"{folder}/{t.name}", "version": t.version, "rows": t.rows} for t in record.tables}
+    return {"generation": record.generation, "build_id": record.build_id, "tables": tables}
+
+
+def print_build(store: "Store", record: "BuildRecord") -> None:
+    print(f"build {record.build_id} is in {store.objects.uri(f'generations/{record.generation}')}")
+    print_table(["table", "rows"], ((table.name, table.rows) for table in record.tables))
+
+
+@app.command()
+def build(policy: PolicyName = None, as_json: Json = False) -> None:
+    """Refresh the mirrors and materialise every asset."""
+    store = open_store()
+    _, record = built(store, policy, refresh=True)
+    print_json(build_summary(store, record)) if as_json else print_build(store, record)
+
+
+def _brief(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}... ({len(text)} characters)"
+
+
+@app.command()
+def show(
+    table: Annotated[str, typer.Argument(help="A table that `sediment facts` or `sediment build` lists.")],
+    policy: PolicyName = None,
+    limit: Annotated[int | None, typer.Option(min=0, help=f"Default: {SHOWN_ROWS} rows, or all with --json.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print whole rows, one JSON object a line.")] = False,
+) -> None:
+    """Print a table's rows."""
+    from sediment_assets.pipeline.views import SHOWN_TABLES, table_lines
+
+    if table not in SHOWN_TABLES:
+        raise typer.BadParameter(f"{table!r} is not one of {', '.join(SHOWN_TABLES)}")
+    store = open_store()
+    limit = SHOWN_ROWS if limit is None and not as_json else limit
+    total, lines = table_lines(store, table, lambda: built(store, policy)[0], limit)
+    if as_json:
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+        return
+    for number, line in enumerate(lines, 1):
+        row = json.loads(line)
+        fields = {name: value for name, value in row.items() if name != "metadata"} | row.get("metadata", {})
+        print_table([f"row {number}", ""], ((name, _brief(value)) for name, value in fields.items()))
+        print()
+    print(f"{table} has {total} rows")
+
+
+@app.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 3000) -> None:
+    """Start the Dagster UI and its daemon, on this machine alone."""
+    from sediment_assets.defs.instance import dagster_home, open_instance
+
+    store = open_store()
+    open_instance(store).dispose()
+    env = os.environ | {"DAGSTER_HOME": str(dagster_home(store)), "SEDIMENT_LAKEHOUSE": store.objects.root}
+    print(f"starting the Dagster UI at http://127.0.0.1:{port}", file=sys.stderr, flush=True)
+    options = ["--host", "127.0.0.1", "--port", str(port), "--module-name", "sediment_assets.definitions"]
+    os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], env)

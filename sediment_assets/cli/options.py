@@ -1,0 +1,57 @@
+"""Options that several commands share, and the objects behind them."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from sediment_assets.contracts.builds import BuildRecord
+    from sediment_assets.pipeline.build import Build
+    from sediment_assets.pipeline.store import Store
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
+PolicyName = Annotated[
+    str | None,
+    typer.Option("--policy", metavar="P", help="A TOML file, default or thorough. Without it, the active policy."),
+]
+
+
+def open_store() -> "Store":
+    from sediment_assets.pipeline.store import Store
+
+    return Store()
+
+
+def parse_time(text: str) -> datetime:
+    from pydantic import TypeAdapter, ValidationError
+
+    from sediment_assets.contracts.scalars import Time
+
+    try:
+        return TypeAdapter(Time).validate_python(text)
+    except ValidationError:
+        raise typer.BadParameter(f"{text!r} is not a time with an offset, such as 2026-01-31T09:00:00Z") from None
+
+
+def built(store: "Store", policy_name: str | None, *, refresh: bool = False) -> tuple["Build", "BuildRecord"]:
+    """The policy's build, which is made if it is missing or out of date. Only then is Dagster loaded."""
+    from sediment_assets.pipeline.build import Build
+    from sediment_assets.pipeline.policies import find_policy
+    from sediment_assets.pipeline.publish import finished_build, latest_build, publish_current
+    from sediment_assets.pipeline.snapshots import take_snapshot
+
+    snapshot = take_snapshot(store, find_policy(store, policy_name), refresh=refresh)
+    if record := finished_build(store, snapshot):
+        publish_current(store, record)
+        return Build(store, snapshot), record
+    if not refresh:
+        return built(store, policy_name, refresh=True)
+    from sediment_assets.defs.instance import run_build
+
+    run_build(store, snapshot)
+    record = latest_build(store, build_id=snapshot.build_id)
+    assert record
+    return Build(store, snapshot), record

@@ -1,0 +1,92 @@
+"""Commands that hide facts and show them again."""
+
+import logging
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sediment_assets.cli.console import print_table, printable
+from sediment_assets.cli.options import Json, open_store, parse_time
+
+if TYPE_CHECKING:
+    from sediment_assets.pipeline.quarantine import Action
+
+app = typer.Typer()
+
+FactTable = Annotated[str, typer.Argument(help="A table that `sediment facts` lists.")]
+Reason = Annotated[str, typer.Option(help="Why. It is kept in the log.")]
+
+
+def _record(action: "Action", table: str, fact_id: str, reason: str) -> None:
+    from sediment_assets.contracts.facts import FACTS
+    from sediment_assets.pipeline.quarantine import is_stored, record_action
+
+    if table not in FACTS:
+        raise typer.BadParameter(f"{table!r} is not one of {', '.join(FACTS)}")
+    store = open_store()
+    revision = record_action(store, action, table, [fact_id], reason)
+    if not is_stored(store, table, fact_id):
+        logging.getLogger("sediment").warning("%s holds no fact %s; the record holds if one arrives", table, fact_id)
+    print(f"{action}d {table} {printable(fact_id)}; the quarantine revision is now {revision}")
+
+
+@app.command()
+def quarantine(table: FactTable, fact_id: str, reason: Reason) -> None:
+    """Hide a fact from every later build. This does not erase it."""
+    _record("quarantine", table, fact_id, reason)
+
+
+@app.command()
+def release(table: FactTable, fact_id: str, reason: Reason) -> None:
+    """Show a quarantined fact again."""
+    _record("release", table, fact_id, reason)
+
+
+@app.command()
+def quarantine_log(
+    tail: Annotated[int, typer.Option(min=0, help="How many of the newest records to show.")] = 20,
+    everything: Annotated[bool, typer.Option("--all", help="Show every record.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List quarantines and releases, oldest first."""
+    from sediment_assets.contracts.codec import json_writer
+    from sediment_assets.contracts.facts import QuarantineRecord
+
+    log = open_store().facts().log
+    shown = log if everything else log.tail(tail)
+    if as_json:
+        for line in map(json_writer(QuarantineRecord), shown.iter_rows(named=True)):
+            print(line)
+    else:
+        columns = ["revision", "recorded_at", "action", "fact_table", "fact_id", "reason"]
+        print_table(columns, shown.select(columns).iter_rows())
+
+
+@app.command()
+def quarantine_inference_calls(
+    reason: Reason,
+    session_id: Annotated[str | None, typer.Option(help="Only this session's calls.")] = None,
+    provider: Annotated[str | None, typer.Option(help="Only this gateway's calls.")] = None,
+    between: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="FROM TO", help="Only calls in this span, both ends included.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Allow a run with no filter.")] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Write the records. Without it, only count.")] = False,
+) -> None:
+    """Hide every call that passes the filters."""
+    from typing import get_args
+
+    from sediment_assets.contracts.scalars import GatewayProvider
+    from sediment_assets.pipeline.quarantine import matching_calls, record_action
+
+    if session_id is None and provider is None and between is None and not everything:
+        raise typer.BadParameter("give --session-id, --provider or --between, or --all for every call")
+    if provider not in (None, *get_args(GatewayProvider)):
+        raise typer.BadParameter(f"--provider must be one of {', '.join(get_args(GatewayProvider))}")
+    store = open_store()
+    calls = matching_calls(store, session_id, provider, between and (parse_time(between[0]), parse_time(between[1])))
+    if apply:
+        revision = record_action(store, "quarantine", "inference_calls", calls, reason)
+        print(f"quarantined {len(calls)} calls; the quarantine revision is now {revision}")
+    else:
+        print(f"{len(calls)} calls match; nothing was written (add --apply to quarantine them)")

@@ -1,0 +1,85 @@
+"""What a build read, and what it wrote."""
+
+import re
+from typing import Self
+
+from sediment_assets.contracts.conform import Origin
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.contracts.policy import Policy
+from sediment_assets.contracts.shape import Shape, about
+from sediment_assets.contracts.text import fingerprint
+
+DIGEST_DIGITS = 12
+
+
+class Generation(Shape):
+    """A quarantine revision and a policy: the key of a Dagster partition."""
+
+    revision: int
+    digest_prefix: str
+
+    def __str__(self) -> str:
+        return f"q{self.revision}-{self.digest_prefix}"
+
+    @classmethod
+    def of(cls, revision: int, policy: Policy) -> Self:
+        return cls(revision=revision, digest_prefix=policy.digest[:DIGEST_DIGITS])
+
+    @classmethod
+    def parse(cls, key: str) -> Self:
+        if not (found := re.fullmatch(rf"q(0|[1-9][0-9]{{0,17}})-([0-9a-f]{{{DIGEST_DIGITS}}})", key)):
+            raise InputError(f"{key!r} is not a generation; one looks like q3-dd6ddc485bcd")
+        return cls(revision=int(found[1]), digest_prefix=found[2])
+
+
+class MirrorState(Shape):
+    """A mirror, after the last attempt to refresh it."""
+
+    refs: dict[str, str] | None = about("Object ids by ref name; null if it has never been fetched.")
+    default_branch: str | None = about("The branch that shipped work reaches, if known.")
+    missing_objects: int = about("How many files and folders a partial clone lacks.", default=0)
+    shallow_commits: int = about("At how many commits a shallow history is cut off.", default=0)
+    error: str | None = about("Why the last refresh failed, if it did.", default=None)
+
+
+class Snapshot(Shape):
+    """Everything that a build's rows depend on."""
+
+    org_id: str
+    quarantine_revision: int
+    policy: Policy
+    fact_versions: dict[str, int]
+    mirrors: dict[str, MirrorState]
+    verifiers: dict[str, str]
+    code: str
+
+    @property
+    def build_id(self) -> str:
+        return fingerprint(self.model_dump())[:16]
+
+    @property
+    def generation(self) -> str:
+        return str(Generation.of(self.quarantine_revision, self.policy))
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.org_id, self.quarantine_revision, self.policy.digest)
+
+
+class TableVersion(Shape):
+    """One table, as a build left it."""
+
+    name: str = about("The table.")
+    version: int = about("Its Delta version.")
+    rows: int = about("Its number of rows.")
+
+
+class BuildRecord(Shape):
+    """A finished build. Read each table at the version given here to see one whole build."""
+
+    sequence: int = about("Its place among all builds, from 1.")
+    build_id: str = about("A hash of its snapshot, which is kept as snapshots/<build_id>.json.")
+    generation: str = about("The folder under generations/ that holds its tables.")
+    quarantine_revision: int = about("The length of the quarantine log.")
+    policy_digest: str = about("The SHA-256 of the resolved policy.")
+    tables: list[TableVersion] = about("What it wrote.")

@@ -1,0 +1,54 @@
+"""What a step may ask of the outside world. Every answer is fixed by the build's snapshot, so steps stay pure."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Protocol
+
+import polars as pl
+
+Range = tuple[str | None, str]
+"""A base commit, or None for the empty tree, and a head commit."""
+
+
+class Messages(Protocol):
+    def texts(self, hashes: pl.Series) -> dict[bytes, str]:
+        """The JSON text of each message."""
+
+    def payloads(self, raws: pl.Series) -> list[str]:
+        """The JSON text of each call's `raw`, given that column."""
+
+    def likeness(self) -> pl.DataFrame:
+        """`hash` and `likeness` of every message."""
+
+
+class History(Protocol):
+    """The mirrors, by repository key."""
+
+    def refs(self, repository: str) -> Mapping[str, str]:
+        """Object ids by ref name."""
+
+    def commits(self, repository: str) -> Iterator[tuple[str, int, list[str], bool]]:
+        """Parents first: id, committer time in seconds, parents, and whether a shallow history ends here."""
+
+    def tags(self, repository: str) -> dict[str, str]:
+        """The commit of each annotated tag, by the tag object's id."""
+
+    def notes(self, repository: str, ref: str) -> Iterator[tuple[str, bytes]]:
+        """Each annotated commit and its note."""
+
+    def diffs(
+        self, repository: str, ranges: Sequence[Range], touching: Callable[[str], bool] | None = None
+    ) -> Iterator[tuple[Range, bytes | None, list[str]]]:
+        """In any order: each range, its patch (None if git fails), and the paths left out because a blob is missing.
+
+        With `touching`, a range that changes no such path gives an empty patch.
+        """
+
+
+class Memo(Protocol):
+    def __call__(
+        self, name: str, keys: pl.DataFrame, schema: pl.Schema, compute: Callable[[pl.DataFrame], pl.DataFrame]
+    ) -> pl.DataFrame:
+        """One row of `schema` for each distinct key. `compute` gets, in batches, the keys that no build has met.
+
+        A key that it leaves out, or whose row has a true `provisional` column, is asked for again next time.
+        """

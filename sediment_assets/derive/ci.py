@@ -1,0 +1,69 @@
+"""What CI said of each commit, over all runs and attempts."""
+
+import polars as pl
+
+from sediment_assets.contracts.artifacts import CIWorkflowResolution
+from sediment_assets.contracts.forge_facts import CIOutcome
+from sediment_assets.derive.frames import COMMIT, Derived, derived, field_of_each, packed, skipped
+from sediment_assets.derive.repositories import located, named
+
+RUN = ["provider", "repository_provider", "repository_host", "run_id"]
+WORKFLOW = ["workflow_id", "workflow_path", "workflow_name"]
+
+
+def _runs(outcomes: pl.DataFrame) -> pl.DataFrame:
+    # A timeout or a cancellation says nothing about the code.
+    decisive = pl.col("result").is_in(["passed", "failed"])
+    stated = {name: pl.col(name).filter(pl.col(name) != "") for name in WORKFLOW}
+    attempts = pl.col("run_attempt").n_unique()
+    runs = (
+        outcomes.sort(pl.col("run_attempt").fill_null(0), "outcome_id")
+        .group_by(RUN)
+        .agg(
+            pl.col(*COMMIT, "branch").first(),
+            *(values.first() for values in stated.values()),
+            declined=pl.col("repository").is_null().any(),
+            conflicting=pl.any_horizontal(
+                *(values.n_unique() > 1 for values in stated.values()),
+                pl.struct(*COMMIT, "branch").n_unique() > 1,
+                pl.struct("run_attempt", "result").n_unique() > attempts,
+            ),
+            verdict=pl.col("result").filter(decisive).last(),
+            verdict_outcome_id=pl.col("outcome_id").filter(decisive).last(),
+            suspected_flake=pl.col("result").filter(decisive).n_unique() > 1,
+            source_outcome_ids=pl.col("outcome_id").sort(),
+            non_verdict_outcome_ids=pl.col("outcome_id").filter(~decisive).sort(),
+            ci_outcomes=packed(CIOutcome),
+        )
+    )
+    reliability = (~pl.col("suspected_flake")).cast(pl.Float64)
+    return runs.filter(~pl.col("declined")).with_columns(pl.col("workflow_name").fill_null(""), reliability=reliability)
+
+
+def ci_resolutions(ci_outcomes: pl.DataFrame, repository_evidence: pl.DataFrame, repositories: pl.DataFrame) -> Derived:
+    """One row per commit: a verdict if its runs agree. `ci_outcomes` holds the outcomes behind it."""
+    runs = _runs(located(ci_outcomes, "ci_outcomes", repository_evidence))
+    verdicts, outcomes = pl.col("verdict").drop_nulls(), pl.col("ci_outcomes").explode()
+    clear = verdicts.n_unique() == 1
+    rows = (
+        runs.filter(~pl.col("conflicting"))
+        .sort("provider", *(pl.col(name).fill_null("") for name in WORKFLOW), "run_id", "repository_host")
+        .group_by(COMMIT)
+        .agg(
+            pl.col("source_outcome_ids", "non_verdict_outcome_ids").explode().sort(),
+            verdict=pl.when(clear).then(verdicts.first()),
+            reliability=pl.when(clear).then(pl.col("reliability").min()),
+            ambiguous=verdicts.n_unique() > 1,
+            suspected_flake=pl.col("suspected_flake").any(),
+            workflow_resolutions=packed(CIWorkflowResolution),
+            verdict_outcome_ids=pl.col("verdict_outcome_id").drop_nulls().sort(),
+            ci_outcomes=outcomes.sort_by(outcomes.struct["outcome_id"]),
+        )
+        .with_columns(any_failed=field_of_each("workflow_resolutions", "verdict").list.contains("failed"))
+    )
+    first_outcome = pl.col("source_outcome_ids").list.first()
+    return derived(
+        named(rows, repositories).sort(COMMIT),
+        skipped(runs.filter("conflicting"), "run", "conflicting_run_identity", fact_id=first_outcome),
+        skipped(rows.filter("ambiguous"), "commit", "ambiguous_workflow_verdicts"),
+    )

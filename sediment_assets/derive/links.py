@@ -1,0 +1,67 @@
+"""What git notes say about which sessions made which commits."""
+
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from sediment_assets.contracts.forge_facts import SessionCommitObservation
+from sediment_assets.contracts.services import History
+from sediment_assets.derive.diffs import git_text
+from sediment_assets.derive.frames import COMMIT, EDGE, Derived, derived, packed, skipped
+from sediment_assets.derive.repositories import IDENTIFIED, LEGACY, located
+
+NOTES_REF = "refs/notes/sediment"
+MAX_NOTE_BYTES = 65_536
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def observed_edges(session_commit_observations: pl.DataFrame, repository_evidence: pl.DataFrame) -> Derived:
+    """Each commit and session that an observation ties together, with those observations."""
+    facts = located(session_commit_observations, "session_commit_observations", repository_evidence)
+    ordered = facts.drop_nulls("repository").sort("captured_at", "observation_id")
+    return Derived(ordered.group_by(EDGE).agg(session_commit_observations=packed(SessionCommitObservation)).sort(EDGE))
+
+
+def _is_stamp(entry: Any) -> bool:
+    keys = {"tool", "session_id", "stamped_at"}
+    return isinstance(entry, dict) and entry.keys() == keys and all(isinstance(value, str) for value in entry.values())
+
+
+def note_sessions(note: str) -> set[str] | None:
+    """The sessions that a note names, or None if any of it is unreadable. Git joins notes, so it may hold several."""
+    if len(note.encode()) > MAX_NOTE_BYTES or not (note := note.strip()):
+        return None
+    sessions = set()
+    while note:
+        try:
+            document, end = json.JSONDecoder().raw_decode(note)
+        except (ValueError, RecursionError):
+            return None
+        match document:
+            case {"v": 1 as version, "sessions": list(stamps), **others} if type(version) is int and not others:
+                if not all(map(_is_stamp, stamps)):
+                    return None
+                sessions |= {stamp["session_id"] for stamp in stamps}
+            case _:
+                return None
+        note = note[end:].lstrip()
+    return {session for session in sessions if not _SURROGATE.search(session)}  # no call can have such a session
+
+
+def noted_sessions(observed_edges: pl.DataFrame, repositories: pl.DataFrame, history: History) -> Derived:
+    """Each commit and noted session: from observations if the repository is identified, else from its mirror."""
+    key = pl.col("repository")
+    notes = [
+        (repository, sha, None if (sessions := note_sessions(git_text(body))) is None else sorted(sessions))
+        for repository in repositories.filter("mirrored", key.str.starts_with(LEGACY))["repository"]
+        for sha, body in history.notes(repository, NOTES_REF)
+    ]
+    read = pl.DataFrame(notes, dict.fromkeys(COMMIT, pl.String) | {"session_id": pl.List(pl.String)}, orient="row")
+    observed = observed_edges.filter(key.str.starts_with(IDENTIFIED)).select(EDGE)
+    unreadable = read.filter(pl.col("session_id").is_null()).select(COMMIT)
+    return derived(
+        pl.concat([observed, read.drop_nulls().explode("session_id")]).sort(EDGE),
+        skipped(unreadable, "note", "attribution_note_unreadable"),
+    )

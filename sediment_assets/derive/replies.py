@@ -1,0 +1,65 @@
+"""What each call's response says, worked out once per distinct message."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from sediment_assets.contracts.codec import Row, row_maker
+from sediment_assets.contracts.kinds import kind_of
+from sediment_assets.contracts.messages import ToolCallPart
+from sediment_assets.contracts.services import Memo, Messages
+from sediment_assets.contracts.text import escape
+from sediment_assets.derive.frames import Derived, field_of_each
+
+REPLY = pl.Schema(
+    {
+        "hash": pl.Binary(),
+        "text": pl.String(),
+        "tool_calls": pl.List(kind_of(ToolCallPart).dtype),
+        "answered": pl.Boolean(),
+    }
+)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value if isinstance(value, list) else (value[key] for key in sorted(value)):
+            yield from _strings(item)
+
+
+def _reply(digest: bytes, parts: list[Row]) -> Row:
+    scored = [part.get("arguments") or (part["type"] == "text" and part["content"]) for part in parts]
+    return {
+        "hash": digest,
+        "text": escape("\n".join(filter(None, _strings(scored)))) or None,
+        "tool_calls": [row_maker(ToolCallPart)(part) for part in parts if part["type"] == "tool_call"],
+        "answered": any(part.get("content") != "" for part in parts),
+    }
+
+
+def replies(inference_calls: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
+    """Each call's `completion` text, `tool_calls`, the ids by which a decision can name it, and whether it `answered`."""
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        texts = messages.texts(new["hash"])
+        return pl.DataFrame([_reply(digest, json.loads(text)["parts"]) for digest, text in texts.items()], REPLY)
+
+    calls = inference_calls.select("inference_call_id", "session_id", "observed_at", "model_call_id")
+    outputs = inference_calls.select("inference_call_id", hash="output_messages").explode("hash", empty_as_null=True)
+    read = memo("replies", outputs.select("hash").drop_nulls(), REPLY, compute)
+    by_call = (
+        outputs.join(read, on="hash", how="left", maintain_order="left")
+        .group_by("inference_call_id")
+        .agg(
+            completion=pl.col("text").str.join("\n"),
+            tool_calls=pl.col("tool_calls").explode(keep_nulls=False),
+            answered=pl.col("answered").any(),
+        )
+    )
+    aliases = pl.concat_list(field_of_each("tool_calls", "id"), "model_call_id").list.drop_nulls()
+    rows = calls.join(by_call, on="inference_call_id").with_columns(call_ids=aliases.list.unique().list.sort())
+    return Derived(rows.drop("model_call_id").sort("observed_at", "inference_call_id"))

@@ -1,0 +1,128 @@
+"""Which repository each fact belongs to.
+
+A repository's key is `id <provider> <host> <id>` if its forge identified it, `name <owner/name>` if it has only a
+name, and `clone <host> <owner/name>` if it was imported. Keys sort in repository order.
+"""
+
+import polars as pl
+
+from sediment_assets.contracts.facts import FACTS
+from sediment_assets.derive.frames import Derived, derived, first_reason, skipped
+
+TRIPLE = ["repository_provider", "repository_host", "repository_id"]
+IDENTIFIED, LEGACY, CLONE = "id ", "name ", "clone "
+
+identity_key = IDENTIFIED + pl.concat_str(TRIPLE, separator=" ")
+own_key = pl.coalesce(identity_key, LEGACY + pl.col("repo"))
+"""The key that a fact gives itself, which may not be the one that it resolves to."""
+clone_key = CLONE + pl.concat_str("host", "repo", separator=" ")
+
+_UNITS = {"pushes": "push", "ci_outcomes": "ci_outcome", "session_commit_observations": "observation"}
+
+
+def identity_of(key: pl.Expr) -> pl.Expr:
+    """The RepositoryIdentity in a key; null unless it is an identified one."""
+    words = key.str.strip_prefix(IDENTIFIED).str.splitn(" ", 3)
+    identity = words.struct.rename_fields(["provider", "host", "repository_id"])
+    return pl.when(key.str.starts_with(IDENTIFIED)).then(identity).alias("repository_identity")
+
+
+def _mentions(facts: pl.DataFrame, table: str, side: str = "") -> pl.DataFrame:
+    return facts.select(
+        "org_id",
+        "captured_at",
+        *(pl.col(side + name).alias(name) for name in ["repo", *TRIPLE]),
+        source_table=pl.lit(table),
+        source_fact_id=FACTS[table].id_field,
+        role=pl.lit(f"{side}repo"),
+        source_push_id=pl.col("source_push_id") if "source_push_id" in facts else pl.lit(None, pl.String),
+    )
+
+
+def repository_evidence(
+    pushes: pl.DataFrame,
+    ci_outcomes: pl.DataFrame,
+    session_commit_observations: pl.DataFrame,
+    pull_request_merges: pl.DataFrame,
+    pull_request_revisions: pl.DataFrame,
+    repository_renames: pl.DataFrame,
+) -> Derived:
+    """Each mention of a repository in a fact, with the key that it resolves to or the reason why it has none."""
+    pulls = {"pull_request_merges": pull_request_merges, "pull_request_revisions": pull_request_revisions}
+    facts = {"pushes": pushes, "ci_outcomes": ci_outcomes, "session_commit_observations": session_commit_observations}
+    mentions = [_mentions(rows, table) for table, rows in (facts | pulls).items()]
+    mentions += [_mentions(rows, table, "head_") for table, rows in pulls.items()]
+    evidence = resolve(pl.concat(mentions), repository_renames)
+    unit = pl.col("source_table").replace_strict(_UNITS, default="pull_request")
+    return derived(evidence, skipped(evidence, unit, fact_id="source_fact_id"))
+
+
+def names_of(evidence: pl.DataFrame, renames: pl.DataFrame) -> pl.DataFrame:
+    """Every name that an identified repository has had: `repository` and `repo`."""
+    used = evidence.filter(pl.col("repository").str.starts_with(IDENTIFIED)).select("repository", "repo")
+    renamed = (renames.select(repository=identity_key, repo=name) for name in ("old_repo", "new_repo"))
+    return pl.concat([used, *renamed]).unique()
+
+
+def _is_claimed(name: pl.Expr, evidence: pl.DataFrame, renames: pl.DataFrame) -> pl.Expr:
+    asserted = evidence.filter(identity_key.is_not_null())["repo"]
+    return name.is_in(pl.concat([names_of(evidence, renames)["repo"], asserted]).unique().implode())
+
+
+def resolve(mentions: pl.DataFrame, renames: pl.DataFrame) -> pl.DataFrame:
+    """Add `repository` and `reason`, one of which is null. An observation takes its identity from its push."""
+    sources = mentions.filter(source_table="pushes").select(
+        source_push_id="source_fact_id", push_identity=identity_key, push_repo="repo"
+    )
+    own, inherited, pushed_as = identity_key, pl.col("push_identity"), pl.col("push_repo")
+    cites_push, identified = pl.col("source_push_id").is_not_null(), own.is_not_null()
+    mismatch = first_reason(
+        repository_source_absent=cites_push & pushed_as.is_null() & identified,
+        repository_identity_unresolved=cites_push & inherited.is_null() & identified,
+        repository_identity_conflict=(own != inherited) | (inherited.is_null() & (pushed_as != pl.col("repo"))),
+        repository_identity_absent=pl.col("repo") == "",
+    )
+    sound = pl.col("reason").is_null()
+    rows = mentions.join(sources, on="source_push_id", how="left").with_columns(mismatch)
+    rows = rows.with_columns(repository=pl.when(sound).then(pl.coalesce(own, inherited)))
+    orphaned = pl.col("repository").is_null() & _is_claimed(pl.col("repo"), rows, renames)
+    rows = rows.with_columns(first_reason(pl.col("reason"), repository_identity_unresolved=orphaned))
+    rows = rows.with_columns(repository=pl.when(sound).then(pl.coalesce("repository", LEGACY + pl.col("repo"))))
+    return rows.drop("push_identity", "push_repo").sort("captured_at", "source_table", "source_fact_id", "role")
+
+
+def located(facts: pl.DataFrame, table: str, evidence: pl.DataFrame) -> pl.DataFrame:
+    """The facts of a table, with their `repository` key, or null where they are declined."""
+    id_field = FACTS[table].id_field
+    keys = evidence.filter(source_table=table, role="repo").select("repository", **{id_field: "source_fact_id"})
+    return facts.join(keys, on=id_field, maintain_order="left")
+
+
+def repositories(repository_evidence: pl.DataFrame, repository_renames: pl.DataFrame, mirrors: pl.DataFrame) -> Derived:
+    """Each repository: its key, its name on derived rows, its identity, and whether it has a mirror."""
+    key = pl.col("repository")
+    slug = key.str.extract("(?s)^(?:name|clone [^ ]+) (.*)")
+    orphaned = key.str.starts_with(LEGACY) & _is_claimed(slug, repository_evidence, repository_renames)
+    unnamed = pl.concat([repository_evidence.select(key), mirrors.filter("mirrored", ~orphaned).select(key)])
+    names = pl.concat([names_of(repository_evidence, repository_renames), unnamed.with_columns(repo=slug).drop_nulls()])
+    rows = names.group_by(key).agg(pl.col("repo").min()).join(mirrors.drop("error"), on="repository", how="left")
+    return derived(
+        rows.with_columns(identity_of(key), pl.col("mirrored").fill_null(False)).sort(key),
+        skipped(mirrors.filter("mirrored", orphaned), "mirror", "repository_identity_unresolved"),
+        skipped(mirrors.drop_nulls("error"), "mirror", "fetch_failed", detail="error"),
+    )
+
+
+def named(rows: pl.DataFrame, repositories: pl.DataFrame) -> pl.DataFrame:
+    """Add the `repo` and `repository_identity` of each row's repository."""
+    names = repositories.select("repository", "repo", "repository_identity")
+    return rows.drop("repo", strict=False).join(names, on="repository", how="left", maintain_order="left")
+
+
+def mirror_sources(pushes: pl.DataFrame, clone_registrations: pl.DataFrame) -> pl.DataFrame:
+    """Where to get each mirror: the `clone_url` of its newest push, or the `path` of its newest registration."""
+    fetched = pushes.filter(pl.col("repo") != "").sort("captured_at", "push_id").select("clone_url", repository=own_key)
+    copied = clone_registrations.sort("captured_at", "registration_id").select(
+        "path", "default_branch", repository=clone_key
+    )
+    return pl.concat([fetched, copied], how="diagonal").unique("repository", keep="last").sort("repository")

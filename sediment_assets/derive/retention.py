@@ -1,0 +1,36 @@
+"""How much of an edit was still in its file."""
+
+from collections import Counter
+
+import polars as pl
+
+from sediment_assets.contracts.services import Memo
+from sediment_assets.contracts.text import unescape
+from sediment_assets.derive.frames import Derived
+
+EDIT = ["agent_harness", "session_id", "call_id"]
+SCORES = pl.Schema({"observation_id": pl.String(), "score": pl.Float64()})
+
+
+def _grams(text: str) -> Counter[tuple[str, ...]]:
+    return Counter(zip(text, text[1:], text[2:], text[3:], strict=False))
+
+
+def containment(part: str, whole: str) -> float:
+    """The share of a text's runs of four characters that another text has too."""
+    if part in whole:
+        return 1.0
+    return (_grams(part) & _grams(whole)).total() / (len(part) - 3) if len(part) >= 4 else 0.0
+
+
+def edit_scores(edit_observations: pl.DataFrame, memo: Memo) -> Derived:
+    """Each edit observation without its texts, with the `score` of the one in the other."""
+    texts = ["applied_text", "observed_file_text"]
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        pairs = edit_observations.join(new, on="observation_id").select("observation_id", *texts).iter_rows()
+        scores = [(key, containment(unescape(applied), unescape(observed))) for key, applied, observed in pairs]
+        return pl.DataFrame(scores, SCORES, orient="row")
+
+    scores = memo("edit_scores", edit_observations.select("observation_id"), SCORES, compute)
+    return Derived(edit_observations.drop(*texts, "raw").join(scores, on="observation_id").sort("observation_id"))

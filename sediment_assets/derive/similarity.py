@@ -1,0 +1,82 @@
+"""Find the call whose tokens are most like those of a changed file: sparse products, in blocks of time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+BLOCK = 256
+MATCHES = pl.Schema({"file": pl.Int64(), "call": pl.Int64(), "similarity_score": pl.Float64()})
+_MINUTE_US = 60_000_000
+_ALL_TIME_MINUTES = 2**33  # longer than the calendar, and short enough for 64-bit microseconds
+
+
+def _tokens(texts: pl.Series) -> pl.Series:
+    plain = texts.str.replace_all("\ud7ffd[0-9a-f]{3}", " ")  # an escaped surrogate is a separator
+    words = plain.str.extract_all("[A-Za-z_][A-Za-z0-9_]*|[0-9]+")
+    return words.list.eval(pl.element().str.to_lowercase().hash()).list.unique()
+
+
+def _matrices(*columns: pl.Series) -> list[Any]:
+    """For each column of texts, a sparse matrix of texts by tokens. They share their token numbers."""
+    from scipy.sparse import csr_array
+
+    tokens = [pl.concat(_tokens(texts[at : at + 8192]) for at in range(0, len(texts), 8192)) for texts in columns]
+    vocabulary = pl.concat(lists.explode().unique() for lists in tokens).unique().sort()
+    matrices = []
+    for lists in tokens:
+        numbers = vocabulary.search_sorted(lists.explode()).to_numpy().astype(np.int32)
+        starts = np.concatenate([[0], lists.list.len().cast(pl.Int64).cum_sum().to_numpy()])
+        ones = np.ones(len(numbers), np.int32)
+        matrices.append(csr_array((ones, numbers, starts), shape=(len(lists), len(vocabulary) + 1)))
+    return matrices
+
+
+@dataclass(frozen=True)
+class Search:
+    """Which calls may match a file: those near its push, and, if `noted`, of a session noted on its commit."""
+
+    lookback_minutes: int
+    grace_minutes: int
+    floor: float
+    noted: bool
+
+
+class Matcher:
+    """Holds files (`added_text`, `pushed_at`, `noted`) and calls (`completion`, `observed_at`, `session_id`).
+
+    Each is sorted by time and named by its position. Among equal scores the first call wins.
+    """
+
+    def __init__(self, files: pl.DataFrame, calls: pl.DataFrame) -> None:
+        self.files, self.sessions = files.select("noted"), calls["session_id"]
+        self.pushed_at, self.observed_at = (
+            times.dt.epoch("us").to_numpy() for times in (files["pushed_at"], calls["observed_at"])
+        )
+        self.file_tokens, self.call_tokens = _matrices(files["added_text"], calls["completion"])
+
+    def best(self, files: np.ndarray, search: Search) -> pl.DataFrame:
+        """The winning `call` for each of those files that has one."""
+        blocks = (self._best_in_block(files[at : at + BLOCK], search) for at in range(0, len(files), BLOCK))
+        return pl.concat([MATCHES.to_frame(), *blocks])
+
+    def _best_in_block(self, files: np.ndarray, search: Search) -> pl.DataFrame:
+        before, after = (
+            min(m, _ALL_TIME_MINUTES) * _MINUTE_US for m in (search.lookback_minutes, search.grace_minutes)
+        )
+        first = np.searchsorted(self.observed_at, self.pushed_at[files] - before, "left")
+        end = np.searchsorted(self.observed_at, self.pushed_at[files] + after, "right")
+        calls = np.arange(first[0], end[-1])
+        noted = self.files[files].with_columns(file=files).explode("noted")
+        if search.noted:
+            calls = calls[self.sessions[first[0] : end[-1]].is_in(noted["noted"].implode()).to_numpy()]
+        left, right = self.file_tokens[files], self.call_tokens[calls]
+        shared = (right @ left.T).tocoo()
+        call, file = shared.coords
+        scores = shared.data / (np.diff(left.indptr)[file] + np.diff(right.indptr)[call] - shared.data)
+        fits = (scores >= search.floor) & (calls[call] >= first[file]) & (calls[call] < end[file])
+        found = pl.DataFrame([files[file[fits]], calls[call[fits]], scores[fits]], MATCHES, orient="col")
+        if search.noted:
+            found = found.with_columns(noted=self.sessions[found["call"]]).join(noted, on=["file", "noted"], how="semi")
+        return found.sort(-pl.col("similarity_score"), "call").unique("file", keep="first").select(MATCHES.names())

@@ -1,0 +1,1 @@
+"""Training rows and files: pure functions of derived frames."""

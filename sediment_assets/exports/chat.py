@@ -1,0 +1,130 @@
+"""From captured messages to the chat messages that trainers read."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import NamedTuple
+
+from sediment_assets.contracts.codec import Row
+from sediment_assets.contracts.text import canonical
+from sediment_assets.exports.representation import first_fault
+
+ToolNames = dict[str, str]
+_ASSISTANT_ORDER = {"reasoning": 0, "text": 1, "tool_call": 2}
+
+
+class Unmappable(Exception):
+    """A call has no faithful chat form. The argument is the reason."""
+
+
+def _joined(parts: Iterable[Row]) -> str:
+    return "".join(part["content"] for part in parts)
+
+
+def tool_result(part: Row, names: ToolNames) -> Row:
+    if part["id"] not in names:
+        raise Unmappable("unresolved_tool_call")
+    if fault := first_fault(result := part["result"], free=True):
+        raise Unmappable(fault)
+    content = result if isinstance(result, str) else canonical(result, ascii_only=False)
+    return {"role": "tool", "name": names[part["id"]], "tool_call_id": part["id"], "content": content}
+
+
+def _results(role: str, parts: list[Row], names: ToolNames) -> Iterator[Row]:
+    if role not in ("tool", "user"):
+        raise Unmappable("unsupported_role_part")
+    for kind, run in groupby(parts, lambda part: part["type"]):
+        if kind == "tool_call_response":
+            yield from (tool_result(part, names) for part in run)
+        elif (kind, role) == ("text", "user"):
+            yield {"role": "user", "content": _joined(run)}
+        else:
+            raise Unmappable("unrepresentable_part_order")
+
+
+def _assistant(parts: list[Row], names: ToolNames) -> Row:
+    message: Row = {"role": "assistant"}
+    reached = -1
+    for kind, run in groupby(parts, lambda part: part["type"]):
+        if _ASSISTANT_ORDER[kind] < reached:
+            raise Unmappable("unrepresentable_part_order")
+        reached = _ASSISTANT_ORDER[kind]
+        if kind != "tool_call":
+            message["thinking" if kind == "reasoning" else "content"] = _joined(run)
+            continue
+        for part in run:
+            if part["id"] in names:
+                raise Unmappable("duplicate_tool_call_id")
+            names[part["id"]] = part["name"]
+            function = {"name": part["name"], "arguments": part["arguments"]}
+            message.setdefault("tool_calls", []).append({"id": part["id"], "type": "function", "function": function})
+    return message
+
+
+def to_chat(message: Row, names: ToolNames) -> list[Row]:
+    """One captured message as chat messages. `names` has the tool calls so far, and gains this message's."""
+    role, parts = message["role"], message["parts"]
+    kinds = {part["type"] for part in parts}
+    if not parts:
+        raise Unmappable("empty_message")
+    if "tool_call_response" in kinds:
+        return list(_results(role, parts, names))
+    if role == "assistant":
+        return [_assistant(parts, names)]
+    if role not in ("developer", "system", "user"):
+        raise Unmappable("unsupported_message_role")
+    if kinds != {"text"}:
+        raise Unmappable("unsupported_role_part")
+    return [{"role": role, "content": _joined(parts)}]
+
+
+class Chat(NamedTuple):
+    """Chat messages as JSON texts, the first fault in them, and the tool calls that they name."""
+
+    texts: list[str]
+    fault: str | None
+    names: ToolNames
+
+
+class Mapper:
+    """Maps lists of message hashes. A message is converted once for each way in which its tool ids are known."""
+
+    def __init__(self, texts: Mapping[bytes, str]) -> None:
+        self._texts = texts
+        self._tool_ids: dict[bytes, list[str]] = {}
+        self._chats: dict[tuple[bytes | str | None, ...], Chat] = {}
+
+    def convert(self, message: Row, names: ToolNames) -> list[Row]:
+        return to_chat(message, names)
+
+    def prompt(self, hashes: Iterable[bytes]) -> Chat:
+        return self._map(hashes, {}, response=False)
+
+    def completion(self, hashes: Iterable[bytes], prompt: Chat) -> Chat:
+        chat = self._map(hashes, dict(prompt.names), response=True)
+        if not chat.texts:
+            raise Unmappable("completionless")
+        return chat
+
+    def _map(self, hashes: Iterable[bytes], names: ToolNames, *, response: bool) -> Chat:
+        texts: list[str] = []
+        fault = None
+        for digest in hashes:
+            ids = self._tool_ids.get(digest)
+            chat = None if ids is None or response else self._chats.get((digest, *map(names.get, ids)))
+            chat = chat or self._convert(digest, names, response)
+            texts += chat.texts
+            fault = fault or chat.fault
+            names.update(chat.names)
+        return Chat(texts, fault, names)
+
+    def _convert(self, digest: bytes, names: ToolNames, response: bool) -> Chat:
+        message = json.loads(self._texts[digest])
+        if response and message["parts"] and message["role"] != "assistant":
+            raise Unmappable("unsupported_completion_role")
+        ids = self._tool_ids[digest] = [part["id"] for part in message["parts"] if "id" in part]
+        known = {key: names[key] for key in ids if key in names}
+        converted = self.convert(message, known)
+        chat = Chat(list(map(json.dumps, converted)), first_fault(converted), known)
+        self._chats[digest, *map(names.get, ids)] = chat
+        return chat

@@ -1,0 +1,69 @@
+"""What people and CI made of each attributed completion, and how far that can be trusted."""
+
+import polars as pl
+
+from sediment_assets.derive.completions import EVIDENCE_ORDER
+from sediment_assets.derive.frames import COMMIT, Derived, field_of_each, first_reason, skipped
+
+BASELINE = 0.6
+IMPLICIT_REJECT, IMPLICIT_ACCEPT = 0.9, 1.1
+CI_FACTORS = {"passed": 1.1, "failed": 0.7}
+RETAINED = 0.8
+
+_accepted, _explicit, _harness, _score = (
+    pl.element().struct[name] for name in ("accepted", "explicit", "agent_harness", "edit_retention_score")
+)
+
+
+def _any_decision(condition: pl.Expr) -> pl.Expr:
+    return pl.col("decisions").list.eval(condition).list.any()
+
+
+def _decision_factor() -> pl.Expr:
+    branch, least_retained = pl.col("branch"), field_of_each("decisions", "edit_retention_score").list.min()
+    graded = BASELINE * (IMPLICIT_REJECT + (IMPLICIT_ACCEPT - IMPLICIT_REJECT) * least_retained)
+    fixed = {
+        "abandoned": 0.0,
+        "no_decision": BASELINE,
+        "explicit_reject": 0.0,
+        "explicit_accept": 1.0,
+        "implicit_reject": BASELINE * IMPLICIT_REJECT,
+        "implicit_accept_codex_neutral": BASELINE,
+    }
+    return pl.coalesce(branch.replace_strict(fixed, default=None), graded, BASELINE * IMPLICIT_ACCEPT)
+
+
+def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame) -> Derived:
+    """Each completion's `confidence` and its factors, its `branch` of the decision rules, and its `rank` in ties."""
+    branch = first_reason(
+        abandoned=pl.col("abandonment").is_not_null(),
+        no_decision=pl.col("decisions").list.len() == 0,
+        explicit_reject=_any_decision(_explicit & ~_accepted),
+        explicit_accept=_any_decision(_explicit),
+        implicit_reject=_any_decision(~_accepted),
+        implicit_accept_codex_neutral=~_any_decision(_harness != "codex"),
+        implicit_accept=pl.lit(True),
+    )
+    flags = ["suspected_flake", "ambiguous", "any_failed"]
+    ci = ci_resolutions.select(*COMMIT, *flags, "verdict", ci_reliability="reliability")
+    rows = attributed_completions.join(ci, on=COMMIT, how="left").sort(EVIDENCE_ORDER)
+    rows = rows.with_columns(pl.col(flags).fill_null(False), branch=branch).with_columns(
+        rank=pl.int_range(pl.len()),
+        retained=_any_decision(_accepted & (_score >= RETAINED)),
+        decision_factor=_decision_factor(),
+        ci_factor=pl.col("verdict").replace_strict(CI_FACTORS, default=1.0),
+        similarity_factor=pl.when(attribution_source="jaccard").then("similarity_score").otherwise(1.0),
+        decision_ids=field_of_each("decisions", "decision_id").list.sort(),
+        ci_outcome_ids=field_of_each("ci_outcomes", "outcome_id").list.sort(),
+        session_commit_observation_ids=field_of_each("session_commit_observations", "observation_id").list.sort(),
+    )
+    product = pl.col("decision_factor") * pl.col("ci_factor") * pl.col("ci_reliability").fill_null(1.0)
+    has_signal = (pl.col("branch") != "no_decision") | (pl.col("ci_outcome_ids").list.len() > 0)
+    confidence = pl.when(has_signal).then((product * pl.col("similarity_factor")).clip(0.0, 1.0))
+    embedded = ["decisions", "ci_outcomes", "session_commit_observations", "abandonment"]
+    return Derived(rows.with_columns(confidence=confidence).drop(embedded))
+
+
+def ambiguities(rows: pl.DataFrame, unit: str) -> pl.DataFrame:
+    """A tally of the rows whose commit has both a passed and a failed workflow. It drops nothing by itself."""
+    return skipped(rows.filter("ambiguous"), unit, "ambiguous_workflow_verdicts")

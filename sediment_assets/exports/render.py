@@ -1,0 +1,94 @@
+"""Join text into finished rows, in bounded batches: as JSON lines, or as Arrow for a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+import polars as pl
+import pyarrow as pa
+
+from sediment_assets.contracts.codec import PLAIN, Style, json_writer
+from sediment_assets.contracts.conform import Origin, conform
+from sediment_assets.contracts.kinds import Kind, kind_of
+from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.shape import Shape, Stored
+from sediment_assets.exports.chat import Mapper
+
+ROW_GROUP_BYTES = 2**26  # as a reader sees it, with every repeat of a message spelled out
+BATCH_BYTES = 2**24  # of rows that still refer to their messages
+PAYLOAD_ROWS = 200
+
+
+def _batches(rows: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
+    return rows.iter_slices(max(1, int(rows.height * size / (rows.estimated_size() + 1))))
+
+
+def _message_hashes(values: pl.Series, kind: Kind) -> Iterator[pl.Series]:
+    if Stored.MESSAGE in kind.marks:
+        yield values.unique()
+    elif kind.item and "Binary" in str(kind.dtype):
+        yield from _message_hashes(values.explode(), kind.item)
+    for name, field in kind.fields.items():
+        yield from _message_hashes(values.struct[name], field)
+
+
+def _shared_strings(lists: list[list[str]]) -> pa.Array:
+    """A list column that holds each distinct text once."""
+    places: dict[str, int] = {}
+    indices = pa.array([places.setdefault(text, len(places)) for texts in lists for text in texts], pa.int32())
+    offsets = pa.array([0, *accumulate(map(len, lists))], pa.int32())
+    return pa.ListArray.from_arrays(
+        offsets, pa.DictionaryArray.from_arrays(indices, pa.array(list(places), pa.string()))
+    )
+
+
+@dataclass(frozen=True)
+class Renderer:
+    shape: type[Shape]
+    origin: Origin
+    messages: Messages
+    mapper: type[Mapper] | None = None
+
+    def _conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        unresolved = {name for name in ("prompt", "raw") if rows.schema.get(name) == pl.List(pl.Binary)}
+        return conform(rows, self.shape, self.origin, keep=unresolved)
+
+    def _prompts(self, batch: pl.DataFrame) -> list[list[str]]:
+        assert self.mapper
+        mapper = self.mapper(self.messages.texts(batch["prompt"].explode()))
+        return [mapper.prompt(hashes).texts for hashes in batch["prompt"].to_list()]
+
+    def lines(self, rows: pl.DataFrame, style: Style = PLAIN) -> Iterator[str]:
+        """Each row as JSON text, in order."""
+        for batch in _batches(self._conformed(rows), BATCH_BYTES):
+            hashes = list(_message_hashes(batch.to_struct(), kind_of(self.shape)))
+            write = json_writer(self.shape, style, self.messages.texts(pl.concat(hashes)) if hashes else {})
+            if self.mapper:
+                plans = batch.drop("prompt").iter_rows(named=True)
+                yield from (
+                    write(row | {"prompt": texts}) for row, texts in zip(plans, self._prompts(batch), strict=True)
+                )
+            elif batch.schema.get("raw") == pl.List(pl.Binary):
+                for calls in batch.iter_slices(PAYLOAD_ROWS):
+                    payloads = zip(
+                        calls.drop("raw").iter_rows(named=True), self.messages.payloads(calls["raw"]), strict=True
+                    )
+                    yield from (write(row | {"raw": payload}) for row, payload in payloads)
+            else:
+                yield from map(write, batch.iter_rows(named=True))
+
+    def row_groups(self, rows: pl.DataFrame) -> Iterator[pa.Table]:
+        """The rows for a Delta table. Those of a session lie together, so that their prompts compress to almost nothing."""
+        if self.mapper is None:
+            yield from (batch.rechunk().to_arrow() for batch in _batches(self._conformed(rows), ROW_GROUP_BYTES))
+            return
+        for batch in _batches(self._conformed(rows.sort("session_id", maintain_order=True)), BATCH_BYTES):
+            prompts = self._prompts(batch)
+            sizes = pl.Series([sum(map(len, texts)) for texts in prompts])
+            start = 0
+            for count in (sizes.cum_sum() // ROW_GROUP_BYTES).unique_counts():
+                group = batch.slice(start, count).drop("prompt").rechunk().to_arrow()
+                yield group.add_column(
+                    batch.get_column_index("prompt"), "prompt", _shared_strings(prompts[start : start + count])
+                )
+                start += count

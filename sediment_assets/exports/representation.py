@@ -1,0 +1,39 @@
+"""Values that a fact may hold but strict JSON, and so a trainer, cannot."""
+
+import json
+import math
+import re
+from typing import Any
+
+import polars as pl
+
+from sediment_assets.contracts.codec import json_writer
+from sediment_assets.contracts.conform import Origin, conform
+from sediment_assets.contracts.shape import Shape
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_FREE_JSON = ("arguments", "result", "raw")
+
+
+def first_fault(value: Any, free: bool = False) -> str | None:
+    """The reason of the first such value. Captured objects are walked by sorted key, as a bundle holds them."""
+    if isinstance(value, str):
+        return None if value.isascii() or not _SURROGATE.search(value) else "unrepresentable_unicode"
+    if isinstance(value, float):
+        return None if math.isfinite(value) else "non_finite_number"
+    if isinstance(value, dict):
+        for key in sorted(value) if free else value:
+            if fault := first_fault(key) or first_fault(value[key], free or key in _FREE_JSON):
+                return fault
+    elif isinstance(value, list):
+        for item in value:
+            if fault := first_fault(item, free):
+                return fault
+    return None
+
+
+def row_faults(rows: pl.DataFrame, shape: type[Shape]) -> pl.Expr:
+    """The first fault of each row, as it would be exported."""
+    texts = map(json_writer(shape), conform(rows, shape, Origin("", 0, "")).iter_rows(named=True))
+    suspects = (text if "NaN" in text or "Infinity" in text or "\\ud" in text else "null" for text in texts)
+    return pl.lit(pl.Series([first_fault(json.loads(text)) for text in suspects], dtype=pl.String))

@@ -1,0 +1,1 @@
+"""From records to rows of the fact tables: validation, redaction, shared text and deduplication."""

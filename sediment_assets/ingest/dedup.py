@@ -1,0 +1,37 @@
+"""Decide which of a batch's facts are new. The first one stored wins, and a dropped one reserves no key."""
+
+from typing import Literal
+
+import polars as pl
+
+Verdict = Literal["stored", "redelivered", "conflict", "unsourced"]
+IDENTITY = ["repository_provider", "repository_host", "repository_id"]
+
+
+def judge(batch: pl.DataFrame, stored: pl.LazyFrame, id_field: str, unsourced: pl.Series | None) -> list[Verdict]:
+    """A verdict for each row, as if they had arrived one by one. `unsourced` marks rows that cannot be stored."""
+    keys = [id_field, "natural_key", "agreement"]
+    matches = pl.any_horizontal(pl.col(key).is_in(batch[key].drop_nulls().implode()) for key in keys[:2])
+    known = stored.select(keys).filter(matches).collect()
+    agreements = dict(zip(known[id_field], known["agreement"], strict=True))
+    owners = dict(zip(known["natural_key"], known[id_field], strict=True))
+    verdicts: list[Verdict] = []
+    for fact_id, natural_key, agreement, refused in batch.select(*keys, refused=unsourced).iter_rows():
+        matched = {fact_id, natural_key and owners.get(natural_key)} & agreements.keys()
+        if refused:
+            verdicts.append("unsourced")
+        elif not matched:
+            agreements[fact_id], owners[natural_key] = agreement, fact_id
+            verdicts.append("stored")
+        elif agreement is None or [agreements[match] for match in matched] == [agreement]:
+            verdicts.append("redelivered")
+        else:
+            verdicts.append("conflict")
+    return verdicts
+
+
+def lacks_push(observations: pl.DataFrame, pushes: pl.LazyFrame) -> pl.Series:
+    """Which observations name a repository id that no stored push of theirs has."""
+    sources = pushes.select(*IDENTITY, source_push_id="push_id", found=pl.lit(True)).collect()
+    joined = observations.join(sources, on=["source_push_id", *IDENTITY], how="left", maintain_order="left")
+    return joined["found"].is_null() & joined["repository_id"].is_not_null()

@@ -1,0 +1,100 @@
+"""Basic redaction: bearer tokens and API keys, removed before anything is stored. docs/facts.md gives the rules."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.sources.records import MAX_DEPTH
+
+MARKER = "[REDACTED_CREDENTIAL]"
+Secrets = frozenset[str]
+NO_SECRETS: Secrets = frozenset()
+
+_TOKEN = r"[A-Za-z0-9\-._~+/]{16,}=*"
+_API_KEY = r"api[_\- ]?key"
+# A hyphen starts a fresh label, so the unquoted form need only follow underscores. That keeps the search linear.
+_LABEL = rf"""(?:(?P<around>["'])(?:[A-Za-z0-9]++[_-])*{_API_KEY}(?P=around)|(?:[A-Za-z0-9]++_)*{_API_KEY})"""
+
+_HEADER = re.compile(rf"((?<!\w)Authorization\s*[:=]\s*Bearer[ \t]+){_TOKEN}", re.IGNORECASE)
+# A value that meets a line end before its closing quote is closed by its last escaped quote.
+_PAIR = re.compile(
+    r"""(["'])([^"']++)\1\s*:\s*(["'])((?:\\.|(?!\3).)++(?=\3|\Z)|.*\\(?=\3))\3?""",
+)
+_LABELLED = re.compile(
+    rf"""(?P<label>(?<![A-Za-z0-9_]){_LABEL}\s*[:=]\s*)(?:{_TOKEN}|(?P<quote>["'])[^"'\s]{{8,}}+(?=(?P=quote)|\Z))""",
+    re.IGNORECASE,
+)
+_BEARER = re.compile(rf"((?<!\w)Bearer[ \t]+)({_TOKEN})", re.IGNORECASE)
+_SECRET_KEY = re.compile(r"sk-(?<![A-Za-z0-9_-]sk-)[A-Za-z0-9_-]{16,}")
+_MAY_NAME_A_KEY = re.compile("ap[i\u0131]\u0307?[-_ ]?key")  # in case-folded text
+
+
+class TooDeep(InputError):
+    def __init__(self) -> None:
+        super().__init__(f"nested more than {MAX_DEPTH} levels deep")
+
+
+@lru_cache(4096)
+def is_credential_key(key: str) -> bool:
+    name = key.casefold().replace("-", "_")
+    return name in ("authorization", "proxy_authorization", "api_key", "apikey") or name.endswith("_api_key")
+
+
+def _redact_pair(pair: re.Match[str]) -> str:
+    if not is_credential_key(pair[2]):
+        return pair[0]
+    return pair.string[pair.start() : pair.start(4)] + MARKER + pair.string[pair.end(4) : pair.end()]
+
+
+def redact_text(text: str) -> str:
+    folded = text.casefold()
+    bearer, key = "bearer" in folded, _MAY_NAME_A_KEY.search(folded)
+    if bearer:
+        text = _HEADER.sub(rf"\1{MARKER}", text)
+    if key or "authorization" in folded:
+        text = _PAIR.sub(_redact_pair, text)
+    if key:
+        text = _LABELLED.sub(rf"\g<label>\g<quote>{MARKER}", text)
+    if bearer:
+        text = _BEARER.sub(rf"\1{MARKER}", text)
+    return _SECRET_KEY.sub(MARKER, text) if "sk-" in text else text
+
+
+def map_strings(value: Any, change: Callable[[str, str], str], key: str = "", depth: int = 0) -> Any:
+    """Replace each string in a JSON value by `change(string, the key directly above it)`."""
+    if isinstance(value, str):
+        return change(value, key)
+    if depth > MAX_DEPTH:
+        raise TooDeep
+    if isinstance(value, dict):
+        return {name: map_strings(item, change, name, depth + 1) for name, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, change, "", depth + 1) for item in value]
+    return value
+
+
+def redact_json(value: Any, key: str = "", depth: int = 0) -> tuple[Any, Secrets]:
+    """The value without credentials, and those of them that stood under a credential key."""
+    found = set()
+
+    def redact(text: str, name: str) -> str:
+        if not is_credential_key(name):
+            return redact_text(text)
+        if text in (MARKER, f"Bearer {MARKER}"):
+            return text
+        bearer = _BEARER.fullmatch(text)
+        found.add(bearer[2] if bearer else text)
+        return (bearer[1] if bearer else "") + MARKER
+
+    return map_strings(value, redact, key, depth), frozenset(found - {""})
+
+
+def redact_echoes(value: Any, secrets: Secrets) -> Any:
+    """Remove secrets wherever they fill whole lines, as when a tool prints back the key that it was given."""
+    if not secrets:
+        return value
+    longest_first = "|".join(map(re.escape, sorted(secrets, key=len, reverse=True)))
+    echo = re.compile(rf"^(?:{longest_first})$", re.MULTILINE)
+    return map_strings(value, lambda text, _: echo.sub(MARKER, text))

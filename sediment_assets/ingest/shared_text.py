@@ -1,0 +1,106 @@
+"""Check and redact each distinct message, and each distinct piece of a raw payload, only once."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from sediment_assets.contracts.codec import Row
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.contracts.messages import InferenceMessage
+from sediment_assets.contracts.text import canonical, content_hash
+from sediment_assets.ingest.redaction import NO_SECRETS, Secrets, redact_echoes, redact_json, redact_text
+from sediment_assets.sources.json_text import elements, members, parse
+
+SPLIT_BYTES = 2048
+SPLIT_DEPTH = 4
+FREE_JSON = ("arguments", "result")
+
+
+class Seen(NamedTuple):
+    hash: bytes
+    secrets: Secrets
+
+
+def _whole_numbers(text: str) -> int | float:
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def likeness(parts: str, role: str) -> int:
+    """Equal for messages that say the same: key order does not count, and 1 is 1.0."""
+    return int.from_bytes(
+        content_hash(canonical([role, json.loads(parts, parse_float=_whole_numbers)]))[:8], signed=True
+    )
+
+
+def _redact_message(message: Row, echoes: Secrets) -> Secrets:
+    found = NO_SECRETS
+    for part in message["parts"]:
+        if "content" in part:
+            part["content"] = redact_echoes(redact_text(part["content"]), echoes)
+        for name in part.keys() & FREE_JSON:
+            value, secrets = redact_json(part[name])
+            part[name], found = redact_echoes(value, echoes), found | secrets
+    return found
+
+
+class SharedText:
+    """The messages and fragments of one batch of calls, by hash."""
+
+    def __init__(self) -> None:
+        self.rows: dict[str, dict[bytes, Row]] = {"messages": {}, "raw_fragments": {}}
+        self.size = 0
+        self._messages: dict[tuple[bytes, Secrets], Seen] = {}
+        self._fragments: dict[tuple[str, bytes, str, Secrets], bytes] = {}
+
+    def of_call(self, inputs: list[bytes], outputs: list[bytes], raw: bytes) -> tuple[list[bytes], ...]:
+        """The hashes of a call's input messages, output messages and raw fragments."""
+        seen = [self._message(text, NO_SECRETS) for text in (*inputs, *outputs)]
+        # A secret in one message is hunted through the whole call, so such a call has messages of its own.
+        if secrets := NO_SECRETS.union(*(message.secrets for message in seen)):
+            seen = [self._message(text, secrets) for text in (*inputs, *outputs)]
+        hashes = [message.hash for message in seen]
+        if not raw.lstrip().startswith(b"{"):
+            raise InputError("raw: must be an object")
+        return hashes[: len(inputs)], hashes[len(inputs) :], list(self._split("", raw, "", secrets, 0))
+
+    def select(self, table: str, hashes: Iterable[bytes]) -> list[Row]:
+        return [self.rows[table][digest] for digest in hashes]
+
+    def _message(self, text: bytes, echoes: Secrets) -> Seen:
+        if (seen := self._messages.get((text, echoes))) is None:
+            valid = InferenceMessage.model_validate(parse(text))
+            message = vars(valid) | {"parts": [vars(part) for part in valid.parts]}
+            secrets = _redact_message(message, echoes)
+            digest = self._keep(
+                "messages", json.dumps(message), likeness=likeness(json.dumps(message["parts"]), valid.role)
+            )
+            seen = self._messages[text, echoes] = Seen(digest, secrets)
+            self.size += len(text)
+        return seen
+
+    def _split(self, lead: str, text: bytes, key: str, echoes: Secrets, depth: int) -> Iterator[bytes]:
+        """Cut a payload at its large members and their elements, where a resent history repeats itself."""
+        splittable = len(text) > SPLIT_BYTES and depth < SPLIT_DEPTH
+        if splittable and text.startswith(b"{") and (named := members(text)):
+            for index, (name, member) in enumerate(named.items()):
+                opening = f"{', ' if index else lead + '{'}{json.dumps(name)}: "
+                yield from self._split(opening, member, name, echoes, depth + 1)
+            yield self._keep("raw_fragments", "}")
+        elif splittable and text.startswith(b"[") and (listed := elements(text)):
+            for index, element in enumerate(listed):
+                yield self._fragment(", " if index else f"{lead}[", element, "", echoes)
+            yield self._keep("raw_fragments", "]")
+        else:
+            yield self._fragment(lead, text, key, echoes)
+
+    def _fragment(self, lead: str, text: bytes, key: str, echoes: Secrets) -> bytes:
+        if (digest := self._fragments.get((lead, text, key, echoes))) is None:
+            value = redact_echoes(redact_json(parse(text), key)[0], echoes)
+            digest = self._fragments[lead, text, key, echoes] = self._keep("raw_fragments", lead + json.dumps(value))
+            self.size += len(text)
+        return digest
+
+    def _keep(self, table: str, text: str, **columns: Any) -> bytes:
+        digest = content_hash(text)
+        self.rows[table][digest] = {"hash": digest, "text": text, **columns}
+        return digest

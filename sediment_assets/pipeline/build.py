@@ -1,0 +1,110 @@
+"""Run steps on one snapshot. A step whose inputs were met before, in any generation, is not run again."""
+
+import io
+import logging
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from sediment_assets.contracts.builds import Snapshot
+from sediment_assets.contracts.facts import FACTS
+from sediment_assets.contracts.text import content_hash, fingerprint
+from sediment_assets.pipeline.services import StagedMemo, StoredMessages
+from sediment_assets.pipeline.steps import STEPS
+from sediment_assets.pipeline.store import Facts, Store
+from sediment_resources.mirror.history import MirrorHistory
+
+MIRRORS = pl.Schema({"repository": pl.String, "mirrored": pl.Boolean, "default_branch": pl.String, "error": pl.String})
+VERIFIERS = pl.Schema({"repo": pl.String, "verification_command": pl.String})
+log = logging.getLogger("sediment")
+
+
+class Result(NamedTuple):
+    """The content hashes of a step's two frames. An unchanged hash spares every step downstream."""
+
+    rows: str
+    skips: str
+
+
+class Build:
+    def __init__(self, store: Store, snapshot: Snapshot) -> None:
+        self.store, self.snapshot = store, snapshot
+        self.staging = f"staging/{snapshot.code}"
+        self._results: dict[str, Result] = {}
+
+    @cached_property
+    def facts(self) -> Facts:
+        return self.store.facts(self.snapshot.fact_versions)
+
+    @cached_property
+    def messages(self) -> StoredMessages:
+        return StoredMessages(self.facts)
+
+    def value(self, name: str) -> Any:
+        """What a step gets for a parameter of this name."""
+        mirrors = self.snapshot.mirrors
+        if name in STEPS:
+            return self._load(self.result(name).rows)
+        if name in FACTS:
+            return self.facts.visible(name).collect()
+        match name:
+            case "messages":
+                return self.messages
+            case "memo":
+                return StagedMemo(self.store.objects, f"{self.staging}/memos")
+            case "history":
+                return MirrorHistory(self.store.mirrors, {key: state.refs or {} for key, state in mirrors.items()})
+            case "mirrors":
+                rows = [
+                    (key, state.refs is not None, state.default_branch, state.error) for key, state in mirrors.items()
+                ]
+                return pl.DataFrame(rows, MIRRORS, orient="row")
+            case "verifiers":
+                return pl.DataFrame(sorted(self.snapshot.verifiers.items()), VERIFIERS, orient="row")
+        return getattr(self.snapshot.policy, name.removesuffix("_policy"))
+
+    def _state(self, name: str) -> Any:
+        """What that value depends on, without reading it."""
+        if name in STEPS:
+            return self.result(name).rows
+        if name in FACTS:
+            return self.facts.state(name)
+        if name in ("messages", "memo"):  # both answer by content
+            return None
+        if name == "history":
+            return {key: state.model_dump(exclude={"error"}) for key, state in self.snapshot.mirrors.items()}
+        value = self.value(name)
+        return value.rows() if isinstance(value, pl.DataFrame) else value and value.model_dump()
+
+    def result(self, name: str) -> Result:
+        """Run a step, and those that it reads, unless its result is staged."""
+        if name not in self._results:
+            step = STEPS[name]
+            key = f"{self.staging}/steps/{name}/{fingerprint([self._state(read) for read in step.inputs])}.json"
+            if (hashes := self.store.objects.get_json(key)) is None:
+                log.info("computing %s", name)
+                hashes = [self._save(frame) for frame in step.function(*map(self.value, step.inputs))]
+                self.store.objects.put_json(key, hashes)
+            self._results[name] = Result(*hashes)
+        return self._results[name]
+
+    def rows(self, name: str) -> pl.DataFrame:
+        """The rows of a step or a fact table, or all the skips."""
+        return self.skips(*STEPS) if name == "skips" else self.value(name)
+
+    def content(self, table: str) -> str:
+        """A name for the rows of a table."""
+        return fingerprint([self.result(name).skips for name in STEPS]) if table == "skips" else self.result(table).rows
+
+    def skips(self, *stages: str) -> pl.DataFrame:
+        return pl.concat(self._load(self.result(name).skips).with_columns(stage=pl.lit(name)) for name in stages)
+
+    def _save(self, frame: pl.DataFrame) -> str:
+        frame.rechunk().write_parquet(buffer := io.BytesIO(), compression_level=1, statistics=False)
+        digest = content_hash(content := buffer.getvalue()).hex()
+        self.store.objects.put(f"{self.staging}/frames/{digest}.parquet", content)
+        return digest
+
+    def _load(self, digest: str) -> pl.DataFrame:
+        return pl.read_parquet(self.store.objects.get(f"{self.staging}/frames/{digest}.parquet"))

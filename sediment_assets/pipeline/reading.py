@@ -1,0 +1,62 @@
+"""Read users' files into an intake."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+
+from sediment_assets.contracts.facts import LOGGED
+from sediment_assets.pipeline.intake import SHOWN_REJECTS, Intake, Summary
+from sediment_assets.pipeline.store import Store
+from sediment_assets.sources.canonical import table_of
+from sediment_assets.sources.formats import open_reader
+from sediment_assets.sources.lines import split_records
+from sediment_assets.sources.records import Line, Reading, Source, Unreadable
+from sediment_resources.inputs import InputFile, find_files
+
+UNKNOWN_FORMAT = "its format is not known; a file of canonical facts must be named after its table, as in pushes.jsonl"
+log = logging.getLogger("sediment")
+
+
+def _lines(file: InputFile) -> Iterator[Line | Unreadable]:
+    number = 0
+    try:
+        with file.open() as stream:
+            for line in split_records(stream):
+                number = (line if isinstance(line, Line) else line.line).number
+                yield line
+    except Exception as error:  # each decompressor and each store has errors of its own
+        yield Unreadable("unreadable_file", f"cannot be read from here on: {error}", Line(number + 1, b""))
+
+
+def open_source(file: InputFile) -> Source:
+    return Source(file.name, _lines(file), file.settled)
+
+
+def read_file(
+    intake: Intake, file: InputFile, through: Callable[[Iterator[Reading]], Iterable[Reading]] = iter
+) -> None:
+    """Take in a file of any known format. `through` may add to, or filter, what its reader gives."""
+    readings = open_reader(open_source(file))
+    outcome = "of unknown format" if readings is None else "read"
+    if readings is not None and not intake.add(file.name, through(readings)) and not table_of(file.name):
+        outcome = "without facts"
+    intake.summary.files[outcome] += 1
+    if readings is None and file.named:
+        intake.add(file.name, [Unreadable("unknown_format", UNKNOWN_FORMAT, Line(1, b""))])
+    elif outcome != "read" and intake.summary.files[outcome] <= SHOWN_REJECTS:
+        log.warning("%s gave nothing%s", file.name, f": {UNKNOWN_FORMAT}" if readings is None else "")
+
+
+def in_load_order(files: Iterable[InputFile]) -> list[InputFile]:
+    """Each file once, and the canonical ones last, by table."""
+    order = {table: place for place, table in enumerate(LOGGED)}
+    distinct = {file.name: file for file in sorted(files, key=lambda file: file.named)}
+    return sorted(distinct.values(), key=lambda file: order.get(table_of(file.name) or "", -1))
+
+
+def ingest(store: Store, locations: Iterable[str]) -> Summary:
+    """Store the facts in files, folders and S3 prefixes."""
+    files, intake = in_load_order(file for location in locations for file in find_files(location)), Intake(store)
+    for number, file in enumerate(files, 1):
+        log.info("reading file %d of %d", number, len(files))
+        read_file(intake, file)
+    return intake.flush()

@@ -1,0 +1,83 @@
+"""Fix what a build reads: a version of each fact table, and the refs of each mirror."""
+
+import hashlib
+import logging
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+
+import sediment_assets
+import sediment_resources
+from sediment_assets.contracts.builds import MirrorState, Snapshot
+from sediment_assets.contracts.policy import Policy
+from sediment_assets.contracts.text import unescape
+from sediment_assets.contracts.verifiers import parse_verifiers
+from sediment_assets.derive.repositories import mirror_sources
+from sediment_assets.pipeline.policies import remember
+from sediment_assets.pipeline.store import DEFAULT_ORG_ID, Facts, Store
+from sediment_resources.errors import ResourceError
+
+MIRRORS = "mirrors.json"
+LOCAL_REMOTES = "local-remotes.json"
+"""Folders that the operator has put in the place of clone URLs."""
+log = logging.getLogger("sediment")
+
+
+@cache
+def code_version() -> str:
+    """A hash of the source. Nothing that other code staged is reused, so an upgrade cannot leave stale rows."""
+    roots = (Path(package.__path__[0]) for package in (sediment_assets, sediment_resources))
+    sources = b"".join(path.read_bytes() for root in roots for path in sorted(root.rglob("*.py")))
+    return hashlib.sha256(sources + pl.__version__.encode()).hexdigest()[:12]
+
+
+def last_mirrors(store: Store) -> dict[str, MirrorState]:
+    return {key: MirrorState(**state) for key, state in (store.objects.get_json(MIRRORS) or {}).items()}
+
+
+def refresh_mirrors(store: Store, facts: Facts) -> dict[str, MirrorState]:
+    """Bring every mirror up to date. One that cannot be reached stays as it was."""
+    sources = mirror_sources(facts.stored("pushes").collect(), facts.visible("clone_registrations").collect())
+    earlier, local_remotes, states = last_mirrors(store), store.objects.get_json(LOCAL_REMOTES) or {}, {}
+    for repository, url, path, branch in sources.select("repository", "clone_url", "path", "default_branch").rows():
+        log.info("refreshing the mirror of %s", repository)
+        error, branch = None, branch or (earlier[repository].default_branch if repository in earlier else None)
+        try:
+            if path:
+                store.mirrors.copy(repository, Path(unescape(path)))
+            else:
+                branch = store.mirrors.fetch(repository, url, local_remotes.get(url))
+        except ResourceError as cause:
+            error = str(cause)
+            log.warning("%s was not refreshed: %s", repository.partition(" ")[2], error)
+        states[repository] = MirrorState(default_branch=branch, error=error, **store.mirrors.state(repository))
+    if states != earlier:
+        store.objects.put_json(MIRRORS, {key: state.model_dump() for key, state in states.items()})
+    return states
+
+
+def take_snapshot(store: Store, policy: Policy, *, refresh: bool) -> Snapshot:
+    """The lakehouse as it is now. Without `refresh`, mirrors are taken as their last refresh left them."""
+    file = store.settings.verifier_commands_file
+    verifiers = parse_verifiers(file.read_bytes(), str(file)) if file else {}
+    facts = store.facts()
+    return Snapshot(
+        org_id=store.org_id or DEFAULT_ORG_ID,
+        quarantine_revision=facts.revision,
+        policy=policy,
+        fact_versions=facts.versions,
+        mirrors=refresh_mirrors(store, facts) if refresh else last_mirrors(store),
+        verifiers=verifiers,
+        code=code_version(),
+    )
+
+
+def save_snapshot(store: Store, snapshot: Snapshot) -> str:
+    remember(store, snapshot.policy)
+    store.objects.put_json(f"snapshots/{snapshot.build_id}.json", snapshot.model_dump())
+    return snapshot.build_id
+
+
+def load_snapshot(store: Store, build_id: str) -> Snapshot:
+    return Snapshot.model_validate(store.objects.get_json(f"snapshots/{build_id}.json"))

@@ -1,0 +1,87 @@
+"""A lakehouse, with the product's fact tables in it."""
+
+from collections.abc import Mapping
+
+import polars as pl
+from pydantic import TypeAdapter, ValidationError
+
+from sediment_assets.contracts.errors import InputError, describe
+from sediment_assets.contracts.facts import FACTS, LOGGED, STORED, stored_schema
+from sediment_assets.contracts.scalars import OrgId
+from sediment_resources.delta import Table
+from sediment_resources.lakehouse import Lakehouse
+from sediment_resources.mirror.mirrors import Mirrors
+from sediment_resources.settings import Settings
+
+DEFAULT_ORG_ID = "local"
+
+
+class Store(Lakehouse):
+    def __init__(self, settings: Settings | None = None) -> None:
+        super().__init__(settings or Settings())
+        self.mirrors = Mirrors(self.mirror_folder, self.settings.allowed_clone_hosts)
+        if self.settings.org_id:
+            try:
+                wanted = TypeAdapter(OrgId).validate_python(self.settings.org_id)
+            except ValidationError as error:
+                raise InputError(f"SEDIMENT_ORG_ID {describe(error)}") from None
+            if (served := self.claim(wanted)) != wanted:
+                raise InputError(
+                    f"{self.objects.root} serves the organisation {served}, not {wanted}; "
+                    "change SEDIMENT_ORG_ID or SEDIMENT_LAKEHOUSE"
+                )
+
+    def table(self, name: str) -> Table:
+        return Table(self.objects, f"facts/{name}", stored_schema(name), append_only=True)
+
+    def fact_versions(self) -> dict[str, int]:
+        """A consistent version of each table: read against the order of writing, so that nothing refers to nothing."""
+        names = ["quarantine_records", *(name for name in STORED if name not in ("quarantine_records", "rejects"))]
+        return {name: self.table(name).open().version() for name in reversed(names)}
+
+    def facts(self, versions: Mapping[str, int] | None = None) -> "Facts":
+        return Facts(self, versions or self.fact_versions())
+
+
+class Facts:
+    """The fact tables at fixed versions."""
+
+    def __init__(self, store: Store, versions: Mapping[str, int]) -> None:
+        self.store, self.versions = store, dict(versions)
+        self.log = self.stored("quarantine_records").sort("revision").collect()
+        latest = self.log.unique(["fact_table", "fact_id"], keep="last")
+        self.quarantined = latest.filter(action="quarantine").select("fact_table", "fact_id").sort(pl.all())
+
+    @property
+    def revision(self) -> int:
+        return self.log.height
+
+    def stored(self, table: str) -> pl.LazyFrame:
+        """A table that is newer than the snapshot is empty in it. `rejects`, which no build reads, is never pinned."""
+        return self.store.table(table).scan(None if table == "rejects" else self.versions.get(table, 0))
+
+    def hidden(self, table: str) -> pl.Series:
+        return self.quarantined.filter(fact_table=table)["fact_id"]
+
+    def visible(self, table: str) -> pl.LazyFrame:
+        """The facts that are not quarantined, by id. A call's longest continuation stands in for it."""
+        id_field = FACTS[table].id_field
+        rows = self.stored(table).drop("natural_key", "agreement")
+        rows = rows.filter(~pl.col(id_field).is_in(self.hidden(table).implode()))
+        if table == "inference_calls" and self.versions.get("call_continuations"):
+            longer = self.visible("call_continuations").drop("continuation_id").join(rows, on=id_field, how="semi")
+            rows = pl.concat([rows, longer]).sort("source_lines").unique(id_field, keep="last")
+        return rows.sort(id_field)
+
+    def shown(self, table: str) -> pl.LazyFrame:
+        """The rows of any stored table, without quarantined facts."""
+        return self.visible(table) if table in FACTS else self.log.lazy() if table in LOGGED else self.stored(table)
+
+    def counts(self) -> dict[str, int]:
+        tables = [*LOGGED, "messages", "rejects"]
+        return {table: self.shown(table).select(pl.len()).collect().item() for table in tables}
+
+    def state(self, table: str) -> list[object]:
+        """What the visible rows of a table depend on."""
+        tables = [table, "call_continuations"] if table == "inference_calls" else [table]
+        return [(self.versions.get(name, 0), self.hidden(name).to_list()) for name in tables]

@@ -1,0 +1,49 @@
+"""Canonical fact files: JSON Lines, named after their table."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+from sediment_assets.contracts.facts import LOGGED
+from sediment_assets.sources.json_text import NotJson, elements, members, parse
+from sediment_assets.sources.records import MAX_DEPTH, Line, Reading, Record, Source, Unreadable
+
+CALL_TABLES = ("inference_calls", "call_continuations")
+_TABLE_NAME = re.compile(f"(?:{'|'.join(LOGGED)})(?![a-z])")
+
+
+def table_of(name: str) -> str | None:
+    """The table that a file or its folder is named after, as in `pushes.jsonl`, `Pushes-2.jsonl.gz` or `pushes/0`."""
+    path = PurePosixPath(re.sub("[- ]", "_", name.lower()))
+    found = _TABLE_NAME.match(path.name) or _TABLE_NAME.fullmatch(path.parent.name)
+    return found[0] if found else None
+
+
+def _call_fields(text: bytes) -> dict[str, Any] | None:
+    """A call's fields, with its messages and its raw payload left as text."""
+    if (texts := members(text)) is None:
+        return None
+    return {
+        name: member if name == "raw" else elements(member) if name.endswith("put_messages") else parse(member)
+        for name, member in texts.items()
+    }
+
+
+def _record(table: str, line: Line) -> Reading:
+    try:
+        fields = _call_fields(line.text) if table in CALL_TABLES else parse(line.text)
+    except NotJson as error:
+        return Unreadable("invalid_json", str(error), line, table)
+    except RecursionError:
+        return Unreadable("too_deep", f"nested more than {MAX_DEPTH} levels deep", line, table)
+    if not isinstance(fields, dict):
+        return Unreadable("invalid_record", "not a JSON object", line, table)
+    if "org_id" not in fields:
+        return Unreadable("invalid_record", "org_id: Field required", line, table)
+    return Record(table, fields, line)
+
+
+def read(table: str, source: Source) -> Iterator[Reading]:
+    for line in source.lines:
+        yield _record(table, line) if isinstance(line, Line) else line._replace(table=table)

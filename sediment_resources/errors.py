@@ -1,0 +1,5 @@
+"""The failure of something outside the program."""
+
+
+class ResourceError(Exception):
+    """A store, file or repository cannot be used. The message gives the cause and holds no credential."""

@@ -1,0 +1,1 @@
+"""Bare copies of repositories, and batched reading from them."""

@@ -1,0 +1,108 @@
+"""Read commits, diffs and notes from mirrors, a few git processes to a repository."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from sediment_resources.errors import ResourceError
+from sediment_resources.mirror.clone import shallow_commits
+from sediment_resources.mirror.command import Git
+from sediment_resources.mirror.mirrors import Mirrors
+
+Range = tuple[str | None, str]
+
+_CHANGE = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0")
+_SUBMODULE, _ABSENT = b"160000", b"000000"
+
+
+class MirrorHistory:
+    """The mirrors as they stood when `refs` was read, whatever has been fetched since."""
+
+    def __init__(self, mirrors: Mirrors, refs: Mapping[str, Mapping[str, str]]) -> None:
+        self.mirrors, self._refs = mirrors, refs
+
+    def _git(self, repository: str) -> Git:
+        if not self.mirrors.exists(repository):
+            raise ResourceError(f"the mirror of {repository} is not in {self.mirrors.folder}; run `sediment build`")
+        return self.mirrors.git(repository)
+
+    def refs(self, repository: str) -> Mapping[str, str]:
+        return self._refs[repository]
+
+    def commits(self, repository: str) -> Iterator[tuple[str, int, list[str], bool]]:
+        git = self._git(repository)
+        tips = [oid for name, oid in self.refs(repository).items() if not name.startswith("refs/notes/")]
+        shallow = shallow_commits(git)
+        for line in git.lines(
+            "rev-list", "--topo-order", "--reverse", "--timestamp", "--parents", "--stdin", stdin=tips
+        ):
+            seconds, sha, *parents = line.split()
+            yield sha, int(seconds), parents, sha in shallow
+
+    def tags(self, repository: str) -> dict[str, str]:
+        oids = [oid for name, oid in self.refs(repository).items() if name.startswith("refs/tags/")]
+        peeled = self._git(repository).lines("cat-file", "--batch-check", stdin=(f"{oid}^{{commit}}" for oid in oids))
+        targets = {oid: line.split()[0] for oid, line in zip(oids, peeled, strict=True) if " commit " in line}
+        return {oid: target for oid, target in targets.items() if oid != target}
+
+    def notes(self, repository: str, ref: str) -> Iterator[tuple[str, bytes]]:
+        if tip := self.refs(repository).get(ref):
+            git = self._git(repository)
+            entries = (line.split(maxsplit=3) for line in git.lines("ls-tree", "-r", tip))
+            named = {path.replace("/", ""): oid for _, _, oid, path in entries}
+            notes = {sha: oid for sha, oid in named.items() if re.fullmatch(f"[0-9a-f]{{{len(tip)}}}", sha)}
+            for sha, body in zip(notes, git.objects(list(notes.values())), strict=True):
+                yield sha, body or b""
+
+    def diffs(
+        self, repository: str, ranges: Sequence[Range], touching: Callable[[str], bool] | None = None
+    ) -> Iterator[tuple[Range, bytes | None, list[str]]]:
+        git = self._git(repository)
+        blobs: dict[Range, dict[str, set[str]]] = {}
+        for span, listing in _diff_tree(git, ranges, "--raw", "-z", "-r", "--no-renames", "--no-abbrev"):
+            if listing is None:
+                yield span, None, []
+            elif changed := _changed_blobs(listing, touching):
+                blobs[span] = changed
+            else:
+                yield span, b"", []
+        absent = git.missing({oid for changed in blobs.values() for oids in changed.values() for oid in oids})
+        groups = defaultdict(list)
+        for span, changed in blobs.items():
+            unreadable = [path for path, oids in changed.items() if oids & absent]
+            if len(unreadable) == len(changed):
+                yield span, b"", unreadable
+            else:
+                groups[tuple(unreadable)].append(span)
+        for paths, spans in groups.items():
+            pathspec = [f":(exclude,literal){path}" for path in paths]
+            for span, patch in _diff_tree(git, spans, "-p", "-M", "-l1000", "--", *pathspec):
+                yield span, patch, list(paths)
+
+
+def _changed_blobs(listing: bytes, touching: Callable[[str], bool] | None) -> dict[str, set[str]]:
+    """The blobs that a diff needs, by path; nothing if it touches no path of interest."""
+    blobs = {
+        os.fsdecode(path): {oid.decode() for mode, oid in ((was, old), (now, new)) if mode not in (_SUBMODULE, _ABSENT)}
+        for was, now, old, new, path in _CHANGE.findall(listing)
+    }
+    return blobs if touching is None or any(map(touching, blobs)) else {}
+
+
+def _diff_tree(git: Git, ranges: Sequence[Range], *options: str) -> Iterator[tuple[Range, bytes | None]]:
+    """Git's output for each range, or None where it dies, after which it is started again."""
+    end = f"end-{os.urandom(8).hex()}"  # git echoes a line that is no commit id
+    ending, done = f"{end}\n".encode(), 0
+    while done < len(ranges):
+        requests = [f"{head} {base or ''}".strip() + f"\n{end}" for base, head in ranges[done:]]
+        with git.stream("diff-tree", "--stdin", "--root", "--no-commit-id", *options, stdin=requests) as output:
+            lines: list[bytes] = []
+            for line in output:
+                lines.append(line)
+                if line.endswith(ending):
+                    yield ranges[done], b"".join(lines).removesuffix(ending)
+                    lines, done = [], done + 1
+        if done < len(ranges):
+            yield ranges[done], None
+            done += 1

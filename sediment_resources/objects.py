@@ -1,0 +1,142 @@
+"""Plain objects under one root, in a local folder or on S3. An object appears whole or not at all."""
+
+import io
+import json
+import os
+import shutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+
+class Objects(ABC):
+    root: str
+
+    def uri(self, key: str) -> str:
+        return f"{self.root}/{key}"
+
+    @abstractmethod
+    def open(self, key: str) -> IO[bytes]:
+        """Stream an object, or raise FileNotFoundError."""
+
+    @abstractmethod
+    def create(self, key: str, *, replace: bool = True) -> AbstractContextManager[IO[bytes]]:
+        """A file that becomes the object when the block ends. Without `replace`, an existing object stays."""
+
+    @abstractmethod
+    def keys(self, prefix: str) -> list[str]:
+        """The objects in a folder and below it, sorted."""
+
+    @abstractmethod
+    def copy(self, source: str, target: str) -> None:
+        """Give an object that will never change a second key."""
+
+    def get(self, key: str) -> bytes:
+        with self.open(key) as stream:
+            return stream.read()
+
+    def put(self, key: str, content: bytes, *, replace: bool = True) -> None:
+        with self.create(key, replace=replace) as stream:
+            stream.write(content)
+
+    def get_json(self, key: str) -> Any:
+        """A JSON document, or None if there is none."""
+        try:
+            return json.loads(self.get(key))
+        except FileNotFoundError:
+            return None
+
+    def put_json(self, key: str, value: Any) -> None:
+        self.put(key, json.dumps(value).encode())
+
+    def claim_json(self, key: str, value: Any) -> Any:
+        """Store a document unless there is one already, and return the one that won."""
+        self.put(key, json.dumps(value).encode(), replace=False)
+        return self.get_json(key)
+
+
+class Folder(Objects):
+    def __init__(self, location: str) -> None:
+        self.path = Path(location).expanduser().resolve()
+        self.root = str(self.path)
+
+    def open(self, key: str) -> IO[bytes]:
+        return (self.path / key).open("rb")
+
+    @contextmanager
+    def create(self, key: str, *, replace: bool = True) -> Iterator[IO[bytes]]:
+        target = self.path / key
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+        try:
+            with draft.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            with suppress(FileExistsError):
+                (os.replace if replace else os.link)(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def keys(self, prefix: str) -> list[str]:
+        files = (path for path in (self.path / prefix).rglob("[!.]*") if path.is_file())
+        return sorted(path.relative_to(self.path).as_posix() for path in files)
+
+    def copy(self, source: str, target: str) -> None:
+        (self.path / target).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(self.path / source, self.path / target)
+        except OSError:  # it is there already, or the file system has no hard links
+            with self.open(source) as original, self.create(target) as copy:
+                shutil.copyfileobj(original, copy)
+
+
+class Bucket(Objects):
+    """An S3 prefix. Endpoint and credentials come from the usual `AWS_*` variables."""
+
+    def __init__(self, location: str) -> None:
+        self.root = location.rstrip("/")
+        self.bucket, _, prefix = self.root.removeprefix("s3://").partition("/")
+        self.prefix = f"{prefix}/" if prefix else ""
+
+    @cached_property
+    def client(self) -> Any:
+        import boto3
+
+        return boto3.client("s3")
+
+    def open(self, key: str) -> IO[bytes]:
+        try:
+            return io.BufferedReader(self.client.get_object(Bucket=self.bucket, Key=self.prefix + key)["Body"])
+        except self.client.exceptions.NoSuchKey:
+            raise FileNotFoundError(self.uri(key)) from None
+
+    @contextmanager
+    def create(self, key: str, *, replace: bool = True) -> Iterator[IO[bytes]]:
+        with tempfile.SpooledTemporaryFile(2**24) as stream:
+            yield stream
+            stream.seek(0)
+            if replace:
+                self.client.upload_fileobj(stream, self.bucket, self.prefix + key)
+                return
+            try:
+                self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=stream.read(), IfNoneMatch="*")
+            except self.client.exceptions.ClientError as error:
+                if error.response["Error"]["Code"] != "PreconditionFailed":
+                    raise
+
+    def keys(self, prefix: str) -> list[str]:
+        folder = f"{self.prefix}{prefix}/" if prefix else self.prefix
+        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=folder)
+        return sorted(item["Key"].removeprefix(self.prefix) for page in pages for item in page.get("Contents", ()))
+
+    def copy(self, source: str, target: str) -> None:
+        self.client.copy({"Bucket": self.bucket, "Key": self.prefix + source}, self.bucket, self.prefix + target)
+
+
+def objects_at(location: str) -> Objects:
+    return Bucket(location) if location.startswith("s3://") else Folder(location)
