@@ -1,4 +1,4 @@
-"""A Delta table. Data files are written here and only committed through deltalake, whose writer does not bound memory."""
+"""A Delta table. Data files are written here, since deltalake's own writer does not bound its memory."""
 
 import json
 import random
@@ -90,7 +90,7 @@ class Table:
             return [DataFile(name, stream.tell(), rows)]
 
     def append(self, choose: Callable[[pl.LazyFrame], pl.DataFrame]) -> pl.DataFrame:
-        """Append the rows that `choose` picks, given the stored ones. If another writer gets in first, it picks again."""
+        """Append the rows that `choose` picks, given the stored ones. If another writer is first, it picks again."""
         for _ in _attempts():
             table = self.open()
             rows = choose(self._scan(table))

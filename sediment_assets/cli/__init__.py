@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sediment_assets.cli import builds, exports, facts, quarantine
+from sediment_assets.cli import builds, bundle, exports, facts, imports, operations, quarantine, reports
 from sediment_assets.cli.console import explained, logging_to_stderr
 
 app = typer.Typer(
@@ -13,9 +13,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (facts, builds, quarantine):
+for group in (imports, facts, builds, bundle, quarantine, operations):
     app.add_typer(group.app)
 app.add_typer(exports.app, name="export")
+app.add_typer(reports.app, name="report")
 
 
 def main(args: list[str] | None = None) -> None:

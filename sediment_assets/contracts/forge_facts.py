@@ -41,7 +41,7 @@ CapturedRepo = Annotated[SlugOrEmpty, about("The repository's name at the time; 
 
 
 class RepositoryFact(Fact):
-    """A fact about a repository. It is identified if it has the forge's id for it, and legacy if it has a name alone."""
+    """A fact about a repository. It is identified if it has the forge's id, and legacy if it has a name alone."""
 
     schema_version: Annotated[Literal[1, 2], INTEGER] = about("Version 1 cannot carry a repository id.", default=2)
     repository_provider: ForgeProvider | None = about("The repository's forge.", default=None)

@@ -43,12 +43,17 @@ class SplitPolicy(Section):
     eval_fraction: int | float = about("The share of sessions that is held out.", default=0.1, ge=0, le=0.5)
 
 
+class AbandonmentPolicy(Section):
+    grace_horizon_days: Positive = about("How long accepted edits may wait for a commit.", default=14)
+
+
 class Policy(Section):
     """A step receives a section as the parameter `<section>_policy`, and is rerun only when that section changes."""
 
     schema_version: Annotated[Literal[1], INTEGER] = about("The version of the file format.")
     attribution: AttributionPolicy = Field(default_factory=AttributionPolicy)
     split: SplitPolicy = Field(default_factory=SplitPolicy)
+    abandonment: AbandonmentPolicy | None = extension("Derive abandoned sessions and their negative completions.")
 
     @property
     def digest(self) -> str:

@@ -1,5 +1,11 @@
 """The operator's file of commands that check a repository. They are exported, and never run."""
 
+import logging
+from typing import Any
+
+from pydantic import ValidationError
+
+from sediment_assets.contracts.errors import describe
 from sediment_assets.contracts.scalars import Label, Slug
 from sediment_assets.contracts.shape import Shape, about
 from sediment_assets.contracts.toml import parse_toml
@@ -11,10 +17,21 @@ class Verification(Shape, schema="training-rows/verification/v1"):
     verification_command: Label = about("The operator's command for the repository.")
 
 
-class VerifierFile(Shape):
-    repos: dict[Slug, Verification]
+class _Entry(Verification):
+    repo: Slug
+
+
+class _File(Shape):
+    repos: dict[str, Any]
 
 
 def parse_verifiers(content: bytes, name: str) -> dict[str, str]:
-    """The command for each repository name."""
-    return {repo: entry.verification_command for repo, entry in parse_toml(VerifierFile, content, name).repos.items()}
+    """The command for each repository name. A broken file is refused; a bad entry is left out with a warning."""
+    commands = {}
+    for repo, table in parse_toml(_File, content, name).repos.items():
+        try:
+            entry = _Entry.model_validate((table if isinstance(table, dict) else {}) | {"repo": repo})
+            commands[entry.repo] = entry.verification_command
+        except ValidationError as error:
+            logging.getLogger("sediment").warning("%s: the entry %r is ignored: %s", name, repo, describe(error))
+    return commands

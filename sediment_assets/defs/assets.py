@@ -1,4 +1,4 @@
-"""One asset per table. Assets exchange data only through the lakehouse, so the executor is a matter of configuration."""
+"""One asset per table. Assets exchange data only through the lakehouse, so any executor can run them."""
 
 import inspect
 from collections.abc import Iterator

@@ -42,7 +42,7 @@ def _reply(digest: bytes, parts: list[Row]) -> Row:
 
 
 def replies(inference_calls: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
-    """Each call's `completion` text, `tool_calls`, the ids by which a decision can name it, and whether it `answered`."""
+    """Each call's `completion` text, `tool_calls`, the ids that a decision can name, and whether it `answered`."""
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:
         texts = messages.texts(new["hash"])

@@ -78,7 +78,7 @@ class Renderer:
                 yield from map(write, batch.iter_rows(named=True))
 
     def row_groups(self, rows: pl.DataFrame) -> Iterator[pa.Table]:
-        """The rows for a Delta table. Those of a session lie together, so that their prompts compress to almost nothing."""
+        """The rows for a Delta table. Those of a session lie together, so that their prompts compress well."""
         if self.mapper is None:
             yield from (batch.rechunk().to_arrow() for batch in _batches(self._conformed(rows), ROW_GROUP_BYTES))
             return

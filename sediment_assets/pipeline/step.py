@@ -29,3 +29,8 @@ class Step:
     @property
     def description(self) -> str:
         return inspect.getdoc(self.function.func if isinstance(self.function, partial) else self.function) or ""
+
+
+derived_table = partial(Step, group="derived")
+training_table = partial(Step, group="training")
+chat_table = partial(Step, group="training", mapper=Mapper)

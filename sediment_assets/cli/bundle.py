@@ -1,0 +1,5 @@
+"""The command that writes a bundle."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that keep a lakehouse running."""
+
+import typer
+
+app = typer.Typer()

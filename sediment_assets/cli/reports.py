@@ -1,0 +1,5 @@
+"""Commands that print reports."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,34 @@
+"""From facts to attributed completions and rollouts."""
+
+from sediment_assets.contracts import artifacts
+from sediment_assets.derive import (
+    ci,
+    commits,
+    completions,
+    decisions,
+    links,
+    replies,
+    repositories,
+    retention,
+    rollouts,
+    split,
+)
+from sediment_assets.pipeline.step import Step, derived_table
+
+STEPS: dict[str, Step] = {
+    "repository_evidence": Step(repositories.repository_evidence),
+    "repositories": Step(repositories.repositories),
+    "commits": Step(commits.commits),
+    "pushed_commits": Step(commits.pushed_commits),
+    "observed_edges": Step(links.observed_edges),
+    "noted_sessions": Step(links.noted_sessions),
+    "replies": Step(replies.replies),
+    "edit_scores": Step(retention.edit_scores),
+    "call_decisions": Step(decisions.call_decisions),
+    "session_splits": Step(split.session_splits),
+    "turns": Step(rollouts.turns),
+    "session_commits": Step(rollouts.session_commits),
+    "ci_resolutions": derived_table(ci.ci_resolutions, artifacts.CIResolution),
+    "attributed_completions": derived_table(completions.attributed_completions, artifacts.AttributedCompletion),
+    "rollouts": derived_table(rollouts.rollouts, artifacts.Rollout),
+}

@@ -1,0 +1,99 @@
+"""Fixtures that every test may use: a synthetic organisation, and a lakehouse to put it in."""
+
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from sediment_assets.cli import main
+from sediment_assets.demo.organisation import Organisation
+from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.policies import find_policy
+from sediment_assets.pipeline.publish import finish
+from sediment_assets.pipeline.reading import ingest
+from sediment_assets.pipeline.snapshots import LOCAL_REMOTES, save_snapshot, take_snapshot
+from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.views import table_lines
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def dagster_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("dagster")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch, dagster_home):
+    """No test sees the machine's settings. They share one Dagster instance, which is slow to create."""
+    for name in [name for name in os.environ if name.startswith(("SEDIMENT_", "AWS_", "GIT_CONFIG_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("SEDIMENT_LAKEHOUSE", str(tmp_path / "lakehouse"))
+    monkeypatch.setenv("SEDIMENT_ALLOWED_CLONE_HOSTS", "[]")
+    monkeypatch.setenv("DAGSTER_HOME", str(dagster_home))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def org(tmp_path):
+    return Organisation(tmp_path / "org", "acme")
+
+
+class Lake:
+    """The test's lakehouse, fed from its organisation."""
+
+    def __init__(self, org, store):
+        self.org, self.store = org, store
+
+    def ingest(self):
+        self.store.objects.put_json(LOCAL_REMOTES, self.org.local_remotes)
+        return ingest(self.store, [str(self.org.write())])
+
+    def build(self, policy=None):
+        """Ingest and take a snapshot. Steps run when their rows are asked for, and without Dagster."""
+        self.ingest()
+        return Build(self.store, take_snapshot(self.store, find_policy(self.store, policy), refresh=True))
+
+    def publish(self, policy=None):
+        """Also write every table, so that commands find the build up to date."""
+        build = self.build(policy)
+        save_snapshot(self.store, build.snapshot)
+        finish(build)
+        return build
+
+    def shown(self, table, build=None):
+        """A table's rows, as `sediment show --json` gives them."""
+        return [json.loads(line) for line in table_lines(self.store, table, lambda: build or self.build(), None)[1]]
+
+
+@pytest.fixture
+def lake(org):
+    return Lake(org, Store())
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def sediment(capsys):
+    """Run the command in this process."""
+
+    def run(*args):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(arg) for arg in args])
+        return Ran(ended.value.code, *capsys.readouterr())
+
+    return run
