@@ -1,47 +1,136 @@
 """Commands that write training sets as files."""
 
+import logging
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from sediment_assets.cli.console import counted, print_json
+from sediment_assets.cli.console import counted, print_json, printable
 from sediment_assets.cli.options import Json, Out, PolicyName, built, open_store
+
+if TYPE_CHECKING:
+    from sediment_assets.pipeline.build import Build
 
 app = typer.Typer(help="Write a training set as JSON Lines.", no_args_is_help=True)
 
 RECIPE = typer.Option(help="Which evidence admits a row.")
+Bundle = Annotated[Path | None, typer.Option("--from", metavar="BUNDLE", help="Read a bundle, not the lakehouse.")]
+RLVR_TABLES: dict[str, dict[str, str | None]] = {
+    "sediment": {"tasks": "rlvr_tasks", "rollouts": "rlvr_rollouts"},
+    "swe-bench": {"tasks": "swe_bench_tasks", "rollouts": None},
+    "nemo-gym": {"tasks": None, "rollouts": "nemo_gym_rollouts"},
+}
 
 
-def _export(table: str, stem: str, out: Path, policy: str | None, as_json: bool) -> None:
+def _source(bundle: Path | None, policy: str | None) -> "Build":
+    if bundle is None:
+        return built(open_store(), policy)[0]
+    if policy:
+        raise typer.BadParameter("a bundle has its own policy; give --from or --policy, not both")
+    from sediment_assets.pipeline.bundles import open_bundle
+
+    return open_bundle(open_store(), bundle)
+
+
+def _skipped(build: "Build", table: str | None) -> dict[str, int]:
     from sediment_assets.derive.frames import tally
-    from sediment_assets.pipeline.files import replace_files, split_files
-    from sediment_assets.pipeline.publish import renderer
 
-    build, _ = built(open_store(), policy)
-    rows, split = build.rows(table), build.snapshot.policy.split.eval_fraction > 0
-    files = replace_files(out, split_files(stem, rows, renderer(build, table), split=split))
-    summary = {"rows": rows.height, "files": files, "skipped": tally(build.skips(table))}
-    print_json(summary) if as_json else print(counted(files))
+    return tally(build.skips(table)) if table else {}
+
+
+def _write(out: Path, files: Mapping[str, Iterable[str]], as_json: bool, **counters: dict[str, int]) -> None:
+    from sediment_assets.pipeline.files import replace_files
+
+    written = replace_files(out, files)
+    rows = {name: lines for name, lines in written.items() if name.endswith(".jsonl")}
+    if as_json:
+        print_json({"rows": sum(rows.values()), "files": rows, **counters})
+        return
+    for name in written:
+        print(f"wrote {printable(out / name)}" + (f" ({rows[name]} rows)" if name in rows else ""))
+    if not written:
+        print("no rows, so no file")
+    for name, counts in counters.items():
+        print(f"{name.replace('_', ' ')}: {counted(counts)}")
+
+
+def _export(build: "Build", table: str, stem: str, out: Path, as_json: bool, **counters: dict[str, int]) -> None:
+    from sediment_assets.pipeline.files import table_files
+
+    _write(out, table_files(build, {stem: table}), as_json, **counters, skipped=_skipped(build, table))
 
 
 @app.command()
 def sft(
     out: Out,
-    recipe: Annotated[Literal["sft_curated", "sft_verified"], RECIPE] = "sft_curated",
+    recipe: Annotated[Literal["sft_curated", "sft_verified", "sft_shipped"], RECIPE] = "sft_curated",
+    bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
     """Responses to imitate."""
-    _export(recipe, "sft", out, policy, as_json)
+    build = _source(bundle, policy)
+    _export(build, recipe, "sft", out, as_json)
+    if recipe == "sft_shipped" and build.rows(recipe).is_empty() and build.skips(recipe).is_empty():
+        logging.getLogger("sediment").warning("sft_shipped needs a policy that follows edits, such as thorough")
 
 
 @app.command()
 def diff_sft(
     out: Out,
     recipe: Annotated[Literal["sft_curated", "sft_verified"], RECIPE] = "sft_curated",
+    bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
     """Committed patches to imitate."""
-    _export(f"diff_{recipe}", "diff_sft", out, policy, as_json)
+    _export(_source(bundle, policy), f"diff_{recipe}", "diff_sft", out, as_json)
+
+
+@app.command()
+def dpo(
+    out: Out,
+    recipe: Annotated[Literal["dpo_human", "dpo_outcome"], RECIPE] = "dpo_human",
+    bundle: Bundle = None,
+    policy: PolicyName = None,
+    as_json: Json = False,
+) -> None:
+    """Pairs of a better and a worse response."""
+    _export(_source(bundle, policy), recipe, "dpo", out, as_json)
+
+
+@app.command()
+def recovery(
+    out: Out,
+    recipe: Annotated[Literal["recovery_ci"], RECIPE] = "recovery_ci",
+    policy: PolicyName = None,
+    as_json: Json = False,
+) -> None:
+    """Diffs that turned CI from red to green."""
+    from sediment_assets.exports.recovery import pair_counters
+
+    build = _source(None, policy)
+    _export(build, "recovery", "recovery", out, as_json, pair_skipped=pair_counters(build.skips, build.rows))
+
+
+@app.command()
+def rlvr(
+    out: Out,
+    target: Annotated[Literal["sediment", "swe-bench", "nemo-gym"], typer.Option(help="Whose field names to use.")],
+    bundle: Bundle = None,
+    policy: PolicyName = None,
+    as_json: Json = False,
+) -> None:
+    """Tasks and trajectories, rewarded by CI."""
+    from sediment_assets.exports.environment import environment_lines
+    from sediment_assets.pipeline.files import holds_out, table_files
+    from sediment_resources.frameworks import Frameworks
+
+    build, tables = _source(bundle, policy), RLVR_TABLES[target]
+    environment = []
+    if target == "sediment":
+        environment = environment_lines(build.rows("rlvr_tasks"), Frameworks().model_dump(), split=holds_out(build))
+    counters = {f"{stem.removesuffix('s')}_skipped": _skipped(build, table) for stem, table in tables.items()}
+    _write(out, table_files(build, tables) | {"environment.yaml": environment}, as_json, **counters)

@@ -36,7 +36,7 @@ def _fitted(value: pl.Expr, dtype: pl.DataType, kind: Kind, origin: Origin) -> p
         return value.list.eval(_fitted(pl.element(), dtype.inner, kind.item, origin))  # type: ignore[arg-type]
     if dtype != kind.dtype and isinstance(dtype, pl.Struct):
         scope: Scope = {field.name: (value.struct[field.name], field.dtype) for field in dtype.fields}  # type: ignore[misc]
-        return pl.when(value.is_not_null()).then(pl.struct(**_fields(kind, scope, origin)))
+        return pl.when(value.is_not_null()).then(pl.struct(_fields(kind, scope, origin)))
     return value.cast(kind.dtype)
 
 
@@ -50,12 +50,12 @@ def _field(name: str, kind: Kind, scope: Scope, origin: Origin) -> pl.Expr:
     if kind.constant is not None:
         return pl.lit(kind.constant, kind.dtype)
     if kind.fields:
-        return pl.struct(**_fields(kind, scope, origin))
+        return pl.struct(_fields(kind, scope, origin))
     raise KeyError(f"the step gave no column {name}")
 
 
-def _fields(kind: Kind, scope: Scope, origin: Origin) -> dict[str, pl.Expr]:
-    return {name: _field(name, field, scope, origin) for name, field in kind.fields.items()}
+def _fields(kind: Kind, scope: Scope, origin: Origin) -> list[pl.Expr]:
+    return [_field(name, field, scope, origin).alias(name) for name, field in kind.fields.items()]
 
 
 def conform(rows: pl.DataFrame, shape: type[Shape], origin: Origin, keep: Collection[str] = ()) -> pl.DataFrame:
@@ -64,5 +64,6 @@ def conform(rows: pl.DataFrame, shape: type[Shape], origin: Origin, keep: Collec
     Columns named in `keep` pass through as they are.
     """
     scope = {name: (pl.col(name), dtype) for name, dtype in rows.schema.items()}
-    columns = _fields(kind_of(shape), scope, origin) | {name: pl.col(name) for name in keep}
-    return rows.with_columns(**columns).select(*columns)
+    fields = kind_of(shape).fields
+    changed = {name: _field(name, kind, scope, origin) for name, kind in fields.items() if name not in keep}
+    return rows.with_columns(**changed).select(*fields)

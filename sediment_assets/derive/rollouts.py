@@ -9,7 +9,7 @@ from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, derived
 from sediment_assets.derive.repositories import named
 
 
-def _likenesses(lists: pl.Series, likeness: pl.DataFrame) -> pl.Series:
+def likenesses(lists: pl.Series, likeness: pl.DataFrame) -> pl.Series:
     """Lists of message hashes, as lists of numbers that are equal where the messages say the same."""
     return lists.list.eval(pl.element().replace_strict(likeness["hash"], likeness["likeness"], return_dtype=pl.Int64))
 
@@ -22,7 +22,7 @@ def turns(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messag
     )
     calls = calls.sort("session_id", "observed_at", "inference_call_id")
     calls = calls.with_columns(
-        asked=_likenesses(calls["input_messages"], likeness), said=_likenesses(calls["output_messages"], likeness)
+        asked=likenesses(calls["input_messages"], likeness), said=likenesses(calls["output_messages"], likeness)
     )
     follows = (pl.col("session_id") == pl.col("session_id").shift()).fill_null(False)
     asked, history, reply = pl.col("asked"), pl.col("asked").shift(), pl.col("said").shift()

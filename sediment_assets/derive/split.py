@@ -15,6 +15,6 @@ def side_of(session_id: str, eval_fraction: float) -> str:
 
 def session_splits(inference_calls: pl.DataFrame, split_policy: SplitPolicy) -> Derived:
     """The `split` of each session that has a call."""
-    sessions = inference_calls.select("session_id").unique().sort("session_id")
+    sessions = inference_calls.select("session_id", "org_id").unique().sort("session_id")
     sides = [side_of(session, split_policy.eval_fraction) for session in sessions["session_id"]]
     return Derived(sessions.with_columns(split=pl.Series(sides, dtype=pl.String)))

@@ -11,6 +11,7 @@ from sediment_assets.contracts.codec import json_writer
 from sediment_assets.contracts.conform import Origin, conform
 from sediment_assets.contracts.shape import Shape
 
+FAULTS = ["non_finite_number", "unrepresentable_unicode"]
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FREE_JSON = ("arguments", "result", "raw")
 

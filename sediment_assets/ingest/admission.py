@@ -72,7 +72,7 @@ class Admission:
 
     def _row(self, record: Record, shared: SharedText) -> Row:
         shape = LOGGED[record.table]
-        given = {shape.id_field: "unset"} | record.fields
+        given: Row = {shape.id_field: "unset"} | record.fields
         hashes: Row = {}
         if issubclass(shape, InferenceCall):
             lists = [name for name in MESSAGE_LISTS if isinstance(given.get(name), list)]

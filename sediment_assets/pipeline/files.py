@@ -2,30 +2,34 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import polars as pl
-
-from sediment_assets.exports.render import Renderer
-
-Contents = Mapping[str, Iterable[str]]
-"""The lines of each file, by its name."""
+from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.publish import renderer
 
 
-def names_of(stem: str) -> list[str]:
-    return [f"{stem}.train.jsonl", f"{stem}.eval.jsonl", f"{stem}.jsonl"]
-
-
-def split_files(stem: str, rows: pl.DataFrame, renderer: Renderer, *, split: bool) -> dict[str, Iterator[str]]:
+def _split_files(build: Build, table: str | None, stem: str) -> dict[str, Iterable[str]]:
     """A file for each side of the holdout, or one for all the rows if nothing is held out."""
-    parts = (
-        [rows.filter(split="train"), rows.filter(split="eval"), rows.clear()] if split else [rows.clear()] * 2 + [rows]
-    )
-    return {name: renderer.lines(part) for name, part in zip(names_of(stem), parts, strict=True)}
+    files: dict[str, Iterable[str]] = dict.fromkeys([f"{stem}.train.jsonl", f"{stem}.eval.jsonl", f"{stem}.jsonl"], ())
+    if table is None:
+        return files
+    rows, render = build.rows(table), renderer(build, table)
+    if not holds_out(build):
+        return files | {f"{stem}.jsonl": render.lines(rows)}
+    return files | {f"{stem}.{side}.jsonl": render.lines(rows.filter(split=side)) for side in ("train", "eval")}
 
 
-def replace_files(folder: Path, contents: Contents) -> dict[str, int]:
+def holds_out(build: Build) -> bool:
+    return build.snapshot.policy.split.eval_fraction > 0
+
+
+def table_files(build: Build, tables: Mapping[str, str | None]) -> dict[str, Iterable[str]]:
+    """The files of an export, given the table of each file stem. A stem without one only clears its older files."""
+    return {name: lines for stem, table in tables.items() for name, lines in _split_files(build, table, stem).items()}
+
+
+def replace_files(folder: Path, contents: Mapping[str, Iterable[str]]) -> dict[str, int]:
     """Replace the named files, and return the lines of each. One without lines is removed, so nothing stale stays."""
     folder.mkdir(parents=True, exist_ok=True)
     counts = dict.fromkeys(contents, 0)

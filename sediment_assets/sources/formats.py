@@ -30,6 +30,6 @@ def open_reader(source: Source) -> Iterator[Reading] | None:
     objects = list(_objects(head))
     known = next((format for format in TRANSCRIPTS if format.recognises(objects)), None)
     if known:
-        return known.read(replace(source, lines=chain(head, source.lines)))
+        return iter(known.read(replace(source, lines=chain(head, source.lines))))
     faults = [line for line in head if isinstance(line, Unreadable)]
     return iter(faults) if len(faults) == len(head) else None

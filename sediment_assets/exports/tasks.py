@@ -1,0 +1,83 @@
+"""Sessions as tasks: what was asked, the patch that was committed, and CI's verdict on it."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+import polars as pl
+
+from sediment_assets.contracts.rlvr_rows import SedimentTaskRow
+from sediment_assets.contracts.services import History, Memo, Messages
+from sediment_assets.contracts.text import escape
+from sediment_assets.derive.commits import Graphs
+from sediment_assets.derive.diffs import RANGE, range_patches
+from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, sift
+from sediment_assets.exports.representation import row_faults
+from sediment_assets.exports.verdicts import ambiguous_commits, with_verdict, with_verification
+
+
+def _problem(hashes: Iterable[bytes], texts: Mapping[bytes, str]) -> str:
+    asked = (message for digest in hashes if (message := json.loads(texts[digest]))["role"] == "user")
+    parts = next(asked, {"parts": []})["parts"]
+    return escape(
+        "\n".join(part["content"] if part["type"] == "text" else "[non-text content omitted]" for part in parts)
+    )
+
+
+def _problems(sessions: pl.DataFrame, messages: Messages) -> pl.Series:
+    hashes = sessions["said"]
+    texts = messages.texts(hashes.explode())
+    return pl.Series([_problem(listed, texts) for listed in hashes.to_list()], dtype=pl.String)
+
+
+def _spans(sessions: pl.DataFrame, rollout_commits: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
+    """Add the session's `first` commit in the verdict's repository, its parent `base`, and the verdict's `head`."""
+    held = rollout_commits.join(commits, on=COMMIT, maintain_order="left")
+    firsts = held.unique(["session_id", "repository"], keep="first")
+    starts = firsts.select("session_id", "repository", first="commit_sha", base=pl.col("parents").list.first())
+    rows = attach(
+        attach(sessions, starts, ["session_id", "repository"]), commits.select(*COMMIT, head="target"), COMMIT
+    )
+    graphs, ends = Graphs(commits), rows.select("repository", "first", "head").iter_rows()
+    linear = [bool(head) and graphs[repository].is_ancestor(first, head) for repository, first, head in ends]
+    return rows.with_columns(linear=pl.Series(linear, dtype=pl.Boolean))
+
+
+def tasks(
+    rollouts: pl.DataFrame,
+    rollout_commits: pl.DataFrame,
+    repositories: pl.DataFrame,
+    commits: pl.DataFrame,
+    verifiers: pl.DataFrame,
+    messages: Messages,
+    history: History,
+    memo: Memo,
+    *,
+    passing_only: bool,
+) -> Derived:
+    """One task per session that has a CI verdict, with the patch from before its first commit to the judged one."""
+    turns = pl.col("segments").list.eval(pl.element().explode())
+    said = turns.list.eval(pl.element().struct["new_messages"].explode())
+    sessions = rollouts.select(
+        "org_id", "session_id", "attribution_source", "split", made=pl.col("commits").list.len(), said=said
+    )
+    spans, unfit = sift(
+        _spans(with_verdict(sessions, rollout_commits), rollout_commits, commits),
+        "session",
+        no_attributed_commit=pl.col("made") == 0,
+        missing_verifier_evidence=pl.col("verdict").is_null(),
+        failed_reference_patch=(pl.col("verdict") == "failed") & passing_only,
+        mirror_absent=~pl.col("repository").is_in(repositories.filter("mirrored")["repository"].implode()),
+        no_commit_in_verifier_repo=pl.col("head").is_null(),
+        degenerate_commit_range=~pl.col("linear"),
+        root_commit_no_base=pl.col("base").is_null(),
+    )
+    patched = attach(spans, range_patches(spans, history, memo), RANGE)
+    rows, unreadable = sift(patched, "session", reference_patch_unavailable=pl.col("patch").is_null())
+    rows = with_verification(rows, verifiers).with_columns(
+        instance_id=pl.concat_str("org_id", "session_id", pl.col("first").str.head(7), separator="-"),
+        problem_statement=_problems(rows, messages),
+        base_commit="base",
+        reference_patch="patch",
+    )
+    rows, faulty = sift(rows.drop("said"), "session", row_faults(rows, SedimentTaskRow))
+    return derived(rows.sort("session_id"), unfit, ambiguous_commits(rollout_commits), unreadable, faulty)

@@ -1,0 +1,41 @@
+"""The CI verdict that rewards each session."""
+
+import polars as pl
+
+from sediment_assets.contracts.artifacts import CIResolution
+from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, first_reason, skipped
+
+_resolution = pl.struct(name for name in CIResolution.model_fields if name not in ("org_id", "provenance"))
+
+
+def rollout_commits(rollouts: pl.DataFrame, ci_resolutions: pl.DataFrame, repository_evidence: pl.DataFrame) -> Derived:
+    """Each session's commits, in order, with their `ci_resolution`. The last that has a verdict is `selected`."""
+    keys = repository_evidence.filter(source_table="session_commit_observations")
+    observed = rollouts["session_commit_observations"].explode().struct.unnest()
+    edges = observed.join(keys.select("repository", observation_id="source_fact_id"), on="observation_id")
+    resolutions = ci_resolutions.select(
+        *COMMIT, "verdict", "ambiguous", ci_resolution=_resolution, verifier_results="ci_outcomes"
+    )
+    rows = attach(rollouts.select("session_id", "commits").explode("commits").unnest("commits"), resolutions, COMMIT)
+    rows = attach(rows, edges.group_by(EDGE).agg(session_commit_observation_ids=pl.col("observation_id").sort()), EDGE)
+    verdict = pl.col("verdict")
+    return Derived(
+        rows.with_columns(
+            selected=verdict.is_not_null() & pl.struct("session_id", verdict.is_null()).is_last_distinct(),
+            reward=(verdict == "passed").cast(pl.Float64),
+            reward_source=first_reason(resolved_ci_pass=verdict == "passed", resolved_ci_fail=verdict == "failed"),
+        )
+    )
+
+
+def with_verdict(rollouts: pl.DataFrame, rollout_commits: pl.DataFrame) -> pl.DataFrame:
+    """Each session, with the columns of its selected commit, if it has one."""
+    return attach(rollouts, rollout_commits.filter("selected"), "session_id")
+
+
+def with_verification(rows: pl.DataFrame, verifiers: pl.DataFrame) -> pl.DataFrame:
+    return attach(rows, verifiers.select("repo", verification=pl.struct("verification_command")), "repo")
+
+
+def ambiguous_commits(rollout_commits: pl.DataFrame) -> pl.DataFrame:
+    return skipped(rollout_commits.filter("ambiguous"), "commit", "ambiguous_workflow_verdicts")
