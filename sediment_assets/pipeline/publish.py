@@ -1,5 +1,8 @@
 """Write a build's tables, and then make it the one that readers see."""
 
+import zlib
+from collections.abc import Sequence
+
 import polars as pl
 
 from sediment_assets.contracts.builds import BuildRecord, Snapshot, TableVersion
@@ -11,7 +14,7 @@ from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.policies import active_policy
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
 from sediment_assets.pipeline.store import Store
-from sediment_resources.delta import Table
+from sediment_resources.delta import DataFile, Table
 
 CURRENT = "current/_build.json"
 
@@ -48,17 +51,40 @@ def renderer(build: Build, name: str) -> Renderer:
     return Renderer(TABLES[name], build.snapshot.origin, build.messages, mapper)
 
 
+def _content(build: Build, name: str) -> str:
+    return fingerprint(build.content(name), build.snapshot.org_id, build.snapshot.code)
+
+
+def written(build: Build, name: str) -> TableVersion | None:
+    """The table of the build's generation, if it holds the build's rows already."""
+    table = generation_table(build.store, build.snapshot.generation, name)
+    receipt = table.objects.get_json(_receipt_key(build.snapshot.generation, name))
+    if not receipt or receipt["content"] != _content(build, name) or receipt["version"] != table.open().version():
+        return None
+    return TableVersion(name=name, version=receipt["version"], rows=receipt["rows"])
+
+
+def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFile]:
+    """Write the rows of a share of the sessions. No reader sees them until `commit_table`."""
+    rows = build.rows(name)
+    if shards > 1:
+        sessions = rows["session_id"].fill_null("") if "session_id" in rows else pl.repeat("", rows.height, eager=True)
+        ours = [session for session in sessions.unique() if zlib.crc32(session.encode()) % shards == shard]
+        rows = rows.filter(sessions.is_in(ours))
+    return generation_table(build.store, build.snapshot.generation, name).write(renderer(build, name).row_groups(rows))
+
+
+def commit_table(build: Build, name: str, files: Sequence[DataFile]) -> TableVersion:
+    """Make the files of all the shards the table, in one commit."""
+    table = generation_table(build.store, build.snapshot.generation, name)
+    receipt = {"content": _content(build, name), "version": table.replace(files), "rows": sum(f.rows for f in files)}
+    table.objects.put_json(_receipt_key(build.snapshot.generation, name), receipt)
+    return TableVersion(name=name, version=receipt["version"], rows=receipt["rows"])
+
+
 def write_table(build: Build, name: str) -> TableVersion:
     """Fill a table of the build's generation, unless it holds these rows already."""
-    table = generation_table(build.store, build.snapshot.generation, name)
-    content = fingerprint(build.content(name), build.snapshot.org_id, build.snapshot.code)
-    receipt_key = _receipt_key(build.snapshot.generation, name)
-    receipt = table.objects.get_json(receipt_key)
-    if not receipt or receipt["content"] != content or receipt["version"] != table.open().version():
-        files = table.write(renderer(build, name).row_groups(build.rows(name)))
-        receipt = {"content": content, "version": table.replace(files), "rows": sum(file.rows for file in files)}
-        table.objects.put_json(receipt_key, receipt)
-    return TableVersion(name=name, version=receipt["version"], rows=receipt["rows"])
+    return written(build, name) or commit_table(build, name, write_shard(build, name, 0, 1))
 
 
 def finish(build: Build) -> BuildRecord:
