@@ -6,6 +6,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from sediment_resources.errors import ResourceError
+from sediment_resources.mirror.archive import Archive
+from sediment_resources.mirror.mirrors import Mirrors
 from sediment_resources.objects import Folder, objects_at
 from sediment_resources.settings import Settings
 
@@ -16,6 +18,8 @@ class Lakehouse:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.objects = objects_at(settings.lakehouse)
+        archive = None if isinstance(self.objects, Folder) else Archive(self.objects)
+        self.mirrors = Mirrors(self.mirror_folder, settings.allowed_clone_hosts, archive)
         stamp = {"format_version": FORMAT_VERSION}
         found = self.objects.get_json("lakehouse.json") or self.objects.claim_json("lakehouse.json", stamp)
         if found["format_version"] > FORMAT_VERSION:

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -33,6 +33,7 @@ OPTIONS = (
     f"core.hooksPath={os.devnull}",
     "core.quotePath=false",
     "core.useReplaceRefs=false",
+    "fetch.unpackLimit=1",  # two files a fetch, and not one for each object
     "gc.auto=0",
     "http.followRedirects=false",
     "maintenance.auto=false",
@@ -88,6 +89,12 @@ class Git:
         """Object ids by ref name, without symbolic refs."""
         listed = self.lines("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *patterns)
         return {name: oid for name, oid, target in (line.split(" ") for line in listed) if not target}
+
+    def set_refs(self, refs: Mapping[str, str]) -> None:
+        """Make these the only refs."""
+        # Apart, because `a` must go before `a/b` can come.
+        self.run("update-ref", "--stdin", stdin=(f"delete {name}" for name in self.refs().keys() - refs.keys()))
+        self.run("update-ref", "--stdin", stdin=(f"update {name} {oid}" for name, oid in refs.items()))
 
     def missing(self, oids: Iterable[str]) -> set[str]:
         answers = self.lines("cat-file", "--batch-check", "--buffer", stdin=oids)

@@ -4,84 +4,112 @@ import hashlib
 import re
 import shutil
 from collections.abc import Callable, Collection
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from sediment_resources.mirror.clone import Clone, missing_objects, shallow_commits
+from sediment_resources.mirror.archive import Archive
+from sediment_resources.mirror.clone import COPIED_REFS, Clone, missing_objects, shallow_commits
 from sediment_resources.mirror.command import ONLINE, Git
 from sediment_resources.mirror.urls import check_url
 
-REFSPECS = (
-    "+refs/heads/*:refs/heads/*",
-    "+refs/notes/sediment*:refs/notes/sediment*",
-    "+refs/pull/*/head:refs/pull/*/head",
-)
+FETCHED_REFS = ("refs/heads/*", "refs/notes/sediment*", "refs/pull/*/head")
+JOURNAL = "earlier-tips"
 KEPT = "refs/kept/"
 """Holds the tips that a force push or a deleted branch left behind."""
 
 
 class Mirrors:
-    def __init__(self, folder: Path, allowed_hosts: Collection[str] = ()) -> None:
-        self.folder, self.allowed_hosts = folder, allowed_hosts
+    def __init__(self, folder: Path, allowed_hosts: Collection[str] = (), archive: Archive | None = None) -> None:
+        self.folder, self.allowed_hosts, self.archive = folder, allowed_hosts, archive
 
     def git(self, repository: str) -> Git:
         readable = re.sub(r"[^a-z0-9.]+", "-", repository)[:80]
         return Git(self.folder / f"{readable}-{hashlib.sha256(repository.encode()).hexdigest()[:16]}.git")
 
     def exists(self, repository: str) -> bool:
-        return self.git(repository).git_dir.exists()
+        """Whether this machine has the mirror, once it has caught up with the archive."""
+        mirror = self.git(repository)
+        if self.archive and (news := self.archive.news(mirror)):
+            with self._lock(mirror):
+                _update(mirror, news["object_format"], partial(self.archive.restore, mirror.git_dir.name))
+        return mirror.git_dir.exists()
 
     def state(self, repository: str) -> dict[str, Any]:
-        """A mirror's `refs` (None if there is no mirror), and how much its source lacked."""
+        """A mirror's `refs` (None if there is no mirror), and how much its source lacked.
+
+        Other machines can read all that it names, since the archive is brought up to it first.
+        """
         if not self.exists(repository):
             return {"refs": None}
-        mirror = self.git(repository)
+        with self._lock(mirror := self.git(repository)):
+            refs = mirror.refs()
+            if self.archive:
+                self.archive.save(mirror, refs)
         lacking = {"missing_objects": len(missing_objects(mirror)), "shallow_commits": len(shallow_commits(mirror))}
-        return {"refs": mirror.refs(), **lacking}
+        return {"refs": refs, **lacking}
 
     def fetch(self, repository: str, url: str, local_remote: str | None = None) -> str | None:
         """Update a mirror from its forge, or from a folder that stands in for it, and return the default branch."""
         if local_remote is None:
             check_url(url, self.allowed_hosts)
-        url = local_remote or url
-        listed = Git(self.git(repository).git_dir, ONLINE).lines("ls-remote", "--symref", "--", url, "HEAD", "main")
+        url, mirror = local_remote or url, self.git(repository)
+        listed = Git(mirror.git_dir, ONLINE).lines("ls-remote", "--symref", "--", url, "HEAD", *FETCHED_REFS)
         default_branch = re.match(r"ref: refs/heads/(.+)\t", listed[0]) if listed else None
+        refs = {name: oid for oid, name in (line.split("\t") for line in listed) if not oid.startswith("ref:")}
+        wanted = {name: oid for name, oid in refs.items() if any(fnmatchcase(name, form) for form in FETCHED_REFS)}
 
-        def pull(mirror: Git) -> None:
-            Git(mirror.git_dir, ONLINE).run(
-                "fetch", "--prune", "--quiet", "--no-write-fetch-head", "--", url, *REFSPECS
-            )
+        def pull(target: Git) -> None:
+            options, refspecs = ("--prune", "--quiet", "--no-write-fetch-head"), (f"+{f}:{f}" for f in FETCHED_REFS)
+            Git(target.git_dir, ONLINE).run("fetch", *options, "--", url, *refspecs)
 
-        self._update(repository, "sha256" if listed and listed[-1].index("\t") == 64 else "sha1", pull)
+        if not self._is_at(repository, wanted):
+            with self._lock(mirror):
+                _update(mirror, "sha256" if 64 in map(len, refs.values()) else "sha1", pull)
         return default_branch and default_branch[1]
 
     def copy(self, repository: str, path: Path) -> None:
         """Update a mirror from a local clone."""
-        clone = Clone.at(path)
-        [object_format] = clone.git.lines("rev-parse", "--show-object-format")
-        self._update(repository, object_format, clone.copy_to)
+        clone, mirror = Clone.at(path), self.git(repository)
+        # A partial or shallow clone can gain objects while its refs stay.
+        if not self._is_at(repository, clone.git.refs(*COPIED_REFS)) or missing_objects(mirror) | shallow_commits(
+            mirror
+        ):
+            [object_format] = clone.git.lines("rev-parse", "--show-object-format")
+            with self._lock(mirror):
+                _update(mirror, object_format, clone.copy_to)
 
-    def _update(self, repository: str, object_format: str, pull: Callable[[Git], None]) -> None:
+    def _is_at(self, repository: str, refs: dict[str, str]) -> bool:
+        """Whether the mirror has just these refs of its source, and no update of it was cut short."""
         mirror = self.git(repository)
+        if not self.exists(repository) or (mirror.git_dir / JOURNAL).exists():
+            return False
+        return refs == {name: oid for name, oid in mirror.refs().items() if not name.startswith(KEPT)}
+
+    def _lock(self, mirror: Git) -> FileLock:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(mirror.git_dir.with_suffix(".lock")):
-            if mirror.git_dir.exists():
-                _pull_keeping_tips(mirror, pull)
-                return
-            draft = Git(mirror.git_dir.with_suffix(".new"))
-            shutil.rmtree(draft.git_dir, ignore_errors=True)
-            draft.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
-            pull(draft)
-            draft.git_dir.rename(mirror.git_dir)
+        return FileLock(mirror.git_dir.with_suffix(".lock"))
+
+
+def _update(mirror: Git, object_format: str, pull: Callable[[Git], None]) -> None:
+    if mirror.git_dir.exists():
+        _pull_keeping_tips(mirror, pull)
+        return
+    draft = Git(mirror.git_dir.with_suffix(".new"))
+    shutil.rmtree(draft.git_dir, ignore_errors=True)
+    draft.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
+    pull(draft)
+    draft.git_dir.rename(mirror.git_dir)
 
 
 def _pull_keeping_tips(mirror: Git, pull: Callable[[Git], None]) -> None:
     for stale in mirror.git_dir.rglob("*.lock"):  # of a killed update, since we hold the mirror's own lock
         stale.unlink()
     # The tips are noted first, so that a kill between the pull and their keeping loses none.
-    journal = mirror.git_dir / "earlier-tips"
+    journal = mirror.git_dir / JOURNAL
     before = set(mirror.refs().values()) | set(journal.read_text().split() if journal.exists() else ())
     journal.write_text("\n".join(before))
     try:
