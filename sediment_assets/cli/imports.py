@@ -1,5 +1,90 @@
 """The command that reads a clone and its transcripts."""
 
+import logging
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from sediment_assets.cli.builds import build_summary, print_build
+from sediment_assets.cli.console import counted, print_json, printable
+from sediment_assets.cli.facts import print_summary
+from sediment_assets.cli.options import Json, built, open_store
+
+if TYPE_CHECKING:
+    from sediment_assets.pipeline.store import Store
+
 app = typer.Typer()
+log = logging.getLogger("sediment")
+STAGES = ("judged_edits", "edited_files", "edit_survivals", "sft_shipped")
+EXPORT = "sediment export sft --recipe sft_shipped --out DIR"
+
+
+def _choose_policy(store: "Store") -> None:
+    from sediment_assets.pipeline.policies import ACTIVE, activate, shipped_policy
+
+    if store.objects.get_json(ACTIVE) is None and not any(store.facts().counts().values()):
+        activate(store, shipped_policy("thorough"))
+        print("this is a new lakehouse, so `thorough` is now its active policy", file=sys.stderr)
+
+
+def _print_clone(clone: dict[str, Any]) -> None:
+    print(printable(f"repository: {clone['repo']} on {clone['host']}, default branch {clone['default_branch']}"))
+    if count := clone["shallow_commits"]:
+        print(f"the clone is shallow: commits without parents {count}; `git fetch --unshallow`, then import again")
+    if count := clone["missing_objects"]:
+        print(f"the clone is partial: missing files and folders {count}; import a full clone to match edits in them")
+
+
+@app.command("import")
+def import_(
+    repo: Annotated[Path, typer.Argument(metavar="REPO", help="A local clone, or any folder or work tree of it.")],
+    more: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    transcripts: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH...", help="Files or folders, all of this repository. Default: Claude Code's own."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Read a clone and its Claude Code transcripts, and build."""
+    from sediment_assets.contracts.errors import InputError
+    from sediment_assets.derive.frames import tally
+    from sediment_assets.derive.repositories import CLONE
+    from sediment_assets.pipeline import importing
+    from sediment_resources.inputs import find_files
+    from sediment_resources.mirror.clone import Clone
+
+    if more and not transcripts:
+        raise typer.BadParameter("give one repository; transcripts follow --transcripts")
+    clone, folder = Clone.at(repo), importing.claude_code_folder()
+    named = [file for location in [*(transcripts or ()), *(more or ())] for file in find_files(location)]
+    store = open_store()
+    if store.org_id == "demo":
+        raise InputError(f"{store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
+    files = named if transcripts else importing.transcripts_of(clone, folder)
+    if not files:
+        where = "the paths given" if transcripts else f"{folder}; name them with --transcripts"
+        log.warning("no transcript of %s is in %s", clone.path, where)
+    _choose_policy(store)
+    registration = importing.registration_of(clone)
+    summary = importing.import_clone(store, registration, files)
+    build, record = built(store, None, refresh=True)
+    mirror = build.snapshot.mirrors[f"{CLONE}{registration['host']} {registration['repo']}"]
+    if mirror.error:
+        raise InputError(f"the transcripts are stored, but {clone.path} could not be copied: {mirror.error}")
+    state = registration | mirror.model_dump(include={"shallow_commits", "missing_objects"})
+    skips = tally(build.skips(*STAGES))
+    if not (tracing := build.snapshot.policy.survival):
+        log.warning(
+            "the active policy does not follow edits into commits; for rows, run `%s --policy thorough`", EXPORT
+        )
+    if as_json:
+        print_json({"repository": state, **vars(summary), **build_summary(store, record), "skipped": skips})
+        return
+    print_summary(summary)
+    print_build(store, record)
+    _print_clone(state)
+    if tracing:
+        print(f"skipped on the way to sft_shipped: {counted(skips)} (see `sediment show skips`)")
+        print(f"next: `sediment show sft_shipped`, or `{EXPORT}`")

@@ -47,6 +47,11 @@ class AbandonmentPolicy(Section):
     grace_horizon_days: Positive = about("How long accepted edits may wait for a commit.", default=14)
 
 
+class SurvivalPolicy(Section):
+    lookback_days: Positive = about("How long before a commit an edit that it carries may lie.", default=60)
+    clock_skew_minutes: int = about("How long after the commit, since clocks differ.", default=2, ge=0)
+
+
 class Policy(Section):
     """A step receives a section as the parameter `<section>_policy`, and is rerun only when that section changes."""
 
@@ -54,6 +59,7 @@ class Policy(Section):
     attribution: AttributionPolicy = Field(default_factory=AttributionPolicy)
     split: SplitPolicy = Field(default_factory=SplitPolicy)
     abandonment: AbandonmentPolicy | None = extension("Derive abandoned sessions and their negative completions.")
+    survival: SurvivalPolicy | None = extension("Follow the lines of each edit into commits, and attribute by them.")
 
     @property
     def digest(self) -> str:

@@ -1,4 +1,4 @@
-"""Which call wrote each changed file of each pushed commit."""
+"""Which call wrote each changed file of each commit."""
 
 import numpy as np
 import polars as pl
@@ -6,11 +6,11 @@ import polars as pl
 from sediment_assets.contracts.policy import AttributionPolicy
 from sediment_assets.contracts.services import History, Memo
 from sediment_assets.derive.diffs import commit_sections
-from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, sift, skipped
+from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, derived, sift, skipped
 from sediment_assets.derive.repositories import named
 from sediment_assets.derive.similarity import MATCHES, Matcher, Search
+from sediment_assets.derive.survival import FILE
 
-FILE = [*COMMIT, "file_path"]
 CODE_SUFFIXES = "py|ts|js|tsx|jsx|go|rs|java|kt|scala|rb|php|cs|cpp|c|h|tf|hcl|sql|sh|bash"
 GENERATED = ["package-lock.json", "yarn.lock", "poetry.lock", "uv.lock", ".min.js", ".min.css"]
 
@@ -41,18 +41,52 @@ def _matches(files: pl.DataFrame, replies: pl.DataFrame, policy: AttributionPoli
     return found
 
 
+def _by_tokens(
+    files: pl.DataFrame, replies: pl.DataFrame, noted_sessions: pl.DataFrame, policy: AttributionPolicy
+) -> Derived:
+    files = attach(files, noted_sessions.group_by(COMMIT).agg(noted="session_id"), COMMIT)
+    calls = replies.select("inference_call_id", "session_id", call=pl.int_range(pl.len()))
+    winners = _matches(files, replies, policy).join(calls, on="call")
+    judged = files.select(*FILE, "source_push_id", file=pl.int_range(pl.len())).join(winners, on="file", how="left")
+    rows, unmatched = sift(judged, "file", no_match=pl.col("call").is_null())
+    return Derived(rows.drop("file", "call").with_columns(matched_by=pl.lit("tokens")), unmatched)
+
+
+def _by_edit(carried_lines: pl.DataFrame, noted_sessions: pl.DataFrame, pushed_commits: pl.DataFrame) -> Derived:
+    """Lines weigh by their length. Of calls that wrote as much, the last one wins."""
+    call = ["inference_call_id", "session_id", "edited_at"]
+    lines = carried_lines.group_by(*FILE, *call, "line", "length", "in_commit", "file_length").agg(pl.sum("carried"))
+    length = (pl.min_horizontal("carried", "in_commit") * pl.col("length")).sum()
+    share = length / pl.first("file_length")
+    calls = lines.group_by(*FILE, *call).agg(similarity_score=share)
+    winners = calls.sort("similarity_score", "edited_at", "inference_call_id").unique(FILE, keep="last")
+    together = lines.group_by(*FILE, "line", "length", "in_commit", "file_length").agg(pl.sum("carried"))
+    judged = winners.join(together.group_by(FILE).agg(explained=share), on=FILE)
+    rows, by_people = sift(judged, "file", mostly_not_from_edits=pl.col("explained") < 0.5)
+    rows = attach(rows, noted_sessions.with_columns(attribution_source=pl.lit("git_notes")), EDGE)
+    rows = attach(rows, pushed_commits.drop("pushed_at"), COMMIT).drop("edited_at", "explained")
+    return Derived(
+        rows.with_columns(pl.col("attribution_source").fill_null("jaccard"), matched_by=pl.lit("edit")), by_people
+    )
+
+
 def attributions(
     changed_code: pl.DataFrame,
     replies: pl.DataFrame,
+    judged_edits: pl.DataFrame,
+    carried_lines: pl.DataFrame,
     noted_sessions: pl.DataFrame,
+    pushed_commits: pl.DataFrame,
     repositories: pl.DataFrame,
     attribution_policy: AttributionPolicy,
 ) -> Derived:
-    """One row per changed file that a call is like enough. The calls of sessions noted on its commit go first."""
-    files = attach(changed_code, noted_sessions.group_by(COMMIT).agg(noted="session_id"), COMMIT)
-    calls = replies.select("inference_call_id", "session_id", call=pl.int_range(pl.len()))
-    winners = _matches(files, replies, attribution_policy).join(calls, on="call")
-    judged = files.select(*FILE, "source_push_id", file=pl.int_range(pl.len())).join(winners, on="file", how="left")
-    rows, unmatched = sift(judged, "file", no_match=pl.col("call").is_null())
-    rows = rows.drop("file", "call").with_columns(matched_by=pl.lit("tokens"))
-    return derived(named(rows, repositories).sort(FILE), unmatched)
+    """One row per changed file that a call wrote: by the lines of its edits, or else by being like enough.
+
+    Likeness is a guess, so it is left to the files that carry no edit and the calls with no edit that was judged.
+    """
+    by_edit, by_people = _by_edit(carried_lines, noted_sessions, pushed_commits)
+    files = changed_code.join(carried_lines, on=FILE, how="anti", maintain_order="left")
+    calls = replies.join(judged_edits, on="inference_call_id", how="anti", maintain_order="left")
+    by_tokens, unmatched = _by_tokens(files, calls, noted_sessions, attribution_policy)
+    rows = pl.concat([by_tokens, by_edit.select(by_tokens.columns)])
+    return derived(named(rows, repositories).sort(FILE), unmatched, by_people)

@@ -1,6 +1,7 @@
-"""A developer's own clone: what it says of itself, and copying from it without the network."""
+"""A developer's own clone, and copying from it without the network."""
 
 import os
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,8 @@ from sediment_resources.errors import ResourceError
 from sediment_resources.mirror.command import OFFLINE, Git
 
 COPIED_REFS = ("refs/heads", "refs/remotes", "refs/notes", "refs/entire", "refs/pull")
+_SNAPSHOTS = re.compile(r"refs/heads/entire/[0-9a-f]{7,}(?:-[0-9a-f]+)?")
+"""Entire's short-lived copies of uncommitted work. A mirror would keep them, nameless, once they are deleted."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ class Clone:
 
     def copy_to(self, mirror: Git) -> None:
         """Bring the mirror up to date. Unlike a fetch, this works where the clone lacks objects."""
-        refs, old_refs = self.git.refs(*COPIED_REFS), mirror.refs(*COPIED_REFS)
+        refs = {name: oid for name, oid in self.git.refs(*COPIED_REFS).items() if not _SNAPSHOTS.fullmatch(name)}
+        old_refs = mirror.refs(*COPIED_REFS)
         # What lies below the mirror's tips can be passed over only if the mirror has all of it.
         known = [] if missing_objects(mirror) or shallow_commits(mirror) else [f"^{oid}" for oid in old_refs.values()]
         options = ("--objects", "--missing=print", "--ignore-missing", "--stdin")

@@ -1,0 +1,73 @@
+"""Register a local clone, and read the transcripts that belong to it."""
+
+import logging
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sediment_assets.contracts.codec import Row
+from sediment_assets.contracts.text import canonical, escape, fingerprint
+from sediment_assets.pipeline.intake import Intake, Summary
+from sediment_assets.pipeline.reading import in_load_order, open_source, read_file
+from sediment_assets.pipeline.store import Store
+from sediment_assets.sources.claude_code import working_directories
+from sediment_assets.sources.records import Line, Reading, Record
+from sediment_resources.inputs import InputFile, find_files
+from sediment_resources.mirror.clone import Clone
+from sediment_resources.mirror.origin import default_branch, name_of, work_trees
+
+log = logging.getLogger("sediment")
+
+
+def claude_code_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "projects"
+
+
+def transcripts_of(clone: Clone, folder: Path) -> list[InputFile]:
+    """The transcripts below a folder whose session worked in the clone or in one of its work trees."""
+    roots, found = work_trees(clone), []
+    files = [file for file in find_files(str(folder)) if file.key.endswith(".jsonl")] if folder.is_dir() else []
+    for number, file in enumerate(files, 1):
+        log.info("looking at transcript %d of %d", number, len(files))
+        folders = (Path(cwd) for cwd in working_directories(open_source(file)) if "\0" not in cwd)
+        places = (Path(os.path.realpath(cwd)) for cwd in folders if cwd.is_absolute())
+        if any(place.is_relative_to(root) for place in places for root in roots):
+            found.append(file)
+    return found
+
+
+def registration_of(clone: Clone) -> Row:
+    host, repo = name_of(clone)
+    return {"host": host, "repo": repo, "default_branch": default_branch(clone), "path": str(clone.path)}
+
+
+def _registrations(store: Store, registration: Row) -> Iterator[Record]:
+    """A new registration, unless the repository's latest one says the same."""
+    facts, name = store.facts(), {key: registration[key] for key in ("host", "repo")}
+    earlier = facts.visible("clone_registrations").filter(**name).sort("captured_at", "registration_id").collect()
+    if earlier.select(*registration).tail(1).to_dicts() != [registration | {"path": escape(registration["path"])}]:
+        now = datetime.now(UTC)
+        fields = {"registration_id": f"clone:{fingerprint(registration, now.isoformat())}", "captured_at": now}
+        yield Record("clone_registrations", registration | fields, Line(1, canonical(registration).encode()))
+
+
+def import_clone(store: Store, registration: Row, transcripts: list[InputFile]) -> Summary:
+    """Store the registration and the transcripts' facts, and link each of their sessions to the repository."""
+    intake, files, linked = Intake(store), in_load_order(transcripts), set()
+
+    def with_links(readings: Iterator[Reading]) -> Iterator[Reading]:
+        for reading in readings:
+            match reading:
+                case Record("inference_calls", {"session_id": str(session)}, line) if session not in linked:
+                    linked.add(session)
+                    link = {"session_id": session, "host": registration["host"], "repo": registration["repo"]}
+                    fields = link | {"link_id": f"link:{fingerprint(link)}"}
+                    yield Record("session_repositories", fields, Line(line.number, canonical(link).encode()))
+            yield reading
+
+    intake.add(registration["path"], _registrations(store, registration))
+    for number, file in enumerate(files, 1):
+        log.info("reading transcript %d of %d", number, len(files))
+        read_file(intake, file, through=with_links)
+    return intake.flush()
