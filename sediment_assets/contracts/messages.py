@@ -56,7 +56,7 @@ MessageRef = Annotated[InferenceMessage, Stored.MESSAGE]
 class StoredMessage(Shape):
     """One distinct message. Calls refer to it by hash."""
 
-    hash: bytes = about("The first 16 bytes of the SHA-256 of `text`.")
+    hash: bytes = about("The 16-byte BLAKE2b hash of `text`.")
     text: str = about("The redacted InferenceMessage, as ASCII JSON.")
     likeness: int = about("A hash that ignores finish_reason, key order and the spelling of numbers.")
 
@@ -64,5 +64,5 @@ class StoredMessage(Shape):
 class RawFragment(Shape):
     """One distinct piece of a call's `raw` payload."""
 
-    hash: bytes = about("The first 16 bytes of the SHA-256 of `text`.")
+    hash: bytes = about("The 16-byte BLAKE2b hash of `text`.")
     text: str = about("A piece of ASCII JSON text. A call's pieces, joined in order, are its payload.")

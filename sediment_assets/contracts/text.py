@@ -7,6 +7,10 @@ from typing import Any
 
 HASH_BYTES = 16
 
+_CANONICAL = {
+    ascii_only: json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=ascii_only, check_circular=False)
+    for ascii_only in (True, False)
+}
 _UNSTORABLE = re.compile("[\ud7ff-\udfff]")
 _ESCAPE = re.compile("\ud7ff(d[0-9a-f]{3})")
 
@@ -22,11 +26,11 @@ def unescape(text: str) -> str:
 
 def canonical(value: Any, *, ascii_only: bool = True) -> str:
     """JSON with sorted keys and no spaces."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=ascii_only)
+    return _CANONICAL[ascii_only].encode(value)
 
 
 def content_hash(content: str | bytes) -> bytes:
-    return hashlib.sha256(content.encode() if isinstance(content, str) else content).digest()[:HASH_BYTES]
+    return hashlib.blake2b(content.encode() if isinstance(content, str) else content, digest_size=HASH_BYTES).digest()
 
 
 def fingerprint(*values: Any) -> str:

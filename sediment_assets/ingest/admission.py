@@ -23,11 +23,12 @@ from sediment_assets.sources.records import Record, Unreadable
 
 REDACTED_TEXT = ("applied_text", "observed_file_text", "proposed")
 MESSAGE_LISTS = ("input_messages", "output_messages")
+_KEY_ENCODER = json.JSONEncoder(default=lambda value: value.hex() if type(value) is bytes else value.isoformat())
 _URL_CREDENTIALS = re.compile(r"\b(https?://)[^/\s]*@", re.IGNORECASE)
 
 
 def digest_of(values: Any) -> bytes:
-    return content_hash(json.dumps(values, default=lambda value: value.hex() if type(value) is bytes else str(value)))
+    return content_hash(_KEY_ENCODER.encode(values))
 
 
 def key_columns(fact: Fact) -> Row:

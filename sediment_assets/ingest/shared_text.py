@@ -21,15 +21,19 @@ class Seen(NamedTuple):
     secrets: Secrets
 
 
-def _whole_numbers(text: str) -> int | float:
-    return int(number) if (number := float(text)).is_integer() else number
+def _whole_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_whole_numbers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def likeness(parts: str, role: str) -> int:
-    """Equal for messages that say the same: key order does not count, and 1 is 1.0."""
-    return int.from_bytes(
-        content_hash(canonical([role, json.loads(parts, parse_float=_whole_numbers)]))[:8], signed=True
-    )
+def likeness(message: Row) -> int:
+    """Equal for messages that say the same: finish_reason and key order do not count, and 1 is 1.0."""
+    values = [message["role"], *(value for part in message["parts"] for value in part.values())]
+    pieces = (f"{len(v)}:{v}" if isinstance(v, str) else f"={canonical(_whole_numbers(v))};" for v in values)
+    return int.from_bytes(content_hash("".join(pieces).encode(errors="surrogatepass"))[:8], signed=True)
 
 
 def _redact_message(message: Row, echoes: Secrets) -> Secrets:
@@ -71,9 +75,7 @@ class SharedText:
             valid = InferenceMessage.model_validate(parse(text))
             message = vars(valid) | {"parts": [vars(part) for part in valid.parts]}
             secrets = _redact_message(message, echoes)
-            digest = self._keep(
-                "messages", json.dumps(message), likeness=likeness(json.dumps(message["parts"]), valid.role)
-            )
+            digest = self._keep("messages", json.dumps(message), likeness=likeness(message))
             seen = self._messages[text, echoes] = Seen(digest, secrets)
             self.size += len(text)
         return seen

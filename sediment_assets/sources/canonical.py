@@ -5,11 +5,18 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
+import msgspec
+
+from sediment_assets.contracts.agent_facts import CallContinuation
 from sediment_assets.contracts.facts import LOGGED
 from sediment_assets.sources.json_text import NotJson, elements, members, parse
 from sediment_assets.sources.records import MAX_DEPTH, Line, Reading, Record, Source, Unreadable
 
 CALL_TABLES = ("inference_calls", "call_continuations")
+_MESSAGES = ("input_messages", "output_messages")
+_UNPARSED = [*((name, list[msgspec.Raw]) for name in _MESSAGES), ("raw", msgspec.Raw)]
+_PARSED = [(name, Any, msgspec.UNSET) for name in CallContinuation.model_fields if name not in (*_MESSAGES, "raw")]
+_CALL: msgspec.json.Decoder[Any] = msgspec.json.Decoder(msgspec.defstruct("Call", [*_UNPARSED, *_PARSED]))
 _TABLE_NAME = re.compile(f"(?:{'|'.join(LOGGED)})(?![a-z])")
 
 
@@ -22,12 +29,16 @@ def table_of(name: str) -> str | None:
 
 def _call_fields(text: bytes) -> dict[str, Any] | None:
     """A call's fields, with its messages and its raw payload left as text."""
-    if (texts := members(text)) is None:
-        return None
-    return {
-        name: member if name == "raw" else elements(member) if name.endswith("put_messages") else parse(member)
-        for name, member in texts.items()
-    }
+    try:
+        call = _CALL.decode(text)
+    except ValueError:  # a value that only the standard library reads, or a field that is missing or of another type
+        texts = members(text)
+        return texts and {
+            name: member if name == "raw" else elements(member) if name in _MESSAGES else parse(member)
+            for name, member in texts.items()
+        }
+    fields = {name: value for name, value in msgspec.structs.asdict(call).items() if value is not msgspec.UNSET}
+    return fields | {name: list(map(bytes, fields[name])) for name in _MESSAGES} | {"raw": bytes(call.raw)}
 
 
 def _record(table: str, line: Line) -> Reading:

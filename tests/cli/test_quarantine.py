@@ -1,0 +1,56 @@
+import json
+
+from sediment_assets.demo.organisation import said
+from sediment_assets.pipeline.reading import ingest
+
+
+def visible_calls(sediment):
+    return sediment("facts", "--json").json["inference_calls"]
+
+
+def test_the_latest_record_holds_and_every_record_counts(org, lake, sediment):
+    call_id = org.call("s", [], said("assistant", "a"))["inference_call_id"]
+    assert "holds no fact" in sediment("quarantine", "inference_calls", call_id, "--reason", "early").err
+    org.org_id = org.facts["inference_calls"][0]["org_id"] = lake.store.org_id
+    lake.ingest()
+    assert visible_calls(sediment) == 0
+    assert "revision is now 2" in sediment("release", "inference_calls", call_id, "--reason", "fine").out
+    assert visible_calls(sediment) == 1
+    log = [json.loads(line) for line in sediment("quarantine-log", "--json").out.splitlines()]
+    assert [(record["action"], record["reason"]) for record in log] == [("quarantine", "early"), ("release", "fine")]
+    assert "early" not in sediment("quarantine-log", "--tail", 1).out
+
+
+def test_a_log_without_ids_keeps_its_repeats_and_is_read_only_once(lake, tmp_path):
+    order = {"org_id": "acme", "fact_table": "pushes", "fact_id": "p", "reason": "r"}
+    path = tmp_path / "quarantine_records.jsonl"
+    path.write_text("\n".join(json.dumps(order | {"action": act}) for act in ("quarantine", "release", "quarantine")))
+    ingest(lake.store, [str(path)])
+    ingest(lake.store, [str(path)])
+    assert (lake.store.facts().revision, lake.store.facts().hidden("pushes").to_list()) == (3, ["p"])
+
+
+def test_bulk_quarantine_is_a_dry_run_with_inclusive_bounds(org, lake, sediment):
+    times = [org.call(session, [], said("assistant", "a"))["observed_at"].isoformat() for session in "sstss"]
+    lake.ingest()
+    command = ["quarantine-inference-calls", "--reason", "r", "--session-id", "s", "--between", times[1], times[3]]
+    assert sediment(*command).out.startswith("2 calls match")
+    assert visible_calls(sediment) == 5
+    sediment(*command, "--apply")
+    assert visible_calls(sediment) == 3
+    assert sediment(*command[:-2], times[3], times[1]).code == 1
+    assert sediment(*command[:-2], "2026-01-01", times[1]).code == 2
+    assert sediment(*command[:3]).code == 2
+
+
+def test_ten_thousand_calls_are_quarantined_in_one_commit(org, lake, sediment):
+    for _ in range(10_000):
+        org.call("s", [], said("assistant", "a"))
+    lake.ingest()
+    sediment("quarantine-inference-calls", "--reason", "r", "--all", "--apply")
+    assert (visible_calls(sediment), lake.store.fact_versions()["quarantine_records"]) == (0, 1)
+
+
+def test_a_blank_reason_or_an_unknown_table_is_refused(sediment):
+    assert sediment("quarantine", "pushes", "p", "--reason", " ").err == "error: reason: must not be blank\n"
+    assert sediment("quarantine", "nothing", "p", "--reason", "r").code == 2

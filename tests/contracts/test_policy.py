@@ -1,0 +1,57 @@
+import pytest
+
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.contracts.policy import Policy
+from sediment_assets.contracts.toml import parse_toml
+from sediment_assets.contracts.verifiers import parse_verifiers
+
+DEFAULT = "dd6ddc485bcd1dfcdc4e70edea79f71fc5413c984642b1188d3d9087b33fd2d0"
+
+
+def policy(text):
+    return parse_toml(Policy, f"schema_version = 1\n{text}".encode(), "p.toml")
+
+
+@pytest.mark.parametrize(
+    ("text", "digest"),
+    [
+        ("", DEFAULT),
+        ("split.eval_fraction = 0", "54223dcc543d2a87"),
+        ("split.eval_fraction = 0.0", "bd8061159b0ac2b9"),
+        ("split.eval_fraction = 0.00001", "1d80b051884500b3"),
+    ],
+)
+def test_digests_are_those_of_sediment(text, digest):
+    assert policy(text).digest.startswith(digest)
+
+
+def test_a_file_saved_on_windows_is_the_same_policy():
+    assert parse_toml(Policy, b"\xef\xbb\xbfschema_version = 1\r\n\r\n", "p.toml").digest == DEFAULT
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("spilt.eval_fraction = 0.1", "spilt"),
+        ("split.eval_fraction = 0.6", "split.eval_fraction"),
+        ("split.eval_fraction = nan", "split.eval_fraction"),
+        ("split.eval_fraction = false", "split.eval_fraction"),
+        ("attribution.max_commits_per_push = 20.0", "max_commits_per_push"),
+        ("split = [", "not valid TOML"),
+    ],
+)
+def test_a_bad_policy_names_the_file_and_the_cause(text, cause):
+    with pytest.raises(InputError, match=f"p.toml.*{cause}"):
+        policy(text)
+
+
+def test_a_bad_verifier_entry_is_left_out_with_a_warning(caplog):
+    content = b'[repos]\n"O/R" = {verification_command = " make "}\nbad = {verification_command = "x"}'
+    assert parse_verifiers(content, "v.toml") == {"o/r": "make"}
+    assert "'bad' is ignored" in caplog.text
+
+
+@pytest.mark.parametrize("content", [b"[repos", b"[other]"])
+def test_a_broken_verifier_file_is_refused(content):
+    with pytest.raises(InputError, match=r"v\.toml"):
+        parse_verifiers(content, "v.toml")
