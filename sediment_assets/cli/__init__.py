@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from sediment_assets.cli import builds, bundle, exports, facts, imports, operations, quarantine, reports
+from sediment_assets.cli import (
+    builds,
+    bundle,
+    demo,
+    exports,
+    facts,
+    github,
+    imports,
+    operations,
+    quarantine,
+    reports,
+    rewards,
+)
 from sediment_assets.cli.console import explained, logging_to_stderr
 
 app = typer.Typer(
@@ -14,7 +26,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (imports, facts, builds, bundle, quarantine, operations):
+for group in (demo, imports, facts, github, builds, bundle, rewards, quarantine, operations):
     app.add_typer(group.app)
 app.add_typer(exports.app, name="export")
 app.add_typer(reports.app, name="report")

@@ -11,7 +11,11 @@ from contextlib import contextmanager
 from typing import Any
 
 PROGRESS_SECONDS = 2
-_OUTSIDE_ERRORS = ("botocore", "deltalake", "_internal", "git", "pydantic_settings", "sediment_resources", "sqlalchemy")
+_OUTSIDE_ERRORS = {
+    *("sediment_resources", "pydantic_settings", "git"),
+    *("deltalake", "_internal", "boto3", "botocore"),
+    *("sqlalchemy", "psycopg2", "celery", "kombu", "redis"),
+}
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -53,11 +57,12 @@ def explained() -> Iterator[None]:
         yield
     except Exception as error:
         from sediment_assets.contracts.errors import InputError
+        from sediment_resources.settings import without_credentials
 
         outside = type(error).__module__.partition(".")[0] in _OUTSIDE_ERRORS
         if os.environ.get("SEDIMENT_DEBUG") or not (outside or isinstance(error, InputError | OSError)):
             raise
-        print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
+        print(f"error: {printable(without_credentials(' '.join(str(error).splitlines())))}", file=sys.stderr)
         sys.exit(1)
 
 

@@ -10,7 +10,6 @@ from sediment_assets.contracts.facts import FACTS, LOGGED, STORED, stored_schema
 from sediment_assets.contracts.scalars import OrgId
 from sediment_resources.delta import Table
 from sediment_resources.lakehouse import Lakehouse
-from sediment_resources.mirror.mirrors import Mirrors
 from sediment_resources.settings import Settings
 
 DEFAULT_ORG_ID = "local"
@@ -19,7 +18,6 @@ DEFAULT_ORG_ID = "local"
 class Store(Lakehouse):
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__(settings or Settings())
-        self.mirrors = Mirrors(self.mirror_folder, self.settings.allowed_clone_hosts)
         if self.settings.org_id:
             try:
                 wanted = TypeAdapter(OrgId).validate_python(self.settings.org_id)

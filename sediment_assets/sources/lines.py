@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import IO
+from typing import IO, Any
 
 from sediment_assets.sources.json_text import NotJson, elements
 from sediment_assets.sources.records import MAX_RECORD_BYTES, Line, Unreadable
@@ -16,8 +16,8 @@ KEPT_OF_OVERSIZED = 2**16
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
     """The lines as UTF-8. One that is over the limit comes in several pieces."""
-    buffered, size = io.BufferedReader(stream, 2**20), MAX_RECORD_BYTES + 1  # type: ignore[type-var]
-    encoding = json.detect_encoding(buffered.peek(4))
+    buffered: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)  # type: ignore[type-var]
+    encoding, size = json.detect_encoding(buffered.peek(4)), MAX_RECORD_BYTES + 1
     if encoding.startswith("utf-8"):
         return iter(lambda: buffered.readline(size), b"")
     text = io.TextIOWrapper(buffered, encoding, newline="\n")

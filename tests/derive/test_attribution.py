@@ -28,7 +28,13 @@ def test_who_wins_each_file(repository_id, org, lake):
         ("other", "l m x", 0),
     ]
     for n, (session, text, minutes) in enumerate(calls):
-        org.call(session, [], said("assistant", text), inference_call_id=f"k{n}", observed_at=pushed + timedelta(minutes=minutes))
+        org.call(
+            session,
+            [],
+            said("assistant", text),
+            inference_call_id=f"k{n}",
+            observed_at=pushed + timedelta(minutes=minutes),
+        )
     build = lake.build()
     assert winners(build) == {
         "noted.py": ("k0", 0.5, "git_notes"),
@@ -43,7 +49,9 @@ def test_a_huge_lookback_and_a_time_in_year_9999(org, lake, tmp_path):
     call = org.call("s", [], said("assistant", "a b"))
     api.commit({"a.py": "a b"})
     api.push(captured_at="9999-12-31T23:59:59.999999Z")
-    (policy := tmp_path / "p.toml").write_text(f"schema_version = 1\nattribution.jaccard.lookback_window_minutes = {10**18}")
+    (policy := tmp_path / "p.toml").write_text(
+        f"schema_version = 1\nattribution.jaccard.lookback_window_minutes = {10**18}"
+    )
     assert winners(lake.publish(str(policy))) == {"a.py": (call["inference_call_id"], 1.0, "jaccard")}
     assert lake.shown("pushes")[-1]["captured_at"] == "9999-12-31T23:59:59.999999Z"
 
@@ -66,7 +74,13 @@ def test_decisions_join_by_alias_and_take_their_score_from_an_observation(org, l
         for session, alias, gateway in [("s", "one", "litellm"), ("s", "dup", "litellm"), ("t", "dup", "portkey")]
     )
     org.about_edit("edit_observations", kept, applied_text="abcdef", observed_file_text="xxabcdx")
-    for call, changes in [(kept, {}), (twin, {}), (kept, {"session_id": "t"}), (kept, {"call_id": None}), (kept, {"call_id": "x"})]:
+    for call, changes in [
+        (kept, {}),
+        (twin, {}),
+        (kept, {"session_id": "t"}),
+        (kept, {"call_id": None}),
+        (kept, {"call_id": "x"}),
+    ]:
         org.decide(call, **changes)
     build = lake.build()
     [(call_id, [decision])] = build.rows("call_decisions").rows()

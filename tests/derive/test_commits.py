@@ -11,7 +11,12 @@ def random_history(repository, seed, size=25):
     """Commits with one or two parents and many equal times, each on a branch of its own."""
     chance, script = random.Random(seed), []
     for n in range(1, size + 1):
-        script += [f"commit refs/heads/b{n}", f"mark :{n}", f"committer a <a> {10**9 + n // 3} +0000", f"data 3\n{n:03}"]
+        script += [
+            f"commit refs/heads/b{n}",
+            f"mark :{n}",
+            f"committer a <a> {10**9 + n // 3} +0000",
+            f"data 3\n{n:03}",
+        ]
         parents = chance.sample(range(1, n), min(n - 1, chance.choice([1, 1, 2])))
         script += [f"{word} :{parent}" for word, parent in zip(("from", "merge"), parents, strict=False)]
     subprocess.run(["git", "fast-import", "--quiet"], input="\n".join(script).encode(), cwd=repository.path, check=True)

@@ -11,7 +11,9 @@ def test_sections_of_real_commits(org, lake):
     api.commit({"old.py": "one\ntwo\nthree\nfour\n"})
     api.push()
     long_path = "/".join(["d" * 200] * 19) + ".py"
-    forged = "x\rdiff --git a/ghost.py b/ghost.py\rnew file mode 100644\r--- /dev/null\r+++ b/ghost.py\r@@ -0,0 +1 @@\r+y\n"
+    forged = (
+        "x\rdiff --git a/ghost.py b/ghost.py\rnew file mode 100644\r--- /dev/null\r+++ b/ghost.py\r@@ -0,0 +1 @@\r+y\n"
+    )
     files = {
         "crlf.py": "x = 1\r\ny = 2\r\n",
         "plus.py": "++ b/other.py\n",

@@ -37,7 +37,12 @@ def test_parts_are_joined_and_results_are_named():
     assert mapper_of(asked, answered).prompt(hashes(0, 1)).texts == [
         json.dumps(expected)
         for expected in (
-            {"role": "assistant", "thinking": "ab", "content": "", "tool_calls": [{"id": "1", "type": "function", "function": function}]},
+            {
+                "role": "assistant",
+                "thinking": "ab",
+                "content": "",
+                "tool_calls": [{"id": "1", "type": "function", "function": function}],
+            },
             {"role": "user", "content": "x"},
             {"role": "tool", "name": "f", "tool_call_id": "1", "content": '{"a":"é","b":[1.0,null]}'},
             {"role": "user", "content": "yz"},
@@ -46,7 +51,9 @@ def test_parts_are_joined_and_results_are_named():
 
 
 def test_one_result_takes_the_name_that_each_conversation_gave_its_call():
-    mapper = mapper_of(message("assistant", call(name="f")), message("assistant", call(name="g")), message("tool", result("")))
+    mapper = mapper_of(
+        message("assistant", call(name="f")), message("assistant", call(name="g")), message("tool", result(""))
+    )
     assert [json.loads(mapper.prompt(hashes(first, 2)).texts[1])["name"] for first in (0, 1, 0)] == ["f", "g", "f"]
 
 

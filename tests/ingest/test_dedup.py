@@ -46,7 +46,11 @@ def test_second_delivery(first, change, outcome, org, lake):
     table, fact = first(org)
     org.facts[table].append(fact | change)
     summary = lake.ingest()
-    counts = {"stored": summary.stored[table] - 1, "redelivered": summary.redelivered[table], "rejected": summary.rejected["conflict"]}
+    counts = {
+        "stored": summary.stored[table] - 1,
+        "redelivered": summary.redelivered[table],
+        "rejected": summary.rejected["conflict"],
+    }
     assert {name: count for name, count in counts.items() if count} == {outcome: 1}
 
 

@@ -48,7 +48,7 @@ def test_values_come_back_unchanged(org, lake):
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "é\n", "\ud800", "x" * 3000]),
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text("ab\"é", max_size=2), inner, max_size=4),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text('ab"é', max_size=2), inner, max_size=4),
 )
 
 
@@ -72,7 +72,9 @@ def test_a_resent_history_is_stored_once(org, lake):
 
 def test_reading_twice_stores_nothing_even_without_ids_or_times(org, lake, sediment, tmp_path):
     calls = [org.call("s", [], said("assistant", text), model_call_id=None) for text in "ab"]
-    content = text_of(*({k: v for k, v in call.items() if k not in ("inference_call_id", "observed_at")} for call in calls))
+    content = text_of(
+        *({k: v for k, v in call.items() if k not in ("inference_call_id", "observed_at")} for call in calls)
+    )
     first, second = (ingest(sediment, tmp_path / "inference_calls.jsonl", content + "{\n").json for _ in range(2))
     assert (first["stored"], second["stored"]) == ({"inference_calls": 2}, {})
     assert second["redelivered"] == {"inference_calls": 2}
@@ -90,7 +92,9 @@ def test_bad_lines_are_kept_aside_redacted_and_the_others_land(org, lake, sedime
         others[4] | {"inference_call_id": good["inference_call_id"]},
     ]
     torn = json.dumps({"text": f'x\n{SECRET} {{"api_key": "hunter2"}}'})[:-2]
-    ran = ingest(sediment, tmp_path / "inference_calls.jsonl", (text_of(good, *bad) + f"\n{torn}\n7\n").encode() + b'"\xff"')
+    ran = ingest(
+        sediment, tmp_path / "inference_calls.jsonl", (text_of(good, *bad) + f"\n{torn}\n7\n").encode() + b'"\xff"'
+    )
     assert ran.json["stored"] == {"inference_calls": 1}
     assert "inference_calls.jsonl, line 2: session_id: must not be blank" in ran.err
     assert sorted((reject["line"], reject["reason"]) for reject in lake.shown("rejects")) == [

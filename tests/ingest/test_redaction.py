@@ -39,7 +39,12 @@ def test_text(text, expected):
 
 def test_strings_under_credential_keys_are_removed_and_collected():
     value = {"Authorization": spelled("Bearer <T>"), "n": [{"api_key": "k"}], "apikey": ["kept"], "my_api_key": ""}
-    redacted = {"Authorization": f"Bearer {MARKER}", "n": [{"api_key": MARKER}], "apikey": ["kept"], "my_api_key": MARKER}
+    redacted = {
+        "Authorization": f"Bearer {MARKER}",
+        "n": [{"api_key": MARKER}],
+        "apikey": ["kept"],
+        "my_api_key": MARKER,
+    }
     assert redact_json(value) == (redacted, {spelled("<T>"), "k"})
 
 

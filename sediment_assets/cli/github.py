@@ -1,0 +1,5 @@
+"""The command that polls GitHub."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands about session rewards."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,124 @@
+"""A month in the life of a synthetic shop, in which each kind of evidence turns up once."""
+
+import shutil
+
+from sediment_assets.contracts.codec import Row
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.demo.organisation import Hosted, Organisation, said, wrote
+from sediment_assets.pipeline.policies import activate, shipped_policy
+from sediment_assets.pipeline.reading import ingest
+from sediment_assets.pipeline.snapshots import LOCAL_REMOTES
+from sediment_assets.pipeline.store import Store
+
+ORG_ID = "demo"
+SYSTEM = said("system", "You are a coding agent. Make the smallest change that does what is asked.")
+
+TOTAL = "def cart_total(items):\n    return sum(item.price * item.quantity for item in items)\n"
+TOTAL_BY_PRICE = "def cart_total(items):\n    return sum(item.price for item in items)\n"
+TAX = "def with_tax(amount, rate):\n    return round(amount * (1 + rate), 2)\n"
+TAX_UNROUNDED = "def with_tax(amount, rate):\n    return amount + amount * rate / 100\n"
+COUPON = "def apply_coupon(total, coupon):\n    return max(total - coupon.discount, 0)\n"
+SHIPPING = "def shipping_cost(weight_kg):\n    return 4.5 if weight_kg < 2 else 4.5 + 1.2 * weight_kg\n"
+WISHLIST = "def add_to_wishlist(customer, product):\n    customer.wishlist.append(product.sku)\n"
+
+
+def _write(org: Organisation, session: str, task: str, path: str, code: str, model: str = "model-a") -> Row:
+    org.wait(minutes=2)
+    return org.call(session, [SYSTEM, said("user", task)], wrote(org.new_id("tool"), path, code), model=model)
+
+
+def _conclude(org: Organisation, call: Row, words: str) -> None:
+    [reply] = call["output_messages"]
+    result = {
+        "role": "tool",
+        "parts": [{"type": "tool_call_response", "id": reply["parts"][0]["id"], "result": "Done."}],
+    }
+    history = [*call["input_messages"], reply, result]
+    org.call(call["session_id"], history, said("assistant", words), model=call["model"])
+
+
+def _commit(shop: Hosted, session: str, path: str, code: str, message: str, result: str = "passed") -> None:
+    shop.org.wait(minutes=3)
+    shop.commit({path: code}, message)
+    shop.push(session)
+    shop.ci(result)
+
+
+def _refused_then_accepted(org: Organisation, shop: Hosted) -> None:
+    shop.switch("cart-total", new=True)
+    refused, accepted = (
+        _write(org, "cart-total", "Add a function for the cart's total.", "cart.py", code)
+        for code in (TOTAL_BY_PRICE, TOTAL)
+    )
+    first = org.decide(refused, accepted=False)
+    org.about_edit("rejected_edits", refused, proposed=TOTAL_BY_PRICE)
+    second = org.decide(accepted)
+    calls = {"rejected_call_id": first["call_id"], "accepted_call_id": second["call_id"]}
+    org.about_edit("retry_linkages", accepted, tool_name="Write", **calls)
+    _conclude(org, accepted, "cart_total multiplies each price by its quantity.")
+    org.about_edit("edit_observations", accepted, applied_text=TOTAL, observed_file_text=TOTAL)
+    _commit(shop, "cart-total", "cart.py", TOTAL, "Add the cart's total")
+    shop.merge_pull_request(1, "cart-total")
+
+
+def _red_then_green(org: Organisation, shop: Hosted) -> None:
+    shop.switch("tax", new=True)
+    for code, message, result in ((TAX_UNROUNDED, "Add tax", "failed"), (TAX, "Round the taxed amount", "passed")):
+        org.decide(_write(org, "tax", "Add tax to an amount.", "tax.py", code, "model-b"))
+        _commit(shop, "tax", "tax.py", code, message, result)
+    shop.merge_pull_request(2, "tax", squash=True)
+
+
+def _accepted_in_part(org: Organisation, shop: Hosted) -> None:
+    """One reply writes two files. A person keeps the first and refuses the second, and asks again."""
+    shop.switch("coupons", new=True)
+    task = "Support coupons."
+    reply = wrote(org.new_id("tool"), "coupons.py", COUPON)
+    reply["parts"] += wrote(refused := org.new_id("tool"), "cart.py", "pass\n")["parts"]
+    partly = org.call("coupons", [SYSTEM, said("user", task)], reply)
+    org.decide(partly)
+    org.decide(partly, accepted=False, call_id=refused, file_path="cart.py")
+    _commit(shop, "coupons", "coupons.py", COUPON, "Add coupons")
+    check = "def is_expired(coupon, today):\n    return coupon.valid_until < today\n"
+    org.decide(_write(org, "coupons", task, "expiry.py", check))
+    _commit(shop, "coupons", "expiry.py", check, "Let coupons expire")
+    shop.merge_pull_request(3, "coupons")
+
+
+def _kept_without_asking(org: Organisation, shop: Hosted) -> None:
+    shop.switch("shipping", new=True)
+    call = _write(org, "shipping-cost", "Charge for shipping by weight.", "shipping.py", SHIPPING, "model-b")
+    org.decide(call, explicit=False)
+    org.about_edit("edit_observations", call, applied_text=SHIPPING, observed_file_text=SHIPPING)
+    _commit(shop, "shipping-cost", "shipping.py", SHIPPING, "Charge for shipping")
+    shop.merge_pull_request(4, "shipping", squash=True)
+
+
+def _never_committed(org: Organisation, shop: Hosted) -> None:
+    org.decide(_write(org, "wishlist", "Let customers keep a wishlist.", "wishlist.py", WISHLIST))
+    org.wait(days=20)
+    shop.commit({"README.md": "# shop\n\nA synthetic shop.\n"}, "Describe the shop")
+    shop.push()
+
+
+def tell(org: Organisation) -> None:
+    shop = org.repository("shop", repository_id="1")
+    identity = {name: value for name, value in shop.fields.items() if name != "repo"}
+    org.add("repository_renames", identity | {"old_repo": f"{org.org_id}/store", "new_repo": shop.fields["repo"]})
+    for scene in (_refused_then_accepted, _red_then_green, _accepted_in_part, _kept_without_asking, _never_committed):
+        org.wait(days=1)
+        scene(org, shop)
+    leak = org.call("paste", [said("user", "Here is the customer list.")], said("assistant", "Thank you."))
+    order = {"fact_table": "inference_calls", "fact_id": leak["inference_call_id"], "action": "quarantine"}
+    org.add("quarantine_records", order | {"reason": "holds personal data"})
+
+
+def plant(store: Store) -> None:
+    """Put the story's facts in a lakehouse that holds no others. The same story gives the same commits every time."""
+    if store.org_id != ORG_ID and any(store.facts().counts().values()):
+        raise InputError(f"{store.objects.root} holds other facts; set SEDIMENT_LAKEHOUSE to a new folder for the demo")
+    shutil.rmtree(folder := store.local_folder / "demo", ignore_errors=True)
+    tell(org := Organisation(folder, store.claim(ORG_ID)))
+    store.objects.put_json(LOCAL_REMOTES, org.local_remotes)
+    ingest(store, [str(org.write())])
+    activate(store, shipped_policy("thorough"))
