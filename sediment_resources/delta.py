@@ -5,12 +5,13 @@ import random
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import CommitProperties, DeltaTable
+from deltalake import CommitProperties, DeltaTable, Schema, Transaction
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction
 
@@ -19,6 +20,10 @@ from sediment_resources.objects import Objects
 
 ATTEMPTS = 60
 DICTIONARY_BYTES = 2**27  # room for every distinct text of a row group, so that repeats cost only an index
+ADDED_IN = "added_in_version"
+"""A column of every append-only table. With it an old version is a filter of the latest, whose files may be merged."""
+_APPENDS = "sediment"
+_FORGIVING = pl.ScanCastOptions(missing_struct_fields="insert", extra_struct_fields="ignore")
 
 
 class DataFile(NamedTuple):
@@ -32,6 +37,14 @@ class DataFile(NamedTuple):
         return AddAction(self.name, self.size, {}, int(time.time() * 1000), True, json.dumps({"numRecords": self.rows}))
 
 
+class Version(NamedTuple):
+    """A table as one commit left it, and what the writer said of its content."""
+
+    number: int
+    files: list[DataFile]
+    label: str | None
+
+
 def _attempts() -> Iterator[None]:
     for attempt in range(ATTEMPTS):
         yield
@@ -39,10 +52,16 @@ def _attempts() -> Iterator[None]:
     raise ResourceError("a table is being written by too many others at once; run the command again")
 
 
+def _files(table: DeltaTable) -> list[DataFile]:
+    actions = pl.DataFrame(table.get_add_actions())
+    return sorted(DataFile(*file) for file in actions.select("path", "size_bytes", "num_records").iter_rows())
+
+
 class Table:
     def __init__(self, objects: Objects, path: str, schema: pl.Schema, *, append_only: bool = False) -> None:
         self.objects, self.path, self.schema, self.append_only = objects, path, schema, append_only
         self.uri = objects.uri(path)
+        self._columns = pl.Schema({**schema, ADDED_IN: pl.Int64()}) if append_only else schema
 
     def open(self, version: int | None = None) -> DeltaTable:
         """The table at a version, or at its latest. It is created if it is not there."""
@@ -52,25 +71,50 @@ class Table:
             # Builds pin old versions, which the default clean-up of the log would break after 30 days.
             properties = {"delta.enableExpiredLogCleanup": "false", "delta.appendOnly": str(self.append_only).lower()}
             try:
-                return DeltaTable.create(self.uri, self.schema.to_arrow(), mode="ignore", configuration=properties)
+                return DeltaTable.create(self.uri, self._columns.to_arrow(), mode="ignore", configuration=properties)
             except DeltaError:
                 if not DeltaTable.is_deltatable(self.uri):  # else another writer created it first
                     raise
                 return DeltaTable(self.uri)
 
-    def scan(self, version: int | None = None) -> pl.LazyFrame:
-        return self._scan(self.open(version))
+    def version(self) -> int:
+        """The last version that appended rows. Compaction does not move it."""
+        return self.open().transaction_version(_APPENDS) or 0
 
-    def _scan(self, table: DeltaTable) -> pl.LazyFrame:
-        names = sorted(uri.rpartition("/")[2] for uri in table.file_uris())
-        if not names:
-            return pl.LazyFrame(schema=self.schema)
-        files = [f"{self.uri}/{name}" for name in names]
-        return pl.scan_parquet(files, schema=self.schema, missing_columns="insert", glob=False, hive_partitioning=False)
+    def scan(self, version: int | None = None) -> pl.LazyFrame:
+        table = self.open(None if self.append_only else version)
+        return self._scan(table, version if self.append_only else None)
+
+    def _scan(self, table: DeltaTable, until: int | None = None) -> pl.LazyFrame:
+        rows = pl.LazyFrame(schema=self._columns)
+        if names := sorted(uri.rpartition("/")[2] for uri in table.file_uris()):
+            rows = pl.scan_parquet(  # files of another release may have fewer columns, or more
+                [f"{self.uri}/{name}" for name in names],
+                schema=self._columns,
+                missing_columns="insert",
+                extra_columns="ignore",
+                cast_options=_FORGIVING,
+                glob=False,
+                hive_partitioning=False,
+            )
+        if until is not None and until < (table.transaction_version(_APPENDS) or 0):
+            rows = rows.filter(pl.col(ADDED_IN) <= until)
+        return rows.select(self.schema.names())
 
     def files(self, version: int | None = None) -> list[DataFile]:
-        actions = pl.DataFrame(self.open(version).get_add_actions())
-        return sorted(DataFile(*file) for file in actions.select("path", "size_bytes", "num_records").iter_rows())
+        return _files(self.open(version))
+
+    def actions(self, version: int, kind: str) -> list[dict[str, Any]]:
+        """One kind of entry in one commit of the log."""
+        lines = self.objects.get(f"{self.path}/_delta_log/{version:020}.json").splitlines()
+        return [action[kind] for action in map(json.loads, lines) if kind in action]
+
+    def latest(self) -> Version:
+        return self._described(self.open())
+
+    def _described(self, table: DeltaTable) -> Version:
+        labels = (info.get("label") for info in self.actions(table.version(), "commitInfo"))
+        return Version(table.version(), _files(table), next(labels, None))
 
     def write(self, row_groups: Iterable[pa.Table]) -> list[DataFile]:
         """Write one data file, or none if there are no rows. Text columns may be dictionary-encoded."""
@@ -93,29 +137,59 @@ class Table:
         """Append the rows that `choose` picks, given the stored ones. If another writer is first, it picks again."""
         for _ in _attempts():
             table = self.open()
-            rows = choose(self._scan(table))
-            files = self.write([rows.select(self.schema.names()).cast(self.schema).rechunk().to_arrow()])
-            if not files or self._commit(table, files, "append"):
+            if (rows := choose(self._scan(table))).is_empty():
                 break
+            if not self._widened(table):
+                version = table.version() + 1
+                stamped = rows.with_columns(pl.lit(version).alias(ADDED_IN)).select(self._columns.names())
+                files = self.write([stamped.cast(self._columns).rechunk().to_arrow()])
+                if self._commit(table, files, "append", app_transactions=[Transaction(_APPENDS, version)]):
+                    break
         return rows
 
-    def replace(self, files: Sequence[DataFile]) -> int:
-        """Make these files the whole table, in one commit, and return its version."""
-        for _ in _attempts():
-            table = self.open()
-            if self._commit(table, files, "overwrite"):
-                break
-        return table.version() + 1
+    def _widened(self, table: DeltaTable) -> bool:
+        """Add the columns that a table of an earlier release lacks, if any. The handle is then out of date."""
+        stored = pa.schema(table.schema().to_arrow())
+        if pa.unify_schemas([stored, pa.schema((wanted := Schema.from_arrow(self._columns.to_arrow())).to_arrow())]) == stored:
+            return False
+        with suppress(CommitFailedError):
+            table.alter.add_columns(wanted.fields)
+        return True
 
-    def _commit(self, table: DeltaTable, files: Sequence[DataFile], mode: str) -> bool:
+    def replace(self, files: Sequence[DataFile], label: str | None = None) -> int:
+        """Make these files the whole table, in one commit, and return its version."""
+        return self.replace_by(lambda _: (files, label))
+
+    def replace_by(self, choose: Callable[[Version], tuple[Sequence[DataFile], str | None] | None]) -> int:
+        """The same, with the files and label that `choose` picks, if any. If another writer is first, it picks again."""
+        for _ in _attempts():
+            latest = self._described(table := self.open())
+            if (chosen := choose(latest)) is None:
+                return latest.number
+            files, label = chosen
+            same = files and sorted(files) == latest.files  # one commit may not both remove and add a file
+            metadata = {"label": label} if label else None
+            if self._commit(table, [] if same else files, "append" if same else "overwrite", custom_metadata=metadata):
+                break
+        return latest.number + 1
+
+    def fence(self) -> None:
+        """Commit nothing, so that every append that is under way starts again with a new file."""
+        for _ in _attempts():
+            if self._commit(self.open(), [], "append"):
+                break
+
+    def _commit(self, table: DeltaTable, files: Sequence[DataFile], mode: str, **properties: Any) -> bool:
         """Write the version after the handle's, unless someone else has."""
         try:
             table.create_write_transaction(
                 [file.action() for file in files],
                 mode,
-                self.schema.to_arrow(),
-                commit_properties=CommitProperties(max_commit_retries=0),
+                self._columns.to_arrow(),
+                commit_properties=CommitProperties(max_commit_retries=0, **properties),
             )
         except CommitFailedError:
+            if self.open().version() == table.version():  # no one was first, so the store itself has failed
+                raise
             return False
         return True

@@ -6,11 +6,22 @@ import os
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
+
+from sediment_resources.errors import ResourceError
+
+DELETE_BATCH = 1000  # the most that S3 takes at once
+
+
+class Entry(NamedTuple):
+    key: str
+    size: int
+    modified: float
+    """In seconds since 1970."""
 
 
 class Objects(ABC):
@@ -28,12 +39,19 @@ class Objects(ABC):
         """A file that becomes the object when the block ends. Without `replace`, an existing object stays."""
 
     @abstractmethod
-    def keys(self, prefix: str) -> list[str]:
-        """The objects in a folder and below it, sorted."""
+    def entries(self, prefix: str, *, drafts: bool = False) -> list[Entry]:
+        """The objects in a folder and below it, sorted. With `drafts`, also a local folder's hidden files."""
+
+    @abstractmethod
+    def delete(self, keys: Iterable[str]) -> None:
+        """Remove these objects, if they are there."""
 
     @abstractmethod
     def copy(self, source: str, target: str) -> None:
         """Give an object that will never change a second key."""
+
+    def keys(self, prefix: str) -> list[str]:
+        return [entry.key for entry in self.entries(prefix)]
 
     def get(self, key: str) -> bytes:
         with self.open(key) as stream:
@@ -82,15 +100,29 @@ class Folder(Objects):
         finally:
             draft.unlink(missing_ok=True)
 
-    def keys(self, prefix: str) -> list[str]:
-        files = (path for path in (self.path / prefix).rglob("[!.]*") if path.is_file())
-        return sorted(path.relative_to(self.path).as_posix() for path in files)
+    def entries(self, prefix: str, *, drafts: bool = False) -> list[Entry]:
+        found = []
+        for path in (self.path / prefix).rglob("*" if drafts else "[!.]*"):
+            with suppress(FileNotFoundError):  # a writer has just moved it
+                if path.is_file():
+                    status = path.stat()
+                    found.append(Entry(path.relative_to(self.path).as_posix(), status.st_size, status.st_mtime))
+        return sorted(found)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            (self.path / key).unlink(missing_ok=True)
+            with suppress(OSError):  # up to the first folder that is not empty
+                for folder in Path(key).parents[:-1]:
+                    (self.path / folder).rmdir()
 
     def copy(self, source: str, target: str) -> None:
         (self.path / target).parent.mkdir(parents=True, exist_ok=True)
         try:
             os.link(self.path / source, self.path / target)
-        except OSError:  # it is there already, or the file system has no hard links
+        except FileExistsError:
+            pass
+        except OSError:  # the file system has no hard links
             with self.open(source) as original, self.create(target) as copy:
                 shutil.copyfileobj(original, copy)
 
@@ -129,10 +161,21 @@ class Bucket(Objects):
                 if error.response["Error"]["Code"] != "PreconditionFailed":
                     raise
 
-    def keys(self, prefix: str) -> list[str]:
+    def entries(self, prefix: str, *, drafts: bool = False) -> list[Entry]:
         folder = f"{self.prefix}{prefix}/" if prefix else self.prefix
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=folder)
-        return sorted(item["Key"].removeprefix(self.prefix) for page in pages for item in page.get("Contents", ()))
+        return sorted(
+            Entry(item["Key"].removeprefix(self.prefix), item["Size"], item["LastModified"].timestamp())
+            for page in pages
+            for item in page.get("Contents", ())
+        )
+
+    def delete(self, keys: Iterable[str]) -> None:
+        names = [{"Key": self.prefix + key} for key in keys]
+        for start in range(0, len(names), DELETE_BATCH):
+            answer = self.client.delete_objects(Bucket=self.bucket, Delete={"Objects": names[start : start + DELETE_BATCH]})
+            for refusal in answer.get("Errors", ()):
+                raise ResourceError(f"s3://{self.bucket}/{refusal['Key']} was not deleted: {refusal['Message']}")
 
     def copy(self, source: str, target: str) -> None:
         self.client.copy({"Bucket": self.bucket, "Key": self.prefix + source}, self.bucket, self.prefix + target)

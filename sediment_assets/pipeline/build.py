@@ -3,7 +3,7 @@
 import io
 import logging
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -27,6 +27,10 @@ class Result(NamedTuple):
     skips: str
 
 
+def frame_key(staging: str, digest: str) -> str:
+    return f"{staging}/frames/{digest}.parquet"
+
+
 class Build:
     def __init__(self, store: Store, snapshot: Snapshot) -> None:
         self.store, self.snapshot = store, snapshot
@@ -45,7 +49,7 @@ class Build:
         """What a step gets for a parameter of this name."""
         mirrors = self.snapshot.mirrors
         if name in STEPS:
-            return self._load(self.result(name).rows)
+            return self._load(name, "rows")
         if name in FACTS:
             return self.facts.visible(name).collect()
         match name:
@@ -77,17 +81,27 @@ class Build:
         value = self.value(name)
         return value.rows() if isinstance(value, pl.DataFrame) else value and value.model_dump()
 
+    def reading(self, name: str) -> str:
+        """A name for that value."""
+        return fingerprint(self._state(name))
+
+    def staged_key(self, name: str) -> str:
+        return f"{self.staging}/steps/{name}/{fingerprint([self.reading(read) for read in STEPS[name].inputs])}.json"
+
     def result(self, name: str) -> Result:
         """Run a step, and those that it reads, unless its result is staged."""
         if name not in self._results:
-            step = STEPS[name]
-            key = f"{self.staging}/steps/{name}/{fingerprint([self._state(read) for read in step.inputs])}.json"
-            if (hashes := self.store.objects.get_json(key)) is None:
-                log.info("computing %s", name)
-                hashes = [self._save(frame) for frame in step.function(*map(self.value, step.inputs))]
-                self.store.objects.put_json(key, hashes)
-            self._results[name] = Result(*hashes)
+            staged = self.store.objects.get_json(self.staged_key(name))
+            self._results[name] = Result(*staged["frames"]) if staged else self._compute(name)
         return self._results[name]
+
+    def _compute(self, name: str) -> Result:
+        log.info("computing %s", name)
+        step = STEPS[name]
+        result = Result(*map(self._save, step.function(*map(self.value, step.inputs))))
+        readings = {read: self.reading(read) for read in step.inputs}
+        self.store.objects.put_json(self.staged_key(name), {"inputs": readings, "frames": result})
+        return result
 
     def rows(self, name: str) -> pl.DataFrame:
         """The rows of a step or a fact table, or all the skips."""
@@ -98,13 +112,17 @@ class Build:
         return fingerprint([self.result(name).skips for name in STEPS]) if table == "skips" else self.result(table).rows
 
     def skips(self, *stages: str) -> pl.DataFrame:
-        return pl.concat(self._load(self.result(name).skips).with_columns(stage=pl.lit(name)) for name in stages)
+        return pl.concat(self._load(name, "skips").with_columns(stage=pl.lit(name)) for name in stages)
 
     def _save(self, frame: pl.DataFrame) -> str:
         frame.rechunk().write_parquet(buffer := io.BytesIO(), compression_level=1, statistics=False)
         digest = content_hash(content := buffer.getvalue()).hex()
-        self.store.objects.put(f"{self.staging}/frames/{digest}.parquet", content)
+        self.store.objects.put(frame_key(self.staging, digest), content)
         return digest
 
-    def _load(self, digest: str) -> pl.DataFrame:
-        return pl.read_parquet(self.store.objects.get(f"{self.staging}/frames/{digest}.parquet"))
+    def _load(self, name: str, part: Literal["rows", "skips"]) -> pl.DataFrame:
+        try:
+            content = self.store.objects.get(frame_key(self.staging, getattr(self.result(name), part)))
+        except FileNotFoundError:  # staging may be deleted at any time
+            content = self.store.objects.get(frame_key(self.staging, getattr(self._compute(name), part)))
+        return pl.read_parquet(content)

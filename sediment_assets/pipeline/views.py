@@ -9,7 +9,8 @@ from sediment_assets.contracts.conform import Origin
 from sediment_assets.contracts.facts import STORED
 from sediment_assets.exports.render import Renderer
 from sediment_assets.pipeline.build import Build
-from sediment_assets.pipeline.publish import builds_table, renderer
+from sediment_assets.pipeline.ledger import builds_table
+from sediment_assets.pipeline.publish import renderer
 from sediment_assets.pipeline.services import StoredMessages
 from sediment_assets.pipeline.steps import TABLES
 from sediment_assets.pipeline.store import Store

@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 
 from sediment_assets.demo.organisation import said, wrote
@@ -5,7 +6,7 @@ from sediment_assets.demo.organisation import said, wrote
 
 @pytest.fixture
 def work(org):
-    """Add a session that writes a file, which is accepted, pushed and tested. Returns its call."""
+    """Add a session that writes a file, which is accepted, pushed and tested. Returns its call's id."""
     repository = org.repository("shop", "7")
 
     def session():
@@ -16,6 +17,13 @@ def work(org):
         repository.commit({f"{name}.py": code})
         repository.push(name)
         repository.ci("passed")
-        return call
+        return call["inference_call_id"]
 
     return session
+
+
+@pytest.fixture
+def current(lake):
+    """The calls in `current/sft_curated`, as a plain Delta client reads them."""
+    uri = lake.store.objects.uri("current/sft_curated")
+    return lambda: sorted(pl.read_delta(uri)["metadata"].struct["completion_id"])
