@@ -150,7 +150,10 @@ class Table:
     def _widened(self, table: DeltaTable) -> bool:
         """Add the columns that a table of an earlier release lacks, if any. The handle is then out of date."""
         stored = pa.schema(table.schema().to_arrow())
-        if pa.unify_schemas([stored, pa.schema((wanted := Schema.from_arrow(self._columns.to_arrow())).to_arrow())]) == stored:
+        if (
+            pa.unify_schemas([stored, pa.schema((wanted := Schema.from_arrow(self._columns.to_arrow())).to_arrow())])
+            == stored
+        ):
             return False
         with suppress(CommitFailedError):
             table.alter.add_columns(wanted.fields)
@@ -161,7 +164,7 @@ class Table:
         return self.replace_by(lambda _: (files, label))
 
     def replace_by(self, choose: Callable[[Version], tuple[Sequence[DataFile], str | None] | None]) -> int:
-        """The same, with the files and label that `choose` picks, if any. If another writer is first, it picks again."""
+        """The same, with the files and label that `choose` picks, if any. After a lost race, it picks again."""
         for _ in _attempts():
             latest = self._described(table := self.open())
             if (chosen := choose(latest)) is None:

@@ -173,7 +173,9 @@ class Bucket(Objects):
     def delete(self, keys: Iterable[str]) -> None:
         names = [{"Key": self.prefix + key} for key in keys]
         for start in range(0, len(names), DELETE_BATCH):
-            answer = self.client.delete_objects(Bucket=self.bucket, Delete={"Objects": names[start : start + DELETE_BATCH]})
+            answer = self.client.delete_objects(
+                Bucket=self.bucket, Delete={"Objects": names[start : start + DELETE_BATCH]}
+            )
             for refusal in answer.get("Errors", ()):
                 raise ResourceError(f"s3://{self.bucket}/{refusal['Key']} was not deleted: {refusal['Message']}")
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sediment_assets.contracts.builds import BuildRecord, Generation
+from sediment_assets.contracts.builds import BuildRecord, Generation, Snapshot
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.shape import Shape, about
@@ -85,8 +85,14 @@ def find_build(store: Store, name: str) -> tuple[BuildRecord, Manifest] | None:
     raise InputError(f"the tables of build {record.build_id} have been removed; only `sediment pin` keeps a build")
 
 
+def snapshot_of(store: Store, build_id: str) -> Snapshot | None:
+    """What a build read, unless that has been deleted."""
+    return load_snapshot(store, build_id) if store.objects.get_json(f"snapshots/{build_id}.json") else None
+
+
 def _freshness(store: Store, build_id: str) -> tuple[int, bool]:
-    snapshot = load_snapshot(store, build_id)
+    if (snapshot := snapshot_of(store, build_id)) is None:
+        return 0, False
     return sum(snapshot.fact_versions.values()), snapshot.mirrors == last_mirrors(store)
 
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.facts import FACTS, QuarantineRecord
 from sediment_assets.pipeline.intake import Intake
-from sediment_assets.pipeline.store import DEFAULT_ORG_ID, Store
+from sediment_assets.pipeline.store import Store
 from sediment_assets.sources.records import Line, Record
 
 Action = Literal["quarantine", "release"]
@@ -19,7 +19,9 @@ Action = Literal["quarantine", "release"]
 
 def record_action(store: Store, action: Action, table: str, fact_ids: Iterable[str], reason: str) -> int:
     """Append a record for each fact, all in one commit, and return the new revision."""
-    common = {"org_id": store.org_id or DEFAULT_ORG_ID, "fact_table": table, "action": action, "reason": reason}
+    if store.org_id is None:  # a record would fix the organisation, and turn the first real facts away
+        raise InputError(f"{store.objects.root} holds no facts yet; ingest some first, or set SEDIMENT_ORG_ID")
+    common = {"org_id": store.org_id, "fact_table": table, "action": action, "reason": reason}
     try:
         records = [QuarantineRecord(quarantine_id=str(uuid.uuid4()), fact_id=key, **common) for key in fact_ids]
     except ValidationError as error:

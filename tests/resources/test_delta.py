@@ -5,6 +5,8 @@ from deltalake import DeltaTable
 from sediment_resources.delta import ADDED_IN, Table
 from sediment_resources.objects import Folder
 
+pytestmark = pytest.mark.filterwarnings("ignore:The pyarrow engine")
+
 OLD = pl.DataFrame({"x": [1], "inner": [[{"a": 1}]]})
 NEW = pl.DataFrame({"x": [2], "inner": [[{"a": 2, "b": "deep"}]], "y": ["new"]})
 OLD_WIDENED = {"x": 1, "inner": [{"a": 1, "b": None}], "y": None}

@@ -24,6 +24,7 @@ def test_shards_share_out_the_rows_and_appear_together(lake, work):
     assert sorted(table.scan().collect()["metadata"].struct["completion_id"]) == calls
 
 
+@pytest.mark.filterwarnings("ignore:The pyarrow engine")
 def test_plain_delta_clients_read_every_table(lake, work):
     work()
     lake.publish()
@@ -95,6 +96,7 @@ def test_a_quarantine_during_a_build_stops_it(lake, work):
 
 def test_a_build_that_holds_a_quarantined_fact_is_not_published(lake, work, monkeypatch):
     call = work()
+    lake.ingest()
     record_action(lake.store, "quarantine", "inference_calls", [call], "a secret")
     monkeypatch.setattr(Facts, "hidden", lambda *_: pl.Series([], dtype=pl.String))
     with pytest.raises(InputError, match=f"holds the quarantined inference_calls {call}"):
