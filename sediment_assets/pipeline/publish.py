@@ -15,6 +15,7 @@ from sediment_assets.exports.render import Renderer
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.ledger import (
     Manifest,
+    builds_table,
     current_build,
     current_revision,
     latest_build,
@@ -26,7 +27,7 @@ from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
 from sediment_assets.pipeline.store import Store
 from sediment_resources.delta import DataFile, Table, Version
 
-__all__ = ["current_build", "latest_build"]
+__all__ = ["builds_table", "current_build", "latest_build"]
 
 
 def generation_table(store: Store, generation: str, name: str) -> Table:
