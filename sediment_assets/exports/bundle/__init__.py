@@ -1,0 +1,1 @@
+"""Write a bundle, and read one back: nothing here touches a file."""

@@ -1,0 +1,66 @@
+"""The tables of each version of the bundle.
+
+To carry another table, add a format with a new version. The earlier ones stay, so that their bundles still open.
+"""
+
+from typing import NamedTuple
+
+from sediment_assets.contracts import bundle
+from sediment_assets.contracts.agent_facts import InferenceCall
+from sediment_assets.contracts.artifacts import AttributedCompletion, Rollout
+from sediment_assets.contracts.forge_facts import RepositoryRename
+from sediment_assets.contracts.policy import Section
+from sediment_assets.contracts.shape import Shape
+
+MANIFEST = "manifest.json"
+CALL = "inference_call_id"
+COMPLETIONS, ROLLOUTS, CALLS = "attributed_completions", "rollouts", "inference_calls"
+IDENTITIES, EVIDENCE, RENAMES = "inference_call_identities", "repository_identities", "repository_renames"
+
+
+class Table(NamedTuple):
+    shape: type[Shape]
+    key: list[str]
+    """The columns that name a row."""
+    source: str | None = None
+    """The step that gives the rows, if it has another name."""
+    order: list[str] | None = None
+    """The order in the file, if it is not the step's."""
+    unit: str | None = None
+    """What a row is called in `excluded`, if it is about one call and follows that call into or out of the cohort."""
+
+
+class Format(NamedTuple):
+    manifest: type[bundle.BundleManifest]
+    tables: dict[str, Table]
+
+
+_FILE = ["repo", "repository_identity", "commit_sha", "file_path"]
+_SEED_TABLES = {
+    COMPLETIONS: Table(AttributedCompletion, ["session_id", CALL, *_FILE], unit="attributed_completion"),
+    ROLLOUTS: Table(Rollout, ["session_id"]),
+    CALLS: Table(InferenceCall, [CALL], order=["observed_at", CALL]),
+    IDENTITIES: Table(bundle.InferenceCallIdentity, [CALL], source="replies"),
+    EVIDENCE: Table(
+        bundle.RepositoryIdentityEvidence, ["source_table", "source_fact_id", "role"], "repository_evidence"
+    ),
+    RENAMES: Table(RepositoryRename, ["rename_id"], order=["captured_at", "rename_id"]),
+}
+_KEYED_FILE = ["repository", "commit_sha", "file_path"]
+_OWN_TABLES = _SEED_TABLES | {
+    COMPLETIONS: _SEED_TABLES[COMPLETIONS]._replace(shape=bundle.KeyedCompletion, key=[CALL, *_KEYED_FILE]),
+    ROLLOUTS: _SEED_TABLES[ROLLOUTS]._replace(shape=bundle.KeyedRollout),
+    "judged_edits": Table(bundle.JudgedEdit, [CALL, "call_id"], unit="judged_edit"),
+    "edit_survivals": Table(bundle.KeyedSurvival, [CALL, "call_id", *_KEYED_FILE], unit="edit_survival"),
+}
+SEED, OWN = Format(bundle.BundleManifest, _SEED_TABLES), Format(bundle.LakehouseManifest, _OWN_TABLES)
+FORMATS: dict[int | str, Format] = {bundle.SEED_VERSION: SEED, bundle.OWN_VERSION: OWN}
+
+
+def has_own_keys(section: Section) -> bool:
+    """Whether a policy turns on anything that Sediment 0.6.1 lacks."""
+    fields = type(section).model_fields
+    return any(
+        not is_off(value) if (is_off := fields[name].exclude_if) else isinstance(value, Section) and has_own_keys(value)
+        for name, value in section
+    )

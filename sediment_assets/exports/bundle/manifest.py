@@ -1,0 +1,86 @@
+"""Make a bundle's manifest, and check one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from sediment_assets.contracts.bundle import BundleFileMetadata, BundleManifest, Scope
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.contracts.text import canonical
+from sediment_assets.derive.frames import tally
+from sediment_assets.exports.bundle.decoding import Decoder, strict_json
+from sediment_assets.exports.bundle.formats import FORMATS, SEED, Format, has_own_keys
+from sediment_assets.exports.counters import Results, bundle_counters
+
+
+def mirror_name(org_id: str, repository: str) -> str:
+    """What `mirror_revisions` calls the mirror of a repository key."""
+    kind, _, rest = repository.partition(" ")
+    if kind == "name":
+        return rest
+    return canonical([org_id, "identified", *rest.split(" ")] if kind == "id" else [org_id, kind, *rest.split(" ", 1)])
+
+
+def _revisions(build: Results, form: Format) -> dict[str, dict[str, str]]:
+    """Sediment 0.6.1 has no imported clones, and does not keep the commits that a force push left behind."""
+    ours = form is not SEED
+    return {
+        mirror_name(build.snapshot.org_id, repository): {
+            name: oid for name, oid in mirror.refs.items() if ours or not name.startswith("refs/kept/")
+        }
+        for repository, mirror in build.snapshot.mirrors.items()
+        if mirror.refs is not None and (ours or not repository.startswith("clone "))
+    }
+
+
+def _as_of(build: Results) -> Any:
+    clocks = {"replies": "observed_at"} | dict.fromkeys(
+        ["developer_decisions", "edit_observations", "repository_evidence", "repository_renames"], "captured_at"
+    )
+    return pl.concat(build.rows(name)[column] for name, column in clocks.items()).max()
+
+
+def _own_counters(skips: pl.DataFrame) -> dict[str, int]:
+    return tally(skips.select(reason=pl.concat_str("stage", "reason", separator=".")))
+
+
+def manifest_of(
+    build: Results,
+    form: Format,
+    scope: Scope,
+    excluded: Mapping[str, int],
+    files: dict[str, BundleFileMetadata],
+    stages: list[str],
+) -> BundleManifest:
+    """`stages` are the steps whose skips a bundle of our own counts."""
+    return form.manifest(
+        org_id=build.snapshot.org_id,
+        scope=scope,
+        policy=build.snapshot.policy,
+        policy_digest=build.snapshot.policy.digest,
+        quarantine_revision=build.snapshot.quarantine_revision,
+        as_of=_as_of(build),
+        mirror_revisions=_revisions(build, form),
+        counts={name: file.rows for name, file in files.items()},
+        skipped=bundle_counters(build) if form is SEED else _own_counters(build.skips(*stages)),
+        excluded=dict(excluded),
+        files=files,
+        fragmented=tally(build.skips("turns")),  # type: ignore[arg-type]
+    )
+
+
+def read_manifest(text: bytes) -> tuple[BundleManifest, Format]:
+    document = strict_json(text, finite=True)
+    version = document.get("bundle_schema_version") if isinstance(document, dict) else None
+    if type(version) not in (int, str) or (form := FORMATS.get(version)) is None:  # type: ignore[arg-type]
+        raise InputError(f"bundle_schema_version must be {' or '.join(map(canonical, FORMATS))} for this release")
+    Decoder().plain(form.manifest, document)
+    manifest = form.manifest.model_validate(document)
+    if form is SEED and has_own_keys(manifest.policy):
+        raise InputError(f"policy has keys that a bundle of version {version} cannot have")
+    if manifest.policy_digest != manifest.policy.digest:
+        raise InputError("policy_digest is not the digest of policy")
+    if not (manifest.files.keys() == manifest.counts.keys() == form.tables.keys()):
+        raise InputError(f"files and counts must each have exactly the keys {', '.join(form.tables)}")
+    return manifest, form

@@ -1,0 +1,177 @@
+"""Publish a build as a bundle, and open a bundle as a build."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from sediment_assets.contracts.builds import MirrorState, Snapshot
+from sediment_assets.contracts.bundle import BundleManifest, Scope
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.contracts.facts import FACTS
+from sediment_assets.contracts.kinds import schema_of
+from sediment_assets.contracts.text import canonical
+from sediment_assets.contracts.verifiers import parse_verifiers
+from sediment_assets.derive.frames import Derived, field_of_each
+from sediment_assets.exports.bundle.cohort import cohort
+from sediment_assets.exports.bundle.encoding import CanonicalOnce, Checksum, data_line, manifest_document
+from sediment_assets.exports.bundle.formats import COMPLETIONS, IDENTITIES, MANIFEST, OWN, ROLLOUTS, SEED, has_own_keys
+from sediment_assets.exports.bundle.linking import PLACE, Frames, link
+from sediment_assets.exports.bundle.manifest import manifest_of, read_manifest
+from sediment_assets.exports.bundle.reading import MAX_LINE_BYTES, Reader, whole
+from sediment_assets.exports.bundle.relations import check_relations
+from sediment_assets.exports.render import Renderer
+from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.holders import record_bundle
+from sediment_assets.pipeline.snapshots import code_version
+from sediment_assets.pipeline.steps import STEPS
+from sediment_assets.pipeline.store import Store
+from sediment_resources.objects import Folder, Objects, objects_at
+
+log = logging.getLogger("sediment")
+
+
+def check_destination(destination: str) -> None:
+    """On S3, files without a manifest are what a failed attempt left, and may be replaced."""
+    target = objects_at(destination)
+    if isinstance(target, Folder) and not target.path.parent.is_dir():
+        raise InputError(f"{target.path.parent} is not a folder; create it first")
+    if isinstance(target, Folder):
+        taken = target.path.exists() or os.path.islink(destination)  # noqa: PTH114
+    else:
+        taken = MANIFEST in target.keys("")
+    if taken:
+        raise InputError(f"{destination} exists already; a bundle is never replaced, so name a new folder")
+
+
+@contextmanager
+def _publishing(destination: str) -> Iterator[Objects]:
+    """A folder appears whole, by a rename. S3 has none, so there the manifest makes the bundle."""
+    check_destination(destination)
+    if not isinstance(target := objects_at(destination), Folder):
+        yield target
+        return
+    with tempfile.TemporaryDirectory(prefix=f".{target.path.name[:100]}.", dir=target.path.parent) as draft:
+        yield Folder(draft)
+        for file in Path(draft).iterdir():
+            file.chmod(0o600)
+        check_destination(destination)
+        Path(draft).rename(target.path)
+    os.fsync(parent := os.open(target.path.parent, os.O_RDONLY))
+    os.close(parent)
+
+
+def write_bundle(build: Build, destination: str, scope: Scope | None = None) -> BundleManifest:
+    """Write a cohort, or everyone's rows, to a new folder or S3 prefix."""
+    form, scope, files = OWN if has_own_keys(build.snapshot.policy) else SEED, scope or Scope(), {}
+    with _publishing(destination) as target:
+        tables, excluded = cohort(build, form, scope)
+        for name, rows in tables.items():
+            checksum, render = Checksum(name), Renderer(form.tables[name].shape, build.snapshot.origin, build.messages)
+            log.info("writing %s", checksum.path)
+            with target.create(checksum.path) as stream:
+                for record in render.lines(rows, CanonicalOnce()):
+                    stream.write(checksum.add(data_line(record)))
+            files[name] = checksum.metadata
+        stages = [name for name, step in STEPS.items() if step.group != "training"]
+        manifest = manifest_of(build, form, scope, excluded, files, stages)
+        target.put(MANIFEST, f"{canonical(manifest_document(manifest))}\n".encode())
+    record_bundle(build.store, build.snapshot.build_id, objects_at(destination).root)
+    return manifest
+
+
+def _unstaged(
+    name: str, keys: pl.DataFrame, schema: pl.Schema, compute: Callable[[pl.DataFrame], pl.DataFrame]
+) -> pl.DataFrame:
+    return schema.to_frame() if keys.is_empty() else compute(keys.unique(maintain_order=True)).select(schema.names())
+
+
+class BundleBuild(Build):
+    """Runs steps in memory, on the values that a bundle gives and on this machine's mirrors."""
+
+    def __init__(self, store: Store, snapshot: Snapshot, given: dict[str, Any]) -> None:
+        super().__init__(store, snapshot)
+        self.messages, self._given = given["messages"], given | {"memo": _unstaged}
+        self._derived: dict[str, Derived] = {}
+
+    def _run(self, name: str) -> Derived:
+        if name not in self._derived:
+            self._derived[name] = STEPS[name].function(*map(self.value, STEPS[name].inputs))
+        return self._derived[name]
+
+    def value(self, name: str) -> Any:
+        if name in self._given:
+            return self._given[name]
+        if name in FACTS:
+            raise InputError(f"a bundle does not carry {name}; make this export from the lakehouse")
+        return self._run(name).rows if name in STEPS else super().value(name)
+
+    def skips(self, *stages: str) -> pl.DataFrame:
+        return pl.concat(self._run(name).skips.with_columns(stage=pl.lit(name)) for name in stages)
+
+
+def _open(source: Objects, name: str) -> IO[bytes]:
+    if isinstance(source, Folder) and (path := source.path / name).exists():
+        if path.is_symlink() or not path.is_file():
+            raise InputError(f"{name}: must be a regular file, and no link")
+    try:
+        return source.open(name)
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{name}: is missing") from None
+
+
+def _snapshot(store: Store, manifest: BundleManifest, frames: Frames) -> Snapshot:
+    made = frames[ROLLOUTS].select(field_of_each("commits", "repository").explode()).to_series()
+    repositories = pl.concat([frames[COMPLETIONS]["repository"], made]).drop_nulls().unique().sort()
+    file, mirrors = store.settings.verifier_commands_file, store.mirrors
+    return Snapshot(
+        org_id=manifest.org_id,
+        quarantine_revision=manifest.quarantine_revision,
+        policy=manifest.policy,
+        fact_versions={},
+        mirrors={
+            key: MirrorState(refs=mirrors.git(key).refs(), default_branch=None)
+            for key in repositories
+            if mirrors.exists(key)
+        },
+        verifiers=parse_verifiers(file.read_bytes(), str(file)) if file else {},
+        code=code_version(),
+    )
+
+
+@contextmanager
+def _refusing(prefix: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, RecursionError) as error:
+        raise InputError(f"{prefix}{error}") from None
+
+
+def open_bundle(store: Store, location: Path | str) -> Build:
+    """Check a whole bundle, in a folder or on S3, and give a build for its exports. The lakehouse is left as it is."""
+    source, refusal = objects_at(str(location)), f"the bundle {location} is refused: "
+    with _refusing(refusal):
+        with _open(source, MANIFEST) as stream, _refusing(f"{MANIFEST}: "):
+            manifest, form = read_manifest(whole(stream.read(MAX_LINE_BYTES + 1)))
+        reader, tables = Reader(manifest), {}
+        for name, table in form.tables.items():
+            log.info("reading %s.jsonl", name)
+            with _open(source, f"{name}.jsonl") as stream:
+                tables[name] = reader.frame(name, table.shape, stream)
+        frames = link(tables, manifest, form)
+    # A table that is newer than the bundle's version is empty, as it is under a policy without its key.
+    given = {name: schema_of(table.shape).to_frame() for name, table in OWN.tables.items()} | frames
+    steps = {
+        (OWN.tables[name].source if name in OWN.tables else None) or name: rows.drop(*PLACE, "provenance", strict=False)
+        for name, rows in given.items()
+        if name != IDENTITIES
+    }
+    build = BundleBuild(store, _snapshot(store, manifest, frames), steps | {"messages": reader.texts})
+    with _refusing(refusal):
+        check_relations(frames, form, build)
+    return build
