@@ -17,8 +17,7 @@ class BundleTexts(SharedText):
     """Shares text as ingest does, but strictly, and without redacting it again. It serves as a build's `messages`."""
 
     def keep_message(self, message: Row) -> bytes:
-        alike = likeness(json.dumps(message["parts"]), message["role"])
-        return self._keep("messages", json.dumps(message), likeness=alike)
+        return self._keep("messages", json.dumps(message), likeness=likeness(message))
 
     def _message(self, text: bytes, echoes: Secrets) -> Seen:
         if (seen := self._messages.get((text, echoes))) is None:
