@@ -1,14 +1,20 @@
 """A month in the life of a synthetic shop, in which each kind of evidence turns up once."""
 
 import shutil
+from pathlib import Path
 
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.demo.organisation import Hosted, Organisation, said, wrote
+from sediment_assets.demo.repository import Repository
+from sediment_assets.demo.transcript import Transcript
+from sediment_assets.pipeline.importing import import_clone, registration_of
 from sediment_assets.pipeline.policies import activate, shipped_policy
 from sediment_assets.pipeline.reading import ingest
 from sediment_assets.pipeline.snapshots import LOCAL_REMOTES
 from sediment_assets.pipeline.store import Store
+from sediment_resources.inputs import find_files
+from sediment_resources.mirror.clone import Clone
 
 ORG_ID = "demo"
 SYSTEM = said("system", "You are a coding agent. Make the smallest change that does what is asked.")
@@ -19,6 +25,7 @@ TAX = "def with_tax(amount, rate):\n    return round(amount * (1 + rate), 2)\n"
 TAX_UNROUNDED = "def with_tax(amount, rate):\n    return amount + amount * rate / 100\n"
 COUPON = "def apply_coupon(total, coupon):\n    return max(total - coupon.discount, 0)\n"
 SHIPPING = "def shipping_cost(weight_kg):\n    return 4.5 if weight_kg < 2 else 4.5 + 1.2 * weight_kg\n"
+REORDER = "def to_reorder(products):\n    return [product for product in products if product.stock < product.minimum]\n"
 WISHLIST = "def add_to_wishlist(customer, product):\n    customer.wishlist.append(product.sku)\n"
 
 
@@ -113,6 +120,20 @@ def tell(org: Organisation) -> None:
     org.add("quarantine_records", order | {"reason": "holds personal data"})
 
 
+def _worked_on_a_laptop(org: Organisation) -> tuple[Path, Path]:
+    """A clone that no forge reports on, and the transcript of the session that changed it."""
+    clone = Repository(org.folder / "stock", lambda: org.now)
+    clone.commit({"README.md": "# stock\n"}, "Start")
+    transcript = Transcript("reorder", cwd="/src/stock", now=org.now, model="model-a")
+    transcript.user("Tell me which products to reorder.")
+    transcript.edit("reorder.py", "", REORDER, say="I will compare each product's stock with its minimum.")
+    transcript.assistant("to_reorder lists the products that are below their minimum.")
+    org.wait(minutes=10)
+    clone.commit({"reorder.py": REORDER}, "List the products to reorder")
+    (file := org.folder / "reorder.jsonl").write_bytes(transcript.encode())
+    return clone.path, file
+
+
 def plant(store: Store) -> None:
     """Put the story's facts in a lakehouse that holds no others. The same story gives the same commits every time."""
     if store.org_id != ORG_ID and any(store.facts().counts().values()):
@@ -121,4 +142,6 @@ def plant(store: Store) -> None:
     tell(org := Organisation(folder, store.claim(ORG_ID)))
     store.objects.put_json(LOCAL_REMOTES, org.local_remotes)
     ingest(store, [str(org.write())])
+    clone, transcript = _worked_on_a_laptop(org)
+    import_clone(store, registration_of(Clone.at(clone)), find_files(str(transcript)))
     activate(store, shipped_policy("thorough"))

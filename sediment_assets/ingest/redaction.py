@@ -20,10 +20,11 @@ _LABEL = rf"""(?:(?P<around>["'])(?:[A-Za-z0-9]++[_-])*{_API_KEY}(?P=around)|(?:
 _HEADER = re.compile(rf"((?<!\w)Authorization\s*[:=]\s*Bearer[ \t]+){_TOKEN}", re.IGNORECASE)
 # A value that meets a line end before its closing quote is closed by its last escaped quote.
 _PAIR = re.compile(
-    r"""(["'])([^"']++)\1\s*:\s*(["'])((?:\\.|(?!\3).)++(?=\3|\Z)|.*\\(?=\3))\3?""",
+    r"""(["'])([^"']++)\1\s*:\s*(["'])((?:\\.|(?!\3).)++(?=\3|\Z)|(?!\3).*\\(?=\3))\3?""",
 )
 _LABELLED = re.compile(
-    rf"""(?P<label>(?<![A-Za-z0-9_]){_LABEL}\s*[:=]\s*)(?:{_TOKEN}|(?P<quote>["'])[^"'\s]{{8,}}+(?=(?P=quote)|\Z))""",
+    rf"(?P<label>(?<![A-Za-z0-9_]){_LABEL}\s*[:=]\s*)"
+    rf"""(?:{_TOKEN}|(?P<open>["'])[^"'\s]{{8,}}+(?P<close>(?P=open)|\Z))""",
     re.IGNORECASE,
 )
 _BEARER = re.compile(rf"((?<!\w)Bearer[ \t]+)({_TOKEN})", re.IGNORECASE)
@@ -56,7 +57,7 @@ def redact_text(text: str) -> str:
     if key or "authorization" in folded:
         text = _PAIR.sub(_redact_pair, text)
     if key:
-        text = _LABELLED.sub(rf"\g<label>\g<quote>{MARKER}", text)
+        text = _LABELLED.sub(rf"\g<label>\g<open>{MARKER}\g<close>", text)
     if bearer:
         text = _BEARER.sub(rf"\1{MARKER}", text)
     return _SECRET_KEY.sub(MARKER, text) if "sk-" in text else text

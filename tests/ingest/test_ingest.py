@@ -155,11 +155,13 @@ def test_files_as_people_save_them(name, org, lake, sediment, tmp_path):
     assert [call["output_messages"][0]["parts"][0]["content"] for call in lake.shown("inference_calls")] == ["é", "b"]
 
 
-def test_a_cut_archive_is_reported(org, lake, sediment, tmp_path):
-    whole = gzip.compress(text_of(org.call("s", [], said("assistant", "a"))).encode())
-    ran = ingest(sediment, tmp_path / "inference_calls.jsonl.gz", whole + whole[:-20])
-    assert json.loads(ran.out)["rejected"] == {"unreadable_file": 1}
-    assert json.loads(ran.out)["stored"] == {"inference_calls": 1}
+def test_a_cut_archive_lands_as_far_as_it_can_be_read(org, lake, sediment, tmp_path):
+    calls = [org.call("s", [], said("assistant", f"{n} " * 20_000)) for n in range(60)]
+    summary = ingest(
+        sediment, tmp_path / "inference_calls.jsonl.gz", gzip.compress(text_of(*calls).encode())[:-500]
+    ).json
+    [reject] = lake.shown("rejects")
+    assert (reject["reason"], reject["line"]) == ("unreadable_file", summary["stored"]["inference_calls"] + 1)
 
 
 def test_exit_status(org, sediment, tmp_path):
