@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Write a training set as JSON Lines.", no_args_is_help=True)
 
 RECIPE = typer.Option(help="Which evidence admits a row.")
-Bundle = Annotated[Path | None, typer.Option("--from", metavar="BUNDLE", help="Read a bundle, not the lakehouse.")]
+Bundle = Annotated[str | None, typer.Option("--from", metavar="BUNDLE", help="Read a bundle, not the lakehouse.")]
 RLVR_TABLES: dict[str, dict[str, str | None]] = {
     "sediment": {"tasks": "rlvr_tasks", "rollouts": "rlvr_rollouts"},
     "swe-bench": {"tasks": "swe_bench_tasks", "rollouts": None},
@@ -24,7 +24,7 @@ RLVR_TABLES: dict[str, dict[str, str | None]] = {
 }
 
 
-def _source(bundle: Path | None, policy: str | None) -> "Build":
+def _source(bundle: str | None, policy: str | None) -> "Build":
     if bundle is None:
         return built(open_store(), policy)[0]
     if policy:

@@ -39,8 +39,9 @@ def parse_time(text: str) -> datetime:
 def built(store: "Store", policy_name: str | None, *, refresh: bool = False) -> tuple["Build", "BuildRecord"]:
     """The policy's build, which is made if it is missing or out of date. Only then is Dagster loaded."""
     from sediment_assets.pipeline.build import Build
+    from sediment_assets.pipeline.ledger import latest_build
     from sediment_assets.pipeline.policies import find_policy
-    from sediment_assets.pipeline.publish import finished_build, latest_build, publish_current
+    from sediment_assets.pipeline.publish import finished_build, publish_current
     from sediment_assets.pipeline.snapshots import take_snapshot
 
     snapshot = take_snapshot(store, find_policy(store, policy_name), refresh=refresh)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.text import canonical
-from sediment_assets.exports.representation import first_fault
+from sediment_assets.exports.representation import first_fault, may_be_faulty
 
 ToolNames = dict[str, str]
 _ASSISTANT_ORDER = {"reasoning": 0, "text": 1, "tool_call": 2}
@@ -125,6 +125,7 @@ class Mapper:
         ids = self._tool_ids[digest] = [part["id"] for part in message["parts"] if "id" in part]
         known = {key: names[key] for key in ids if key in names}
         converted = self.convert(message, known)
-        chat = Chat(list(map(json.dumps, converted)), first_fault(converted), known)
+        texts = list(map(json.dumps, converted))
+        chat = Chat(texts, first_fault(converted) if any(map(may_be_faulty, texts)) else None, known)
         self._chats[digest, *map(names.get, ids)] = chat
         return chat

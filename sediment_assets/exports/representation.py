@@ -33,8 +33,13 @@ def first_fault(value: Any, free: bool = False) -> str | None:
     return None
 
 
+def may_be_faulty(json_text: str) -> bool:
+    """A quick test of ASCII JSON, which spares most values the walk."""
+    return "\\ud" in json_text or "NaN" in json_text or "Infinity" in json_text
+
+
 def row_faults(rows: pl.DataFrame, shape: type[Shape]) -> pl.Expr:
     """The first fault of each row, as it would be exported."""
     texts = map(json_writer(shape), conform(rows, shape, Origin("", 0, "")).iter_rows(named=True))
-    suspects = (text if "NaN" in text or "Infinity" in text or "\\ud" in text else "null" for text in texts)
-    return pl.lit(pl.Series([first_fault(json.loads(text)) for text in suspects], dtype=pl.String))
+    faults = [first_fault(json.loads(text)) if may_be_faulty(text) else None for text in texts]
+    return pl.lit(pl.Series(faults, dtype=pl.String))
