@@ -1,5 +1,6 @@
 """The Dagster code location."""
 
-from sediment_assets.defs.location import defs
+from sediment_assets.defs.location import definitions
+from sediment_resources.settings import Settings
 
-__all__ = ["defs"]
+defs = definitions(Settings())

@@ -1,12 +1,12 @@
 """Commands that build a generation and look at it."""
 
 import json
-import os
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sediment_assets.cli import deployment
 from sediment_assets.cli.console import print_json, print_table
 from sediment_assets.cli.options import Json, PolicyName, built, open_store
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sediment_assets.pipeline.store import Store
 
 app = typer.Typer()
+app.add_typer(deployment.app)
 SHOWN_ROWS, SHOWN_CHARACTERS = 5, 160
 
 
@@ -66,16 +67,3 @@ def show(
         print_table([f"row {number}", ""], ((name, _brief(value)) for name, value in fields.items()))
         print()
     print(f"{table} has {total} rows")
-
-
-@app.command()
-def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 3000) -> None:
-    """Start the Dagster UI and its daemon, on this machine alone."""
-    from sediment_assets.defs.instance import dagster_home, open_instance
-
-    store = open_store()
-    open_instance(store).dispose()
-    env = os.environ | {"DAGSTER_HOME": str(dagster_home(store)), "SEDIMENT_LAKEHOUSE": store.objects.root}
-    print(f"starting the Dagster UI at http://127.0.0.1:{port}", file=sys.stderr, flush=True)
-    options = ["--host", "127.0.0.1", "--port", str(port), "--module-name", "sediment_assets.definitions"]
-    os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], env)

@@ -1,1 +1,1 @@
-"""Dagster wiring: assets, jobs and the instance."""
+"""Dagster wiring: assets, checks, jobs, sensors, the executor and the instance."""

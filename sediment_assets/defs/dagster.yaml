@@ -1,4 +1,5 @@
-# The Dagster instance. With no storage named, it keeps its runs in SQLite beside this file.
+# Written by sediment, which keeps this file in step with its settings. Delete this line to make the file your own.
+# With no storage named, Dagster keeps its runs in SQLite beside this file.
 telemetry:
   enabled: false
 nux:
@@ -7,3 +8,11 @@ nux:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+# A run whose process was killed would otherwise hold its place in the queue for good.
+run_monitoring:
+  enabled: true
+  max_runtime_seconds: 43200
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 2

@@ -1,7 +1,6 @@
 """The Dagster instance of a lakehouse, and running the build job on it."""
 
 import os
-import uuid
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,39 +8,75 @@ import dagster as dg
 from filelock import FileLock
 
 from sediment_assets.contracts.builds import Snapshot
-from sediment_assets.defs.assets import generations
-from sediment_assets.defs.location import defs
-from sediment_assets.pipeline.runs import assign, buildable_generations
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.defs.context import BUILD_TAG, GENERATIONS, StepFailure
+from sediment_assets.defs.location import build_job
+from sediment_assets.pipeline.ledger import current_revision
+from sediment_assets.pipeline.runs import buildable_generations
+from sediment_assets.pipeline.snapshots import save_snapshot
 from sediment_assets.pipeline.store import Store
+from sediment_resources.errors import ResourceError
+from sediment_resources.objects import Folder
+from sediment_resources.settings import Settings, without_credentials
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+POSTGRES = b"storage:\n  postgres:\n    postgres_url:\n      env: SEDIMENT_POSTGRES_URL\n"
+WORKSPACE = b"load_from:\n  - python_module: sediment_assets.definitions\n"
 
 
 def dagster_home(store: Store) -> Path:
-    """The user's DAGSTER_HOME, else a folder of the lakehouse's, with SQLite and no telemetry."""
-    if home := os.environ.get("DAGSTER_HOME"):
-        return Path(home)
-    folder = store.local_folder / "state" / "dagster"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    """The user's DAGSTER_HOME, else a folder of the lakehouse's, with dagster.yaml and workspace.yaml in it."""
+    if store.settings.celery_broker and not store.settings.postgres_url:
+        raise InputError("workers report to Dagster through PostgreSQL; set SEDIMENT_POSTGRES_URL too")
+    home = Folder(os.environ.get("DAGSTER_HOME") or str(store.local_folder / "state" / "dagster"))
+    config = (files("sediment_assets.defs") / "dagster.yaml").read_bytes() + POSTGRES * bool(
+        store.settings.postgres_url
+    )
+    if not (home.path / "workspace.yaml").exists():
+        home.put("workspace.yaml", WORKSPACE)
+    found = home.get("dagster.yaml") if (home.path / "dagster.yaml").exists() else None
+    if found != config and (found is None or found.startswith(config.splitlines()[0])):
+        home.put("dagster.yaml", config)
+    return home.path
+
+
+def export_postgres_url(settings: Settings) -> None:
+    """Dagster looks for it in the environment, and we may have it from a `.env` file."""
+    if settings.postgres_url:
+        os.environ["SEDIMENT_POSTGRES_URL"] = settings.postgres_url.get_secret_value()
 
 
 def open_instance(store: Store) -> dg.DagsterInstance:
     """The instance, with a partition for each generation that can be built."""
     home = dagster_home(store)
+    export_postgres_url(store.settings)
     with FileLock(home / "setup.lock"):  # SQLite's tables cannot be created by two at once
-        if not (config := home / "dagster.yaml").exists():
-            config.write_bytes((files("sediment_assets.defs") / "dagster.yaml").read_bytes())
         instance = dg.DagsterInstance.from_config(str(home))
-        instance.add_dynamic_partitions(str(generations.name), buildable_generations(store))
+        instance.add_dynamic_partitions(GENERATIONS, buildable_generations(store, current_revision(store)))
     return instance
 
 
+def _first_failure(result: dg.JobExecutionResult) -> str:
+    failures = [event for event in result.all_events if event.is_step_failure or event.is_job_failure]
+    error = getattr(failures[0].event_specific_data, "error", None) if failures else None
+    while error and error.cause:
+        error = error.cause
+    return without_credentials(error.message.partition(": ")[2].strip()) if error else "it was stopped"
+
+
 def run_build(store: Store, snapshot: Snapshot) -> None:
-    """Run the job that the UI runs, in this process."""
-    run_id = str(uuid.uuid4())
-    assign(store, run_id, snapshot)
+    """Run the job that the UI runs: in this process, or on the workers."""
+    tags = {BUILD_TAG: save_snapshot(store, snapshot), "dagster/partition": snapshot.generation}
     with open_instance(store) as instance:
-        defs.resolve_job_def("build").execute_in_process(
-            QUIET, instance, snapshot.generation, run_id=run_id, resources={"lakehouse": store}
-        )
+        instance.add_dynamic_partitions(GENERATIONS, [snapshot.generation])
+        if store.settings.celery_broker:
+            result = dg.execute_job(dg.reconstructable(build_job), instance, QUIET, tags)
+            if not result.success:
+                raise ResourceError(f"the run {result.run_id} failed: {_first_failure(result)}")
+            return
+        try:
+            build_job().execute_in_process(
+                QUIET, instance, snapshot.generation, tags=tags, resources={"lakehouse": store}
+            )
+        except StepFailure as failure:
+            raise failure.error from None

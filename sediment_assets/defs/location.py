@@ -2,12 +2,35 @@
 
 import dagster as dg
 
-from sediment_assets.defs import assets
+from sediment_assets.defs import assets, automation, cluster, jobs
+from sediment_assets.defs.context import discreet
+from sediment_assets.defs.tables import table_assets
 from sediment_assets.pipeline.store import Store
+from sediment_resources.settings import Settings
 
-defs = dg.Definitions(
-    assets=[*assets.facts, assets.snapshot, *assets.tables, assets.builds],
-    jobs=[assets.build_job],
-    resources={"lakehouse": dg.ResourceDefinition(lambda _: Store(), description="Set by the SEDIMENT_* variables.")},
-    executor=dg.in_process_executor,
-)
+
+@dg.resource(description="Set by the SEDIMENT_* variables.")
+@discreet
+def lakehouse() -> Store:
+    return Store()
+
+
+def definitions(settings: Settings) -> dg.Definitions:
+    built = [assets.snapshot, *table_assets(settings.shards if settings.celery_broker else None), assets.builds]
+    return dg.Definitions(
+        assets=[*assets.facts, *built],
+        jobs=[
+            dg.define_asset_job("build", built, description="Builds and publishes every table of one generation."),
+            dg.define_asset_job("nightly", built, description="Builds a generation, and publishes its bundle."),
+            *(jobs.ingest, jobs.quarantine, jobs.release),
+        ],
+        sensors=automation.sensors(settings),
+        schedules=[automation.schedule(settings)],
+        resources={"lakehouse": lakehouse, "io_manager": cluster.descriptors},
+        executor=cluster.executor(settings),
+    )
+
+
+def build_job() -> dg.JobDefinition:
+    """Workers make the job anew by calling this."""
+    return definitions(Settings()).resolve_job_def("build")

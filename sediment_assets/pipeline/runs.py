@@ -4,8 +4,10 @@ from sediment_assets.contracts.builds import DIGEST_DIGITS, Generation, Snapshot
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.policy import Policy
 from sediment_assets.pipeline.policies import SHIPPED, shipped_policy, stored_policies
-from sediment_assets.pipeline.snapshots import load_snapshot, save_snapshot, take_snapshot
+from sediment_assets.pipeline.snapshots import code_version, load_snapshot, save_snapshot, take_snapshot
 from sediment_assets.pipeline.store import Store
+
+RUNS = "runs"
 
 
 def known_policies(store: Store) -> dict[str, Policy]:
@@ -13,25 +15,26 @@ def known_policies(store: Store) -> dict[str, Policy]:
     return {policy.digest[:DIGEST_DIGITS]: policy for policy in shipped} | stored_policies(store)
 
 
-def buildable_generations(store: Store) -> list[str]:
+def buildable_generations(store: Store, revision: int) -> list[str]:
     """Each known policy at the current revision. An older revision would bring quarantined facts back."""
-    revision = store.facts().revision
     return [str(Generation.of(revision, policy)) for policy in known_policies(store).values()]
 
 
-def assign(store: Store, run_id: str, snapshot: Snapshot) -> Snapshot:
-    """Give a run its snapshot, unless it has one, and return the one that it has."""
-    return load_snapshot(store, store.objects.claim_json(f"runs/{run_id}.json", save_snapshot(store, snapshot)))
-
-
-def snapshot_of_run(store: Store, run_id: str, key: str) -> Snapshot:
-    """The run's snapshot. The first step to ask refreshes the mirrors and takes it."""
-    if build_id := store.objects.get_json(f"runs/{run_id}.json"):
-        return load_snapshot(store, build_id)
-    generation = Generation.parse(key)
-    if (policy := known_policies(store).get(generation.digest_prefix)) is None:
+def _new_snapshot(store: Store, key: str) -> Snapshot:
+    if (policy := known_policies(store).get(Generation.parse(key).digest_prefix)) is None:
         raise InputError(f"{key} names no stored policy; store one with `sediment build --policy FILE`")
     snapshot = take_snapshot(store, policy, refresh=True)
     if snapshot.generation != key:
         raise InputError(f"{key} is not of the current quarantine revision; build {snapshot.generation} instead")
-    return assign(store, run_id, snapshot)
+    return snapshot
+
+
+def snapshot_of_run(store: Store, run_id: str, key: str, build_id: str | None = None) -> Snapshot:
+    """The run's snapshot. Unless the run came with one, the first step to ask refreshes the mirrors and takes it."""
+    choice = f"{RUNS}/{run_id}.json"
+    chosen = store.objects.get_json(choice)
+    chosen = chosen or store.objects.claim_json(choice, build_id or save_snapshot(store, _new_snapshot(store, key)))
+    snapshot = load_snapshot(store, chosen)
+    if snapshot.code != code_version():
+        raise InputError("the run began with other code than this process has; run one release on every machine")
+    return snapshot

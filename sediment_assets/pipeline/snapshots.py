@@ -21,6 +21,8 @@ from sediment_resources.errors import ResourceError
 MIRRORS = "mirrors.json"
 LOCAL_REMOTES = "local-remotes.json"
 """Folders that the operator has put in the place of clone URLs."""
+NEVER_FETCHED = MirrorState(refs=None, default_branch=None)
+LOST_MIRROR = "commits that its source no longer has give no rows until the folder is restored from a backup"
 log = logging.getLogger("sediment")
 
 
@@ -42,7 +44,10 @@ def refresh_mirrors(store: Store, facts: Facts) -> dict[str, MirrorState]:
     earlier, local_remotes, states = last_mirrors(store), store.objects.get_json(LOCAL_REMOTES) or {}, {}
     for repository, url, path, branch in sources.select("repository", "clone_url", "path", "default_branch").rows():
         log.info("refreshing the mirror of %s", repository)
-        error, branch = None, branch or (earlier[repository].default_branch if repository in earlier else None)
+        name, last = repository.partition(" ")[2], earlier.get(repository, NEVER_FETCHED)
+        if last.refs is not None and not store.mirrors.exists(repository):
+            log.warning("the mirror of %s is gone from %s; %s", name, store.mirrors.folder, LOST_MIRROR)
+        error, branch = None, branch or last.default_branch
         try:
             if path:
                 store.mirrors.copy(repository, Path(unescape(path)))
@@ -50,7 +55,7 @@ def refresh_mirrors(store: Store, facts: Facts) -> dict[str, MirrorState]:
                 branch = store.mirrors.fetch(repository, url, local_remotes.get(url))
         except ResourceError as cause:
             error = str(cause)
-            log.warning("%s was not refreshed: %s", repository.partition(" ")[2], error)
+            log.warning("%s was not refreshed: %s", name, error)
         states[repository] = MirrorState(default_branch=branch, error=error, **store.mirrors.state(repository))
     if states != earlier:
         store.objects.put_json(MIRRORS, {key: state.model_dump() for key, state in states.items()})

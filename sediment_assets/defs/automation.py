@@ -1,0 +1,108 @@
+"""What starts runs with no one watching."""
+
+import json
+import time
+
+import dagster as dg
+import polars as pl
+
+from sediment_assets.contracts.builds import Generation
+from sediment_assets.contracts.facts import STORED
+from sediment_assets.contracts.text import fingerprint
+from sediment_assets.defs import metadata
+from sediment_assets.defs.context import GENERATIONS, Lakehouse, discreet
+from sediment_assets.pipeline.landing import unread_files
+from sediment_assets.pipeline.ledger import latest_build
+from sediment_assets.pipeline.policies import active_policy
+from sediment_assets.pipeline.runs import buildable_generations
+from sediment_assets.pipeline.snapshots import load_snapshot
+from sediment_assets.pipeline.store import Facts, Store
+from sediment_resources.settings import Settings
+
+TICK_SECONDS = 15
+PATIENCE_SECONDS = 600
+"""After this long, failed work is tried again, and a silent run is taken for dead."""
+WORK_TAG = "sediment/work"
+
+
+def _request(context: dg.SensorEvaluationContext, work: object, generation: str | None = None) -> dg.SensorResult:
+    """Ask for a run, unless the sensor's last one is still going, or has just failed at this very work.
+
+    A run key would not do: Dagster never repeats one, so a passing fault would leave the work undone for good.
+    """
+    tags = {WORK_TAG: fingerprint(work)[:16]}
+    for run in context.instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": context.sensor_name}), limit=1):
+        events = context.instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+        if events and time.time() - events[0].timestamp < PATIENCE_SECONDS:
+            if not run.is_finished:
+                return dg.SensorResult(skip_reason=f"waiting for the run {run.run_id}")
+            if not run.is_success and run.tags.get(WORK_TAG) == tags[WORK_TAG]:
+                return dg.SensorResult(skip_reason=f"the run {run.run_id} failed at this work; trying again later")
+    return dg.SensorResult([dg.RunRequest(partition_key=generation, tags=tags)])
+
+
+def _active_generation(instance: dg.DagsterInstance, store: Store, facts: Facts) -> str:
+    """On the way, give every stored policy a partition, so that it can be backfilled."""
+    generation = str(Generation.of(facts.revision, active_policy(store)))
+    instance.add_dynamic_partitions(GENERATIONS, sorted({generation, *buildable_generations(store, facts.revision)}))
+    return generation
+
+
+@discreet
+def landing(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg.SensorResult:
+    """Ingests the new and changed files of SEDIMENT_LANDING."""
+    unread = unread_files(lakehouse)
+    return _request(context, unread) if unread else dg.SensorResult(skip_reason="no file is new")
+
+
+@discreet
+def active_generation(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg.SensorResult:
+    """Builds after a quarantine, a release, a change of the active policy, or new facts."""
+    facts = lakehouse.facts()
+    generation = _active_generation(context.instance, lakehouse, facts)
+    if not any(facts.versions.values()):
+        return dg.SensorResult(skip_reason="the lakehouse has no facts")
+    record = latest_build(lakehouse, generation=generation)
+    if record and load_snapshot(lakehouse, record.build_id).fact_versions == facts.versions:
+        return dg.SensorResult(skip_reason=f"{generation} is up to date")
+    return _request(context, [generation, facts.versions], generation)
+
+
+@discreet
+def fact_tables(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg.SensorResult:
+    """Shows each fact table's rows and version, whoever wrote it."""
+    seen, events = json.loads(context.cursor or "{}"), []
+    for name in STORED:
+        table = lakehouse.table(name)
+        if seen.get(name) != (version := table.open().version()):
+            seen[name], rows = version, table.scan(version).select(pl.len()).collect().item()
+            events.append(dg.AssetMaterialization(name, metadata=metadata.stored(table.uri, version, rows)))
+    return dg.SensorResult(asset_events=events, cursor=json.dumps(seen))
+
+
+@discreet
+def every_night(context: dg.ScheduleEvaluationContext, lakehouse: Lakehouse) -> dg.RunRequest:
+    """Refreshes the mirrors, builds the active generation and publishes its bundle."""
+    return dg.RunRequest(partition_key=_active_generation(context.instance, lakehouse, lakehouse.facts()))
+
+
+def sensors(settings: Settings) -> list[dg.SensorDefinition]:
+    on, off = dg.DefaultSensorStatus.RUNNING, dg.DefaultSensorStatus.STOPPED
+    listed = [
+        (landing, "ingest", on if settings.landing else off),
+        (active_generation, "build", on),
+        (fact_tables, None, on),
+    ]
+    return [
+        dg.sensor(job_name=job, default_status=status, description=tick.__doc__, minimum_interval_seconds=TICK_SECONDS)(
+            tick
+        )
+        for tick, job, status in listed
+    ]
+
+
+def schedule(settings: Settings) -> dg.ScheduleDefinition:
+    on = dg.DefaultScheduleStatus.RUNNING
+    return dg.schedule(settings.nightly_cron, job_name="nightly", default_status=on, description=every_night.__doc__)(
+        every_night
+    )

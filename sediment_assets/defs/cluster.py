@@ -1,0 +1,66 @@
+"""Steps on Celery workers, which share nothing but the lakehouse, PostgreSQL and Redis."""
+
+import json
+from importlib.util import find_spec
+from typing import Any
+
+import dagster as dg
+
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.pipeline.runs import RUNS
+from sediment_assets.pipeline.store import Store
+from sediment_resources.settings import Settings
+
+LEASE_SECONDS = 30
+"""A step is given to another worker when its own has shown no sign of life for this long."""
+
+
+class Descriptors(dg.IOManager):
+    """Passes small JSON values, such as the names of a shard's files, from step to step through the lakehouse."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def _key(self, context: dg.InputContext | dg.OutputContext) -> str:
+        return f"{RUNS}/{'/'.join(context.get_identifier())}.json"
+
+    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
+        if obj is not None:
+            self.store.objects.put_json(self._key(context), obj)
+
+    def load_input(self, context: dg.InputContext) -> Any:
+        return json.loads(self.store.objects.get(self._key(context)))
+
+
+@dg.io_manager(required_resource_keys={"lakehouse"})
+def descriptors(context: dg.InitResourceContext) -> Descriptors:
+    return Descriptors(context.resources.lakehouse)
+
+
+def celery_options(settings: Settings) -> dict[str, Any]:
+    """The options that a run and its workers must agree on."""
+    if settings.celery_broker is None:
+        raise InputError("there is no broker; set SEDIMENT_CELERY_BROKER to a redis:// URL")
+    if find_spec("dagster_celery") is None:
+        raise InputError("SEDIMENT_CELERY_BROKER needs the extra `celery`; install sediment-lakehouse[celery]")
+    url = settings.celery_broker.get_secret_value()
+    return {
+        "broker_url": url,
+        "result_backend": url,
+        "broker_transport_options": {"visibility_timeout": LEASE_SECONDS, "max_retries": 3},
+        # Steps can be repeated, so a step stays in the queue until it is done.
+        "task_acks_late": True,
+        "task_reject_on_worker_lost": True,
+        "worker_prefetch_multiplier": 1,
+    }
+
+
+def executor(settings: Settings) -> dg.ExecutorDefinition:
+    if settings.celery_broker is None:
+        return dg.in_process_executor
+    options = celery_options(settings)
+    from dagster_celery import celery_executor
+
+    config = {"broker": options["broker_url"], "backend": options["result_backend"], "config_source": options}
+    # As a function, so that the broker's password is no part of what Dagster stores and shows.
+    return celery_executor.configured(lambda _: config, config_schema={})

@@ -1,0 +1,67 @@
+"""What every step of a run shares: its partition, its build, and a way to fail without quoting users' text."""
+
+import traceback
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import ParamSpec, TypeVar
+
+import dagster as dg
+import polars as pl
+
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.runs import snapshot_of_run
+from sediment_assets.pipeline.store import Store
+from sediment_resources.errors import ResourceError
+from sediment_resources.settings import without_credentials
+
+GENERATIONS = "generation"
+BUILD_TAG = "sediment/build_id"
+"""On a run whose snapshot was taken before it."""
+_STORE_ERRORS = ("boto3", "botocore")
+P = ParamSpec("P")
+R = TypeVar("R")
+
+generations = dg.DynamicPartitionsDefinition(name=GENERATIONS)
+Context = dg.AssetExecutionContext | dg.OpExecutionContext
+Lakehouse = dg.ResourceParam[Store]
+
+
+@lru_cache(1)
+def _build(store: Store, run_id: str, generation: str, build_id: str | None) -> Build:
+    return Build(store, snapshot_of_run(store, run_id, generation, build_id))
+
+
+def build_of(context: Context, store: Store) -> Build:
+    run = context.run
+    # A run that is repeated from the UI inherits the tag, but must not publish older facts over newer ones.
+    return _build(store, run.run_id, context.partition_key, None if run.parent_run_id else run.tags.get(BUILD_TAG))
+
+
+class StepFailure(dg.Failure):
+    """Stands in for an error in the run log. The error itself is for a caller in this process alone."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+        if isinstance(error, InputError | ResourceError | OSError) or type(error).__module__.startswith(_STORE_ERRORS):
+            super().__init__(without_credentials(str(error)))
+        else:
+            super().__init__(
+                f"{type(error).__name__}, whose message is withheld since it may quote a row; "
+                "to see it, run the command on one machine, without SEDIMENT_CELERY_BROKER",
+                {"traceback": "".join(traceback.format_tb(error.__traceback__))},
+            )
+
+
+def discreet(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a step raise StepFailure in the place of any error."""
+
+    @wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except (Exception, pl.exceptions.PanicException) as error:
+            failure = StepFailure(error)
+        raise failure  # outside the handler, or Dagster would log the error as its context
+
+    return guarded

@@ -1,0 +1,167 @@
+"""Try each part of a deployment as a run would use it."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import Literal, NamedTuple
+
+from sediment_assets.contracts.verifiers import parse_verifiers
+from sediment_assets.pipeline.policies import active_policy
+from sediment_assets.pipeline.publish import finished_build
+from sediment_assets.pipeline.snapshots import code_version, last_mirrors, take_snapshot
+from sediment_assets.pipeline.store import Store
+from sediment_resources.errors import ResourceError
+from sediment_resources.objects import Folder, Objects, objects_at
+from sediment_resources.settings import Settings, without_credentials
+
+LEAST_GIT = (2, 31)
+LEAST_FREE_BYTES = 2**30
+PATIENCE_SECONDS = 5
+
+
+class Finding(NamedTuple):
+    part: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    remedy: str | None = None
+
+
+class Doubt(Exception):
+    """Builds will run, but something wants attention."""
+
+
+def _git(_: Store) -> str:
+    import git
+
+    version = git.Git().version_info[:3]
+    if version < LEAST_GIT:
+        raise ResourceError(f"git {'.'.join(map(str, version))} is too old")
+    return ".".join(map(str, version))
+
+
+def _writable(objects: Objects) -> str:
+    key = f"doctor-{os.urandom(8).hex()}.json"
+    kept = [objects.claim_json(key, attempt) for attempt in ("first", "second")]
+    objects.delete([key])
+    if kept != ["first", "first"]:
+        raise ResourceError(f"{objects.root} ignores conditional writes, so writers that race would lose facts")
+    return objects.root
+
+
+def _lakehouse(store: Store) -> str:
+    _writable(store.objects)
+    return f"{store.objects.root}, at quarantine revision {store.facts().revision}"
+
+
+def _disk(store: Store) -> str:
+    store.local_folder.mkdir(parents=True, exist_ok=True)
+    free = shutil.disk_usage(store.local_folder).free
+    if free < LEAST_FREE_BYTES:
+        raise Doubt(f"only {free // 2**20} MiB are free in {store.local_folder}")
+    return f"{free // 2**30} GiB free"
+
+
+def _mirrors(store: Store) -> str:
+    states = last_mirrors(store)
+    lost = [f"{key} is lost" for key, state in states.items() if state.refs and not store.mirrors.exists(key)]
+    if faults := lost or [f"{key}: {state.error}" for key, state in states.items() if state.error]:
+        raise Doubt("; ".join(faults))
+    return f"{len(states)} in {store.mirrors.folder}"
+
+
+def _verifiers(store: Store) -> str:
+    file = store.settings.verifier_commands_file
+    return f"{len(parse_verifiers(file.read_bytes(), str(file)))} commands in {file}" if file else "not set"
+
+
+def _landing(store: Store) -> str:
+    if store.settings.landing is None:
+        return "not set"
+    landing = objects_at(store.settings.landing)
+    if isinstance(landing, Folder) and not landing.path.is_dir():
+        raise ResourceError(f"{landing.root} is not a folder")
+    return f"{len(landing.keys(''))} files in {landing.root}"
+
+
+def _bundles(store: Store) -> str:
+    return _writable(objects_at(store.settings.bundles)) if store.settings.bundles else "in the lakehouse"
+
+
+def _dagster(store: Store) -> str:
+    from sediment_assets.defs.instance import dagster_home, open_instance
+    from sediment_assets.defs.location import definitions
+
+    if url := store.settings.postgres_url:  # Dagster itself would go on trying for a minute
+        import sqlalchemy
+
+        engine = sqlalchemy.create_engine(url.get_secret_value(), connect_args={"connect_timeout": PATIENCE_SECONDS})
+        engine.connect().close()
+    definitions(store.settings).get_repository_def().load_all_definitions()
+    with open_instance(store) as instance:
+        storage = "PostgreSQL" if "Postgres" in type(instance.run_storage).__name__ else "SQLite"
+    if url and storage != "PostgreSQL":
+        raise ResourceError(f"{dagster_home(store) / 'dagster.yaml'} does not use SEDIMENT_POSTGRES_URL")
+    return f"on {storage}, in {dagster_home(store)}"
+
+
+def _workers(store: Store) -> str:
+    if store.settings.celery_broker is None:
+        return "not set: steps run in process"
+    control = import_module("sediment_assets.defs.worker").app.control
+    answers = control.broadcast("sediment_setup", reply=True, timeout=PATIENCE_SECONDS)
+    setups = {name: setup for answer in answers for name, setup in answer.items()}
+    if not setups:
+        raise ResourceError("no worker answers")
+    if odd := [
+        name for name, setup in setups.items() if setup != {"lakehouse": store.objects.root, "code": code_version()}
+    ]:
+        raise ResourceError(f"another lakehouse or release is used by {', '.join(odd)}")
+    return f"{len(setups)} answer"
+
+
+def _build(store: Store) -> str:
+    snapshot = take_snapshot(store, active_policy(store), refresh=False)
+    if finished_build(store, snapshot) is None:
+        raise Doubt(f"{snapshot.generation} is missing or out of date")
+    return f"{snapshot.generation} is up to date"
+
+
+STORE_REMEDY = (
+    "set SEDIMENT_LAKEHOUSE to a folder or an existing bucket that you can write to; "
+    "S3 also needs the AWS_* variables, with AWS_ALLOW_HTTP=true for an http:// endpoint"
+)
+PARTS: dict[str, tuple[Callable[[Store], str], str]] = {
+    "lakehouse": (_lakehouse, STORE_REMEDY),
+    "git": (_git, f"install git {'.'.join(map(str, LEAST_GIT))} or later"),
+    "disk": (_disk, "free some space, for example with `sediment gc`"),
+    "mirrors": (_mirrors, "mend the host list or git's credentials, or restore the mirrors; then run `sediment build`"),
+    "verifiers": (_verifiers, "mend or unset SEDIMENT_VERIFIER_COMMANDS_FILE"),
+    "landing": (_landing, "set SEDIMENT_LANDING to a folder or an s3:// prefix that you can read"),
+    "bundles": (_bundles, "set SEDIMENT_BUNDLES to a folder or an s3:// prefix that you can write to"),
+    "dagster": (_dagster, "check SEDIMENT_POSTGRES_URL and its server, SEDIMENT_NIGHTLY_CRON and DAGSTER_HOME"),
+    "workers": (_workers, "check SEDIMENT_CELERY_BROKER, and start `sediment worker` with these settings"),
+    "build": (_build, "run `sediment build`"),
+}
+
+
+def _fault(part: str, error: Exception, remedy: str) -> Finding:
+    status: Literal["warning", "failed"] = "warning" if isinstance(error, Doubt) else "failed"
+    return Finding(part, status, without_credentials(" ".join(str(error).split())), remedy)
+
+
+def examine() -> Iterator[Finding]:
+    """A finding for each part. Each client library has errors of its own, so any error counts as a fault."""
+    part, remedy = "settings", "correct the variable, in the environment or in .env"
+    try:
+        settings = Settings()
+        part, remedy = "lakehouse", STORE_REMEDY
+        store = Store(settings)
+    except Exception as error:
+        yield _fault(part, error, remedy)
+        return
+    for part, (check, remedy) in PARTS.items():
+        try:
+            yield Finding(part, "ok", check(store))
+        except Exception as error:
+            yield _fault(part, error, remedy)

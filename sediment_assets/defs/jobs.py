@@ -1,0 +1,57 @@
+"""Jobs that write facts. They run where they are launched, since workers need not see the landing folder."""
+
+from typing import Literal
+
+import dagster as dg
+from pydantic import Field
+
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.contracts.facts import FACTS
+from sediment_assets.defs.context import Lakehouse, discreet
+from sediment_assets.pipeline.landing import ingest_landing
+from sediment_assets.pipeline.quarantine import Action, is_stored, record_action
+
+
+@dg.op(out=dg.Out(dg.Nothing))
+@discreet
+def read_landing(context: dg.OpExecutionContext, lakehouse: Lakehouse) -> None:
+    if not lakehouse.settings.landing:
+        raise InputError("there is no landing folder; set SEDIMENT_LANDING to a folder or an s3:// prefix")
+    summary, broken = ingest_landing(lakehouse)
+    context.add_output_metadata({name: dict(counts) for name, counts in vars(summary).items()})
+    if summary.rejected:
+        context.log.warning(f"records were rejected ({dict(summary.rejected)}); see `sediment show rejects`")
+    if broken:
+        raise InputError(f"the other files have landed, but mend or remove these unreadable ones: {', '.join(broken)}")
+
+
+@dg.job(executor_def=dg.in_process_executor)
+def ingest() -> None:
+    """Stores the facts in the landing folder's new and changed files."""
+    read_landing()
+
+
+class Order(dg.Config):
+    table: Literal[tuple(FACTS)] = Field(description="The facts' table.")  # type: ignore[valid-type]
+    fact_ids: list[str] = Field(description="Their ids.")
+    reason: str = Field(description="Why. It is kept in the log.")
+
+
+def _order_job(action: Action, description: str) -> dg.JobDefinition:
+    @dg.op(name=f"record_{action}", out=dg.Out(dg.Nothing))
+    @discreet
+    def record(context: dg.OpExecutionContext, config: Order, lakehouse: Lakehouse) -> None:
+        revision = record_action(lakehouse, action, config.table, config.fact_ids, config.reason)
+        if absent := [key for key in config.fact_ids if not is_stored(lakehouse, config.table, key)]:
+            context.log.warning(f"{config.table} holds none of {absent}; the records hold if they arrive")
+        context.add_output_metadata({"quarantine_revision": revision})
+
+    @dg.job(name=action, description=description, executor_def=dg.in_process_executor)
+    def order() -> None:
+        record()
+
+    return order
+
+
+quarantine = _order_job("quarantine", "Hides facts from every later build. This does not erase them.")
+release = _order_job("release", "Shows quarantined facts again.")

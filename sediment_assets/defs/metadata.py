@@ -1,0 +1,32 @@
+"""What the UI shows of a table: its columns, counts and versions, and never its rows."""
+
+from typing import Any
+
+import dagster as dg
+
+from sediment_assets.contracts.builds import TableVersion
+from sediment_assets.contracts.kinds import schema_of
+from sediment_assets.contracts.shape import Shape
+from sediment_assets.derive.frames import tally
+from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.publish import generation_table
+from sediment_assets.pipeline.steps import STEPS
+
+
+def columns(shape: type[Shape]) -> dict[str, Any]:
+    listed = [
+        dg.TableColumn(name, dtype.base_type().__name__, shape.model_fields[name].description)
+        for name, dtype in schema_of(shape).items()
+    ]
+    return {"dagster/column_schema": dg.TableSchema(listed)}
+
+
+def stored(uri: str, version: int, rows: int) -> dict[str, Any]:
+    return {"dagster/row_count": rows, "dagster/uri": uri, "delta_version": version}
+
+
+def built(build: Build, table: TableVersion) -> dict[str, Any]:
+    skips = build.skips(table.name) if table.name in STEPS else build.rows(table.name)
+    uri = generation_table(build.store, build.snapshot.generation, table.name).uri
+    details = {"skipped": skips.height, "skip_reasons": tally(skips), "build_id": build.snapshot.build_id}
+    return stored(uri, table.version, table.rows) | details

@@ -1,0 +1,123 @@
+"""Sensors, the schedule and the jobs with a form."""
+
+import gzip
+import os
+import time
+
+import dagster as dg
+import pytest
+from dagster._core.definitions.partitions.context import partition_loading_context
+
+from sediment_assets.defs import automation
+from sediment_assets.defs.location import definitions
+from sediment_assets.pipeline.policies import activate, shipped_policy
+from sediment_assets.pipeline.store import Store
+from sediment_resources.settings import Settings
+
+DEFAULT, THOROUGH = (shipped_policy(name).digest[:12] for name in ("default", "thorough"))
+
+
+@pytest.fixture
+def tick(instance):
+    def evaluate(name, cursor=None):
+        defs = definitions(Settings())
+        options = {"sensor_name": name, "definitions": defs, "cursor": cursor, "resources": {"lakehouse": Store()}}
+        with dg.build_sensor_context(instance, **options) as context, partition_loading_context(None, instance):
+            return defs.resolve_sensor_def(name).evaluate_tick(context)
+
+    return evaluate
+
+
+@pytest.fixture
+def landing(org, monkeypatch):
+    """Writes the organisation's facts into the landing folder, as of a minute ago."""
+    monkeypatch.setenv("SEDIMENT_LANDING", str(org.folder / "facts"))
+
+    def drop():
+        for file in org.write().iterdir():
+            os.utime(file, (time.time() - 60,) * 2)
+        return org.folder / "facts"
+
+    return drop
+
+
+def wanted(evaluation):
+    return [request.partition_key for request in evaluation.run_requests]
+
+
+def test_automation_is_on_where_its_settings_make_sense():
+    def running(**settings):
+        defs = definitions(Settings(**settings))
+        return {each.name for each in [*defs.sensors, *defs.schedules] if each.default_status.value == "RUNNING"}
+
+    assert running() == {"active_generation", "fact_tables", "every_night"}
+    assert running(landing="landing") - running() == {"landing"}
+
+
+def test_a_file_is_ingested_when_it_is_new_or_has_grown(org, lake, landing, tick, launch):
+    shop = org.repository("shop")
+    org.write()
+    assert wanted(tick("landing")) == []  # it may still be being copied
+    for pushes in (1, 2):
+        landing()
+        assert wanted(tick("landing")) == [None]
+        assert launch("ingest").success
+        assert lake.store.facts().counts()["pushes"] == pushes
+        assert wanted(tick("landing")) == []
+        shop.commit({"more.txt": str(pushes)})
+        shop.push()
+
+
+def test_a_file_that_breaks_off_is_tried_again_and_the_others_land(org, lake, landing, tick, launch):
+    org.repository("shop")
+    (org.write() / "ci_outcomes.jsonl.gz").write_bytes(gzip.compress(b"")[:-4])
+    landing()
+    result = launch("ingest")
+    assert "ci_outcomes.jsonl.gz" in result.failure_data_for_node("read_landing").error.message
+    assert lake.store.facts().counts()["pushes"] == 1
+    assert wanted(tick("landing")) == [None]
+
+
+def test_new_facts_a_quarantine_a_release_and_a_policy_each_ask_for_a_build(org, lake, tick, launch, instance):
+    assert wanted(tick("active_generation")) == []
+    shop = org.repository("shop")
+    lake.publish()
+    assert wanted(tick("active_generation")) == []
+    shop.ci("passed")
+    lake.ingest()
+    assert wanted(tick("active_generation")) == [f"q0-{DEFAULT}"]
+    order = {"config": {"table": "pushes", "fact_ids": ["push-001"], "reason": "a test"}}
+    for revision, (job, visible) in enumerate([("quarantine", 0), ("release", 1)], 1):
+        assert launch(job, config={"ops": {f"record_{job}": order}}).success
+        assert lake.store.facts().counts()["pushes"] == visible
+        assert wanted(tick("active_generation")) == [f"q{revision}-{DEFAULT}"]
+    assert f"q2-{THOROUGH}" in instance.get_dynamic_partitions("generation")
+    activate(lake.store, shipped_policy("thorough"))
+    assert wanted(tick("active_generation")) == [f"q2-{THOROUGH}"]
+
+
+@pytest.mark.parametrize("status", ["STARTED", "FAILURE"])
+def test_a_sensor_waits_for_a_run_that_is_going_or_failed_but_not_for_good(
+    org, lake, tick, instance, monkeypatch, status
+):
+    shop = org.repository("shop")
+    lake.ingest()
+    [request] = tick("active_generation").run_requests
+    tags = {**request.tags, "dagster/sensor_name": "active_generation"}
+    run = instance.add_run(dg.DagsterRun("build", tags=tags, status=dg.DagsterRunStatus[status]))
+    instance.report_engine_event("a sign of life", run)
+    assert wanted(tick("active_generation")) == []
+    with monkeypatch.context() as later:
+        later.setattr(automation, "PATIENCE_SECONDS", 0)
+        assert len(wanted(tick("active_generation"))) == 1
+    shop.ci("passed")
+    lake.ingest()
+    assert len(wanted(tick("active_generation"))) == (status == "FAILURE")
+
+
+def test_fact_tables_show_their_rows_when_they_change(org, lake, tick):
+    cursor = tick("fact_tables").cursor
+    org.repository("shop")
+    lake.ingest()
+    [event] = tick("fact_tables", cursor).asset_events
+    assert (event.asset_key.path, event.metadata["dagster/row_count"].value) == (["pushes"], 1)

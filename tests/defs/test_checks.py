@@ -1,0 +1,83 @@
+"""Each check passes on sound tables, and fails on a step that is broken on purpose."""
+
+from dataclasses import replace
+from functools import wraps
+
+import polars as pl
+import pytest
+
+from sediment_assets.pipeline import checks
+from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.ledger import latest_build
+from sediment_assets.pipeline.quarantine import record_action
+from sediment_assets.pipeline.steps import STEPS
+
+
+def failed(build):
+    return {name: faults for name, faults in checks.run_checks(build).items() if faults}
+
+
+def test_each_check_sees_its_own_fault(story, lake, monkeypatch):
+    build = lake.publish("thorough")
+    assert failed(build) == {}
+
+    def with_broken(table, change):
+        broken = Build(lake.store, build.snapshot)
+        broken.rows = lambda name: change(build.rows(name)) if name == table else build.rows(name)
+        return failed(broken)
+
+    [hidden] = build.facts.quarantined["fact_id"]
+    assert with_broken("dpo_human", lambda rows: rows.with_columns(rejected_completion_id=pl.lit(hidden))) == {
+        "no_quarantined_fact": [f"dpo_human holds the quarantined fact {hidden} of inference_calls"]
+    }
+
+    other_side = pl.col("split").replace({"train": "eval", "eval": "train"})
+    session, split = build.rows("sft_curated").select("session_id", other_side).row(0)
+    assert with_broken("sft_curated", lambda rows: rows.head(1).with_columns(other_side)) == {
+        "no_session_on_both_sides": [f"sft_curated has the session {session} on the wrong side, in {split}"]
+    }
+
+    invalid = {"label_confidence": 1.5, "source_model": pl.lit(None, pl.String)}
+    assert with_broken("sft_verified", lambda rows: rows.with_columns(**invalid)) == {
+        "rows_match_their_schemas": [
+            "sft_verified breaks its schema in metadata.label_confidence: less_than_equal",
+            "sft_verified breaks its schema in metadata.source_model: null",
+        ]
+    }
+
+    applied_twice = {
+        "diff_sft_curated": pl.col("completion").list.eval(pl.element().str.replace_all("@@ -0,0", "@@ -7,7")),
+        "rlvr_tasks": pl.col("commit_sha").alias("base_commit"),
+    }
+    for table, change in applied_twice.items():
+        faults = with_broken(table, lambda rows, change=change: rows.with_columns(change))
+        assert list(faults) == ["sampled_patches_apply"]
+        assert faults["sampled_patches_apply"][0].startswith(f"{table} has a patch that does not apply")
+
+    monkeypatch.setattr(checks, "LEAST_FALL", 2)
+    assert with_broken("sft_curated", lambda rows: rows.head(1)) == {
+        "no_sudden_fall_in_yield": [f"sft_curated fell from {build.rows('sft_curated').height} rows to 1"]
+    }
+
+
+@pytest.fixture
+def leaking(story, lake, monkeypatch):
+    """A step that has kept the rows of a call from before its quarantine. Gives the build from then."""
+    before = lake.publish()
+    rows, step = before.rows("sft_curated"), STEPS["sft_curated"]
+    stale = wraps(step.function)(lambda *inputs: step.function(*inputs)._replace(rows=rows))
+    monkeypatch.setitem(STEPS, "sft_curated", replace(step, function=stale))
+    record_action(lake.store, "quarantine", "inference_calls", rows["inference_call_id"][:1], "a test")
+    return before.snapshot.build_id
+
+
+def test_a_build_that_would_publish_a_quarantined_fact_fails(leaking, lake, sediment, launch):
+    ran = sediment("build")
+    assert ran.code == 1
+    assert "error: the build was not published, since sft_curated holds the quarantined fact" in ran.err
+
+    result = launch("build", lake.build().snapshot.generation, ["builds"])
+    assert not result.success
+    verdicts = {verdict.check_name: verdict.passed for verdict in result.get_asset_check_evaluations()}
+    assert verdicts == {name: name != "no_quarantined_fact" for name in checks.CHECKS}
+    assert latest_build(lake.store).build_id == leaking
