@@ -13,7 +13,7 @@ from sediment_assets.contracts.facts import STORED
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import Lakehouse, StepFailure, build_of, discreet, generations
 from sediment_assets.pipeline.checks import BLOCKING, CHECKS, run_checks
-from sediment_assets.pipeline.ledger import builds_table
+from sediment_assets.pipeline.ledger import builds_table, latest_build
 from sediment_assets.pipeline.publish import finish
 
 SHOWN_FAULTS = 20
@@ -75,3 +75,15 @@ def builds(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[
     details: dict[str, Any] = {"build_id": record.build_id, "rows": {made.name: made.rows for made in record.tables}}
     yield dg.MaterializeResult(metadata=metadata.stored(table.uri, table.open().version(), record.sequence) | details)
     yield from verdicts
+
+
+@dg.asset(partitions_def=generations, group_name="build", deps=["builds"], kinds={"json"})
+@discreet
+def bundle(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.MaterializeResult[None]:
+    """The build as a bundle of JSON Lines files, in SEDIMENT_BUNDLES. Each policy keeps its newest bundles."""
+    from sediment_assets.pipeline.shelf import publish_bundle  # a build from the command line has no use for it
+
+    build = build_of(context, lakehouse)
+    if (record := latest_build(lakehouse, build_id=build.snapshot.build_id)) is None:
+        raise InputError(f"{context.partition_key} is missing or out of date; materialise `builds` first")
+    return dg.MaterializeResult(metadata={"dagster/uri": publish_bundle(build, record), "build_id": record.build_id})

@@ -18,10 +18,12 @@ def lakehouse() -> Store:
 def definitions(settings: Settings) -> dg.Definitions:
     built = [assets.snapshot, *table_assets(settings.shards if settings.celery_broker else None), assets.builds]
     return dg.Definitions(
-        assets=[*assets.facts, *built],
+        assets=[*assets.facts, *built, assets.bundle],
         jobs=[
             dg.define_asset_job("build", built, description="Builds and publishes every table of one generation."),
-            dg.define_asset_job("nightly", built, description="Builds a generation, and publishes its bundle."),
+            dg.define_asset_job(
+                "nightly", [*built, assets.bundle], description="Builds a generation, and publishes its bundle."
+            ),
             *(jobs.ingest, jobs.quarantine, jobs.release),
         ],
         sensors=automation.sensors(settings),

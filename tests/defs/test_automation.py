@@ -10,6 +10,7 @@ from dagster._core.definitions.partitions.context import partition_loading_conte
 
 from sediment_assets.defs import automation
 from sediment_assets.defs.location import definitions
+from sediment_assets.pipeline.bundles import open_bundle
 from sediment_assets.pipeline.policies import activate, shipped_policy
 from sediment_assets.pipeline.store import Store
 from sediment_resources.settings import Settings
@@ -121,3 +122,31 @@ def test_fact_tables_show_their_rows_when_they_change(org, lake, tick):
     lake.ingest()
     [event] = tick("fact_tables", cursor).asset_events
     assert (event.asset_key.path, event.metadata["dagster/row_count"].value) == (["pushes"], 1)
+
+
+def test_the_nightly_run_publishes_a_bundle_and_keeps_the_newest(org, lake, launch, instance, monkeypatch, tmp_path):
+    monkeypatch.setenv("SEDIMENT_BUNDLES", str(shelf := tmp_path / "shelf"))
+    monkeypatch.setenv("SEDIMENT_BUNDLES_KEPT", "2")
+    shop, defs = org.repository("shop"), definitions(Settings())
+    lake.ingest()
+    with dg.instance_for_test() as stored:
+        context = dg.build_schedule_context(
+            stored, resources={"lakehouse": lake.store}, repository_def=defs.get_repository_def()
+        )
+        [generation] = wanted(defs.resolve_schedule_def("every_night").evaluate_tick(context))
+    assert (
+        "materialise `builds` first"
+        in launch("nightly", generation, ["bundle"]).failure_data_for_node("bundle").error.message
+    )
+    others = [f"00000001-q0-{THOROUGH}", "notes"]
+    for name in [*others, f".00000000-{generation}.draft"]:
+        (shelf / name).mkdir(parents=True)
+        (shelf / name / "manifest.json").touch()
+    for nights in (1, 2, 1):
+        shop.ci("passed")
+        lake.publish()
+        for _ in range(nights):
+            assert launch("nightly", generation, ["bundle"]).success
+    kept = [f"0000000{sequence}-{generation}" for sequence in (2, 3)]
+    assert sorted(path.name for path in shelf.iterdir()) == sorted(others + kept)
+    assert open_bundle(lake.store, shelf / kept[-1]).snapshot.generation == generation
