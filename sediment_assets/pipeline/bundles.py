@@ -3,32 +3,26 @@
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from stat import S_ISREG
+from typing import IO
 
-import polars as pl
-
-from sediment_assets.contracts.builds import MirrorState, Snapshot
 from sediment_assets.contracts.bundle import BundleManifest, Scope
 from sediment_assets.contracts.errors import InputError
-from sediment_assets.contracts.facts import FACTS
-from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.text import canonical
-from sediment_assets.contracts.verifiers import parse_verifiers
-from sediment_assets.derive.frames import Derived, field_of_each
 from sediment_assets.exports.bundle.cohort import cohort
 from sediment_assets.exports.bundle.encoding import CanonicalOnce, Checksum, data_line, manifest_document
-from sediment_assets.exports.bundle.formats import COMPLETIONS, IDENTITIES, MANIFEST, OWN, ROLLOUTS, SEED, has_own_keys
-from sediment_assets.exports.bundle.linking import PLACE, Frames, link
+from sediment_assets.exports.bundle.formats import MANIFEST, OWN, SEED, has_own_keys
+from sediment_assets.exports.bundle.linking import link
 from sediment_assets.exports.bundle.manifest import manifest_of, read_manifest
 from sediment_assets.exports.bundle.reading import MAX_LINE_BYTES, Reader, whole
 from sediment_assets.exports.bundle.relations import check_relations
 from sediment_assets.exports.render import Renderer
 from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.bundle_build import BundleBuild
 from sediment_assets.pipeline.holders import record_bundle
-from sediment_assets.pipeline.snapshots import code_version
 from sediment_assets.pipeline.steps import STEPS
 from sediment_assets.pipeline.store import Store
 from sediment_resources.objects import Folder, Objects, objects_at
@@ -42,7 +36,7 @@ def check_destination(destination: str) -> None:
     if isinstance(target, Folder) and not target.path.parent.is_dir():
         raise InputError(f"{target.path.parent} is not a folder; create it first")
     if isinstance(target, Folder):
-        taken = target.path.exists() or os.path.islink(destination)  # noqa: PTH114
+        taken = target.path.exists() or Path(destination).is_symlink()
     else:
         taken = MANIFEST in target.keys("")
     if taken:
@@ -85,63 +79,13 @@ def write_bundle(build: Build, destination: str, scope: Scope | None = None) -> 
     return manifest
 
 
-def _unstaged(
-    name: str, keys: pl.DataFrame, schema: pl.Schema, compute: Callable[[pl.DataFrame], pl.DataFrame]
-) -> pl.DataFrame:
-    return schema.to_frame() if keys.is_empty() else compute(keys.unique(maintain_order=True)).select(schema.names())
-
-
-class BundleBuild(Build):
-    """Runs steps in memory, on the values that a bundle gives and on this machine's mirrors."""
-
-    def __init__(self, store: Store, snapshot: Snapshot, given: dict[str, Any]) -> None:
-        super().__init__(store, snapshot)
-        self.messages, self._given = given["messages"], given | {"memo": _unstaged}
-        self._derived: dict[str, Derived] = {}
-
-    def _run(self, name: str) -> Derived:
-        if name not in self._derived:
-            self._derived[name] = STEPS[name].function(*map(self.value, STEPS[name].inputs))
-        return self._derived[name]
-
-    def value(self, name: str) -> Any:
-        if name in self._given:
-            return self._given[name]
-        if name in FACTS:
-            raise InputError(f"a bundle does not carry {name}; make this export from the lakehouse")
-        return self._run(name).rows if name in STEPS else super().value(name)
-
-    def skips(self, *stages: str) -> pl.DataFrame:
-        return pl.concat(self._run(name).skips.with_columns(stage=pl.lit(name)) for name in stages)
-
-
 def _open(source: Objects, name: str) -> IO[bytes]:
-    if isinstance(source, Folder) and (path := source.path / name).exists():
-        if path.is_symlink() or not path.is_file():
-            raise InputError(f"{name}: must be a regular file, and no link")
+    if isinstance(source, Folder) and (path := source.path / name).exists() and not S_ISREG(path.lstat().st_mode):
+        raise InputError(f"{name}: must be a regular file, and no link")
     try:
         return source.open(name)
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{name}: is missing") from None
-
-
-def _snapshot(store: Store, manifest: BundleManifest, frames: Frames) -> Snapshot:
-    made = frames[ROLLOUTS].select(field_of_each("commits", "repository").explode()).to_series()
-    repositories = pl.concat([frames[COMPLETIONS]["repository"], made]).drop_nulls().unique().sort()
-    file, mirrors = store.settings.verifier_commands_file, store.mirrors
-    return Snapshot(
-        org_id=manifest.org_id,
-        quarantine_revision=manifest.quarantine_revision,
-        policy=manifest.policy,
-        fact_versions={},
-        mirrors={
-            key: MirrorState(refs=mirrors.git(key).refs(), default_branch=None)
-            for key in repositories
-            if mirrors.exists(key)
-        },
-        verifiers=parse_verifiers(file.read_bytes(), str(file)) if file else {},
-        code=code_version(),
-    )
 
 
 @contextmanager
@@ -164,14 +108,7 @@ def open_bundle(store: Store, location: Path | str) -> Build:
             with _open(source, f"{name}.jsonl") as stream:
                 tables[name] = reader.frame(name, table.shape, stream)
         frames = link(tables, manifest, form)
-    # A table that is newer than the bundle's version is empty, as it is under a policy without its key.
-    given = {name: schema_of(table.shape).to_frame() for name, table in OWN.tables.items()} | frames
-    steps = {
-        (OWN.tables[name].source if name in OWN.tables else None) or name: rows.drop(*PLACE, "provenance", strict=False)
-        for name, rows in given.items()
-        if name != IDENTITIES
-    }
-    build = BundleBuild(store, _snapshot(store, manifest, frames), steps | {"messages": reader.texts})
+    build = BundleBuild(store, manifest, frames, reader.texts)
     with _refusing(refusal):
         check_relations(frames, form, build)
     return build

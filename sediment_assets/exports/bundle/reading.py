@@ -62,6 +62,8 @@ class Reader:
             yield row
 
     def _row(self, shape: type[Shape], record: object) -> Row:
+        if not isinstance(record, dict):
+            raise InputError("a record must be an object")
         row = row_maker(shape)(self._decoder.plain(shape, record))
         msgspec.msgpack.encode(row)  # fails, as a frame would, on text that is not Unicode
         return row
