@@ -66,7 +66,7 @@ def manifest_of(
         skipped=bundle_counters(build) if form is SEED else _own_counters(build.skips(*stages)),
         excluded=dict(excluded),
         files=files,
-        fragmented=tally(build.skips("turns")),  # type: ignore[arg-type]
+        fragmented=tally(build.skips("turns")),
     )
 
 
