@@ -1,5 +1,75 @@
-"""Commands that keep a lakehouse running."""
+"""Commands that keep builds, and drop what is no longer needed."""
+
+from datetime import timedelta
+from typing import Annotated
 
 import typer
 
+from sediment_assets.cli import policies
+from sediment_assets.cli.console import counted, print_json, print_table
+from sediment_assets.cli.options import Json, open_store
+from sediment_assets.cli.policies import BUILD_HELP, named_build
+
 app = typer.Typer()
+app.add_typer(policies.app)
+app.add_typer(policies.policy_app, name="policy")
+
+
+@app.command()
+def builds(as_json: Json = False) -> None:
+    """List the builds whose tables can still be read, oldest first."""
+    from sediment_assets.pipeline.ledger import whole_builds
+    from sediment_assets.pipeline.pins import pins
+
+    store = open_store()
+    pinned = pins(store)
+    columns = ["build_id", "generation", "pinned", "note"]
+    rows = [(r.build_id, r.generation, r.build_id in pinned, pinned.get(r.build_id)) for r, _ in whole_builds(store)]
+    print_json([dict(zip(columns, row, strict=True)) for row in rows]) if as_json else print_table(columns, rows)
+
+
+@app.command()
+def pin(
+    build: Annotated[str | None, typer.Argument(help=f"{BUILD_HELP} Without it, the active policy.")] = None,
+    note: Annotated[str, typer.Option(help="Why, such as the model that was trained on it.")] = "",
+) -> None:
+    """Keep a build's tables, at their versions, from `gc`."""
+    from sediment_assets.pipeline import pins
+
+    store = open_store()
+    record, _ = named_build(store, build)
+    pins.pin(store, record, note)
+    print(f"pinned build {record.build_id} of {record.generation}")
+
+
+@app.command()
+def unpin(build: Annotated[str, typer.Argument(help="A build id, or a generation.")]) -> None:
+    """Let `gc` drop a build once it is superseded."""
+    from sediment_assets.pipeline import pins
+
+    print(f"unpinned {', '.join(pins.unpin(open_store(), build))}")
+
+
+@app.command()
+def gc(
+    apply: Annotated[bool, typer.Option("--apply", help="Delete and compact. Without it, only list.")] = False,
+    margin_hours: Annotated[
+        float, typer.Option(min=0, max=1e6, help="Spare what was in use this recently. Exceed your longest run.")
+    ] = 24,
+    as_json: Json = False,
+) -> None:
+    """Drop superseded builds and leftovers, and merge small files. Every fact and every pinned build stays."""
+    from sediment_assets.pipeline.garbage import collect
+
+    garbage = collect(open_store(), timedelta(hours=margin_hours), apply=apply)
+    sizes = {why: {"files": len(files), "bytes": sum(f.size for f in files)} for why, files in garbage.files.items()}
+    if as_json:
+        print_json({"applied": apply} | garbage._asdict() | {"files": sizes})
+        return
+    verb = "dropped" if apply else "to drop"
+    print_table([verb, "files", "bytes"], ((why, *size.values()) for why, size in sizes.items()))
+    print(f"generations {verb}: {', '.join(garbage.generations) or 'none'}")
+    print(f"builds {verb}: {', '.join(garbage.builds) or 'none'}")
+    print(f"small files {'merged' if apply else 'to merge'}: {counted(garbage.compacted)}")
+    if not apply:
+        print("nothing was changed (add --apply)")

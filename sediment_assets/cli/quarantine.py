@@ -5,29 +5,57 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sediment_assets.cli.console import print_table, printable
+from sediment_assets.cli.console import print_json, print_table, printable
 from sediment_assets.cli.options import Json, open_store, parse_time
 
 if TYPE_CHECKING:
     from sediment_assets.pipeline.quarantine import Action
+    from sediment_assets.pipeline.store import Store
 
 app = typer.Typer()
 
-FactTable = Annotated[str, typer.Argument(help="A table that `sediment facts` lists.")]
+
+def _fact_table(name: str) -> str:
+    from sediment_assets.contracts.facts import FACTS
+
+    if name not in FACTS:
+        raise typer.BadParameter(f"{name!r} is not one of {', '.join(FACTS)}")
+    return name
+
+
+FactTable = Annotated[str, typer.Argument(help="A table that `sediment facts` lists.", callback=_fact_table)]
 Reason = Annotated[str, typer.Option(help="Why. It is kept in the log.")]
 
 
+def _print_holders(store: "Store", table: str, fact_ids: list[str]) -> None:
+    from sediment_assets.pipeline.holders import holders
+
+    builds, current, bundles = holders(store, table, fact_ids)
+    if builds:
+        rows = (
+            (*names, "yes" if pinned else "", ", ".join(tables) or "read, not cited")
+            for *names, pinned, tables in builds
+        )
+        print_table(["earlier build", "generation", "pinned", "held in"], rows)
+        print("`sediment build` and then `sediment gc --apply` drop those that are not pinned")
+    if current:
+        print(f"until the next build, current/ holds it in: {', '.join(current)}")
+    if bundles:
+        print_table(["bundle to withdraw", "from build"], bundles.items())
+    if not (builds or current or bundles):
+        print("no build or bundle holds it")
+
+
 def _record(action: "Action", table: str, fact_id: str, reason: str) -> None:
-    from sediment_assets.contracts.facts import FACTS
     from sediment_assets.pipeline.quarantine import is_stored, record_action
 
-    if table not in FACTS:
-        raise typer.BadParameter(f"{table!r} is not one of {', '.join(FACTS)}")
     store = open_store()
     revision = record_action(store, action, table, [fact_id], reason)
     if not is_stored(store, table, fact_id):
         logging.getLogger("sediment").warning("%s holds no fact %s; the record holds if one arrives", table, fact_id)
     print(f"{action}d {table} {printable(fact_id)}; the quarantine revision is now {revision}")
+    if action == "quarantine":
+        _print_holders(store, table, [fact_id.strip()])
 
 
 @app.command()
@@ -40,6 +68,18 @@ def quarantine(table: FactTable, fact_id: str, reason: Reason) -> None:
 def release(table: FactTable, fact_id: str, reason: Reason) -> None:
     """Show a quarantined fact again."""
     _record("release", table, fact_id, reason)
+
+
+@app.command()
+def holders(table: FactTable, fact_id: str, as_json: Json = False) -> None:
+    """Say which builds and bundles hold a fact."""
+    from sediment_assets.pipeline import holders
+
+    if as_json:
+        found = holders.holders(open_store(), table, [fact_id.strip()])
+        print_json(found._asdict() | {"builds": [build._asdict() for build in found.builds]})
+    else:
+        _print_holders(open_store(), table, [fact_id.strip()])
 
 
 @app.command()
@@ -88,5 +128,6 @@ def quarantine_inference_calls(
     if apply:
         revision = record_action(store, "quarantine", "inference_calls", calls, reason)
         print(f"quarantined {len(calls)} calls; the quarantine revision is now {revision}")
+        _print_holders(store, "inference_calls", calls)
     else:
         print(f"{len(calls)} calls match; nothing was written (add --apply to quarantine them)")

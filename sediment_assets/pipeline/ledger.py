@@ -1,5 +1,7 @@
 """The record of finished builds: a row of `builds` for each, and a manifest for as long as its files are kept."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from sediment_assets.contracts.builds import BuildRecord, Generation, Snapshot
@@ -37,6 +39,15 @@ def manifest_of(store: Store, record: BuildRecord) -> Manifest | None:
 def file_keys(record: BuildRecord, manifest: Manifest) -> dict[str, list[str]]:
     folder = f"generations/{record.generation}"
     return {name: [f"{folder}/{name}/{file.name}" for file in files] for name, files in manifest.files.items()}
+
+
+def scan_files(store: Store, keys: Sequence[str]) -> pl.LazyFrame:
+    """A table's files with the columns that they have, which another release may have chosen. No file, no columns."""
+    return (
+        pl.scan_parquet(list(map(store.objects.uri, keys)), glob=False, hive_partitioning=False)
+        if keys
+        else pl.LazyFrame()
+    )
 
 
 def _newest(builds: pl.LazyFrame, **columns: str) -> BuildRecord | None:

@@ -46,6 +46,7 @@ def find_policy(store: Store, name: str | None) -> Policy:
         return shipped_policy(name)
     if Path(name).is_file():
         return parse_toml(Policy, Path(name).read_bytes(), name)
-    if (policy := stored_policies(store).get(name[:DIGEST_DIGITS])) and policy.digest.startswith(name):
-        return policy
+    for policy in (*stored_policies(store).values(), *map(shipped_policy, SHIPPED)):
+        if len(name) >= DIGEST_DIGITS and policy.digest.startswith(name):
+            return policy
     raise InputError(f"no policy {name}; give a TOML file, a stored policy's digest, or one of {', '.join(SHIPPED)}")

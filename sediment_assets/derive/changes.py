@@ -1,0 +1,104 @@
+"""Compare two versions of any table, row by row. Its key is its columns that name a subject, whatever their depth."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+SUBJECTS = ("session_id", "inference_call_id", "commit_sha", "file_path")
+"""The ids that tie a row to a skip."""
+SHOWN_CHARACTERS = 120
+_KEY = re.compile(
+    r"(session_id|inference_call_id|completion_id|observation_id|merge_id|instance_id|commit_sha|file_path"
+    r"|pr_number|segment_index|\brepo|\brepository_id)$"
+)
+
+
+class Changes(NamedTuple):
+    """Keys of rows. `before` and `after` hold the whole of the changed rows, in one order."""
+
+    key: list[str]
+    gained: pl.DataFrame
+    lost: pl.DataFrame
+    before: pl.DataFrame
+    after: pl.DataFrame
+
+
+def _fields(dtype: pl.Struct) -> list[tuple[str, pl.DataType]]:
+    return [(name, kind) for name, kind in pl.Schema(dtype.to_schema()).items() if not name.endswith("provenance")]
+
+
+def _unstamped(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if "provenance" not in str(dtype):
+        return value
+    if isinstance(dtype, pl.List):
+        return value.list.eval(_unstamped(pl.element(), dtype.inner))  # type: ignore[arg-type]
+    assert isinstance(dtype, pl.Struct)
+    return pl.struct(**{name: _unstamped(value.struct[name], kind) for name, kind in _fields(dtype)})
+
+
+def _cells(path: str, value: pl.Expr, dtype: pl.DataType) -> Iterator[pl.Expr]:
+    if isinstance(dtype, pl.Struct):
+        for name, kind in _fields(dtype):
+            yield from _cells(f"{path}.{name}", value.struct[name], kind)
+    elif isinstance(dtype, pl.List):
+        yield pl.format("list of {} #{}", value.list.len(), _unstamped(value, dtype).hash()).alias(path)
+    else:
+        text = value.bin.encode("hex") if dtype == pl.Binary else value.cast(pl.String)
+        whole = (text.str.len_bytes() <= SHOWN_CHARACTERS) | bool(_KEY.search(path))
+        yield pl.when(whole).then(text).otherwise(pl.format("text #{}", text.hash())).alias(path)
+
+
+def outline(rows: pl.LazyFrame) -> pl.DataFrame:
+    """A text column for each field but provenance. Lists and long texts become hashes, so that it fits in memory."""
+    columns = _fields(pl.Struct(rows.collect_schema()))
+    return rows.select(cell for name, kind in columns for cell in _cells(name, pl.col(name), kind)).collect(
+        engine="streaming"
+    )
+
+
+def _numbered(rows: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+    return rows.with_columns(_nth=pl.int_range(pl.len()).over(by or pl.lit(0)))
+
+
+def without(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """The rows that are left when each of the others has cancelled one that equals it."""
+    left, right = _numbered(rows, rows.columns), _numbered(others, rows.columns)
+    return left.join(right, on=left.columns, how="anti", nulls_equal=True).drop("_nth").sort(pl.all())
+
+
+def compare(old: pl.DataFrame, new: pl.DataFrame) -> Changes:
+    """Compare two outlines. A key need not be unique: equal rows pair off first, and then the others in order."""
+    both = pl.concat([old, new], how="diagonal")
+    old, new, key = both[: old.height], both[old.height :], [name for name in both.columns if _KEY.search(name)]
+    if both.is_empty():
+        return Changes(key, both, both, both, both)
+    old, new, on = _numbered(without(old, new), key), _numbered(without(new, old), key), [*key, "_nth"]
+    gained, lost, after, before = (
+        rows.join(others, on=on, how=how, nulls_equal=True).sort(on).drop("_nth")
+        for how in ("anti", "semi")
+        for rows, others in ((new, old), (old, new))
+    )
+    return Changes(key, gained, lost, before, after)
+
+
+def explained(rows: pl.DataFrame, causes: pl.DataFrame) -> pl.DataFrame:
+    """Each row's SUBJECTS and `cause`: that of the first cause that shares the most ids with it, and differs in none."""
+    named = {name.replace("completion_id", "inference_call_id"): name for name in reversed(rows.columns)}
+    found = {subject: next((named[n] for n in reversed(named) if n.endswith(subject)), None) for subject in SUBJECTS}
+    ids = rows.with_row_index().select("index", **{subject: name for subject, name in found.items() if name})
+    shared, matches = ids.columns[1:], [pl.DataFrame(schema={"index": pl.UInt32, "cause": pl.String})]
+    given = causes.with_columns(
+        _ids=pl.concat_str(
+            pl.lit(""),
+            *(pl.when(pl.col(n).is_not_null()).then(pl.lit(n)) for n in shared),
+            separator=" ",
+            ignore_nulls=True,
+        )
+    )
+    for (names,), group in sorted(given.group_by("_ids"), key=lambda pair: (-pair[0][0].count(" "), pair[0])):
+        if (on := names.split()) and on != ["file_path"]:
+            matches.append(ids.join(group.unique(on, keep="first"), on=on).select("index", "cause"))
+    first = pl.concat(matches).unique("index", keep="first")
+    return ids.join(first, on="index", how="left", maintain_order="left").drop("index")

@@ -1,0 +1,132 @@
+"""Find what a lakehouse no longer needs, and drop it. No lock is taken: what is recent may be in use, and stays."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
+from typing import NamedTuple
+
+import polars as pl
+
+from sediment_assets.contracts.builds import BuildRecord, Generation
+from sediment_assets.pipeline.build import frame_key
+from sediment_assets.pipeline.ledger import Manifest, current_revision, file_keys, manifest_key, whole_builds
+from sediment_assets.pipeline.pins import pins
+from sediment_assets.pipeline.policies import active_policy
+from sediment_assets.pipeline.snapshots import code_version
+from sediment_assets.pipeline.store import Store
+from sediment_resources.delta import Table
+from sediment_resources.objects import Entry
+from sediment_resources.tidying import LOG, compact, is_draft, small_files, unused_files
+
+FOLDERS = ("facts", "builds", "generations", "current", "staging", "runs", "snapshots", "policies", "pins")
+"""All that is ever looked at. Mirrors, bundles and Dagster's state are not among them."""
+
+Builds = list[tuple[BuildRecord, Manifest]]
+
+
+class Garbage(NamedTuple):
+    files: dict[str, list[Entry]]
+    """By the reason why they can go."""
+    generations: list[str]
+    builds: list[str]
+    compacted: dict[str, int]
+    """The number of small files in each table that has some."""
+
+
+def _grouped(entries: Iterable[Entry], folder: Callable[[str], str]) -> dict[str, list[Entry]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[folder(entry.key)].append(entry)
+    return groups
+
+
+def _subfolders(entries: Iterable[Entry], parent: str) -> dict[str, list[Entry]]:
+    return _grouped((entry for entry in entries if entry.key.startswith(f"{parent}/")), lambda key: key.split("/")[1])
+
+
+def _tables(store: Store, entries: list[Entry]) -> Iterator[tuple[Table, list[Entry]]]:
+    """The Delta tables in a listing. Their columns do not matter here."""
+    for path, inside in _grouped(
+        entries, lambda key: key.partition(LOG)[0] if LOG in key else key.rpartition("/")[0]
+    ).items():
+        if any(LOG in entry.key and entry.key.endswith(".json") for entry in inside):
+            yield (
+                Table(store.objects, path, pl.Schema(), append_only=not path.startswith(("generations", "current"))),
+                inside,
+            )
+
+
+def _kept(store: Store, builds: Builds, revision: int) -> Builds:
+    """Pinned builds, the newest of each generation that can be built, and the last one that filled `current/`."""
+    newest = {record.generation: record for record, _ in builds if record.quarantine_revision >= revision}
+    digest = active_policy(store).digest
+    active = [record for record, _ in builds if record.policy_digest == digest][-1:]
+    ids = {*pins(store), *(record.build_id for record in (*newest.values(), *active))}
+    return [(record, manifest) for record, manifest in builds if record.build_id in ids]
+
+
+def _superseded(generation: str, revision: int) -> bool:
+    try:
+        return Generation.parse(generation).revision < revision
+    except ValueError:  # not a folder of ours
+        return False
+
+
+def _unused_staging(store: Store, entries: list[Entry], kept: Builds, cutoff: float) -> Iterator[Entry]:
+    """What other code staged, and results that no kept build has. Memos of this code stay: any build may ask."""
+    for code, inside in _subfolders(entries, "staging").items():
+        if code != code_version():
+            yield from inside if all(entry.modified < cutoff for entry in inside) else ()
+            continue
+        results = [entry for entry in inside if entry.key.split("/")[2] in ("steps", "frames")]
+        needed = {key for _, manifest in kept for key in manifest.staged}
+        needed |= {entry.key for entry in results if entry.modified >= cutoff and entry.key.endswith(".json")}
+        staged = filter(None, map(store.objects.get_json, needed))
+        frames = {frame_key(f"staging/{code}", digest) for result in staged for digest in result["frames"]}
+        yield from (e for e in results if e.modified < cutoff and e.key not in needed and e.key not in frames)
+
+
+def collect(store: Store, margin: timedelta, *, apply: bool) -> Garbage:
+    """What can go, given that no ingest, build or reader takes longer than the margin. With `apply`, it goes."""
+    cutoff, revision = time.time() - margin.total_seconds(), current_revision(store)
+    entries = [entry for folder in FOLDERS for entry in store.objects.entries(folder, drafts=True)]
+    builds = whole_builds(store)
+    kept = _kept(store, builds, revision)
+    found: dict[str, list[Entry]] = {}
+
+    def drop(reason: str, chosen: Iterable[Entry]) -> None:
+        found[reason] = sorted(keys := set(chosen))
+        entries[:] = [entry for entry in entries if entry not in keys]
+
+    # No build of an older revision can finish any more, so such a generation needs no margin.
+    folders, in_use = _subfolders(entries, "generations"), {record.generation for record, _ in kept}
+    generations = [name for name in folders if _superseded(name, revision) and name not in in_use]
+    drop("superseded generations", (entry for name in generations for entry in folders[name]))
+    drop("staging", _unused_staging(store, entries, kept, cutoff))
+    drop("leftovers", (e for e in entries if e.modified < cutoff and (is_draft(e) or e.key.startswith("runs/"))))
+
+    # `current/` has a kept build's files under the same names, and going back to that build finds them there.
+    spared = {file.name for _, manifest in kept for files in manifest.files.values() for file in files}
+    unused, compacted = [], {}
+    for table, inside in _tables(store, entries):
+        files = unused_files(table, inside, cutoff)
+        if files and apply and table.append_only:  # whatever the margin, a file must not be committed once it is gone
+            table.fence()
+            files = unused_files(table, inside, cutoff)
+        unused += [entry for entry in files if entry.key.rpartition("/")[2] not in spared]
+        if table.append_only and (count := small_files(table)):
+            compacted[table.path] = count
+            if apply:
+                compact(table)
+    gone = {entry.key for entry in unused}
+    lost = [
+        record
+        for record, manifest in builds
+        if record.generation in generations or not all(map(gone.isdisjoint, file_keys(record, manifest).values()))
+    ]
+    manifests = set(map(manifest_key, lost))
+    drop("replaced files", [*unused, *(entry for entry in entries if entry.key in manifests)])
+    if apply:
+        store.objects.delete(entry.key for chosen in found.values() for entry in chosen)
+    return Garbage(found, generations, [record.build_id for record in lost], compacted)
