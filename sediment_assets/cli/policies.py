@@ -67,7 +67,7 @@ def plan(policy: PolicyName = None, as_json: Json = False) -> None:
 
 
 def _pairs(values: dict[str, Any]) -> str:
-    return " ".join(f"{name.rpartition('.')[2]}={value}" for name, value in values.items() if value is not None)
+    return " ".join({f"{name.rpartition('.')[2]}={value}": 0 for name, value in values.items() if value is not None})
 
 
 def _details(table: str, kinds: dict[str, Any]) -> Iterator[str]:

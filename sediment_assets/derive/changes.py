@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import polars as pl
@@ -11,7 +12,7 @@ SUBJECTS = ("session_id", "inference_call_id", "commit_sha", "file_path")
 SHOWN_CHARACTERS = 120
 _KEY = re.compile(
     r"(session_id|inference_call_id|completion_id|observation_id|merge_id|instance_id|commit_sha|file_path"
-    r"|pr_number|segment_index|\brepo|\brepository_id)$"
+    r"|pr_number|segment_index|\brepo)$"
 )
 
 
@@ -83,22 +84,22 @@ def compare(old: pl.DataFrame, new: pl.DataFrame) -> Changes:
     return Changes(key, gained, lost, before, after)
 
 
+def _subjects(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each row's `index` with its ids. A pair of calls comes twice."""
+    ids = rows.with_row_index()
+    for subject in SUBJECTS:
+        if names := [name for name in rows.columns if name.replace("completion", "inference_call").endswith(subject)]:
+            ids = ids.with_columns(pl.concat_list(names).alias(subject)).explode(subject)
+    return ids.select("index", pl.selectors.by_name(*SUBJECTS, require_all=False))
+
+
 def explained(rows: pl.DataFrame, causes: pl.DataFrame) -> pl.DataFrame:
-    """Each row's SUBJECTS and `cause`: that of the first cause that shares the most ids with it, and differs in none."""
-    named = {name.replace("completion_id", "inference_call_id"): name for name in reversed(rows.columns)}
-    found = {subject: next((named[n] for n in reversed(named) if n.endswith(subject)), None) for subject in SUBJECTS}
-    ids = rows.with_row_index().select("index", **{subject: name for subject, name in found.items() if name})
-    shared, matches = ids.columns[1:], [pl.DataFrame(schema={"index": pl.UInt32, "cause": pl.String})]
-    given = causes.with_columns(
-        _ids=pl.concat_str(
-            pl.lit(""),
-            *(pl.when(pl.col(n).is_not_null()).then(pl.lit(n)) for n in shared),
-            separator=" ",
-            ignore_nulls=True,
-        )
-    )
-    for (names,), group in sorted(given.group_by("_ids"), key=lambda pair: (-pair[0][0].count(" "), pair[0])):
-        if (on := names.split()) and on != ["file_path"]:
-            matches.append(ids.join(group.unique(on, keep="first"), on=on).select("index", "cause"))
-    first = pl.concat(matches).unique("index", keep="first")
-    return ids.join(first, on="index", how="left", maintain_order="left").drop("index")
+    """Each row's SUBJECTS and `cause`: the first one that shares the most ids with it, and differs in none."""
+    ids = _subjects(rows)
+    shared, matches = ids.columns[1:], []
+    for on in (list(names) for size in range(len(shared), 0, -1) for names in combinations(shared, size)):
+        if on != ["file_path"]:
+            naming = causes.filter(pl.col(name).is_not_null() == (name in on) for name in shared)
+            matches.append(ids.join(naming.select(*on, "cause").unique(on, keep="first"), on=on))
+    found = pl.concat([*matches, ids.with_columns(cause=pl.lit(None, pl.String))])
+    return found.unique("index", keep="first").sort("index").drop("index")

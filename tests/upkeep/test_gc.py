@@ -1,0 +1,125 @@
+import os
+import time
+from datetime import timedelta
+
+import polars as pl
+
+from sediment_assets.pipeline.garbage import collect
+from sediment_assets.pipeline.holders import record_bundle
+from sediment_assets.pipeline.ledger import latest_build
+from sediment_assets.pipeline.publish import finished_build
+from sediment_assets.pipeline.snapshots import take_snapshot
+from sediment_assets.pipeline.steps import TABLES
+
+
+def age(lake):
+    """Make every file two days old."""
+    for path in lake.store.local_folder.rglob("*"):
+        os.utime(path, (time.time() - 2 * 86400,) * 2)
+
+
+def published(store, build):
+    record = latest_build(store, build_id=build.snapshot.build_id)
+    folder = store.objects.uri(f"generations/{record.generation}")
+    return {t.name: pl.read_delta(f"{folder}/{t.name}", version=t.version).to_dicts() for t in record.tables}
+
+
+def test_gc_drops_what_is_superseded_and_keeps_facts_pins_and_the_newest_build(lake, work, sediment, current):
+    store, calls = lake.store, [work()]
+    pinned = lake.publish()
+    assert sediment("pin", "--note", "model 1").code == 0
+    calls.append(work())
+    unpinned = lake.publish()
+    shown = {name: lake.shown(name, pinned) for name in TABLES}
+    tables = published(store, pinned)
+
+    record_bundle(store, pinned.snapshot.build_id, "/elsewhere/first")
+    record_bundle(store, unpinned.snapshot.build_id, "/elsewhere/second")
+    record_bundle(store, unpinned.snapshot.build_id, store.objects.uri("bundles/expired"))
+    said = sediment("quarantine", "inference_calls", calls[1], "--reason", "a secret").out
+    assert all(word in said for word in (unpinned.snapshot.build_id, "/elsewhere/second", "current/ holds it"))
+    assert not any(word in said for word in (pinned.snapshot.build_id, "/elsewhere/first", "expired"))
+    superseded = lake.publish()
+    sediment("release", "inference_calls", calls[1], "--reason", "no secret")
+    newest = lake.publish()
+    found = sediment("holders", "inference_calls", calls[0], "--json").json
+    assert [build["pinned"] for build in found["builds"]] == [True, False, False, False]
+    assert {"attributions", "rollouts", "sft_curated"} <= set(found["builds"][0]["tables"])
+
+    facts, files = lake.shown("inference_calls"), store.objects.keys("")
+    dry = sediment("gc", "--json").json
+    assert store.objects.keys("") == files
+    assert dry["generations"] == [superseded.snapshot.generation]
+    assert sediment("gc", "--apply", "--json").json == dry | {"applied": True}
+    assert not (store.local_folder / "generations" / superseded.snapshot.generation).exists()
+    assert "have been removed" in sediment("pin", superseded.snapshot.build_id).err
+    age(lake)
+    assert sediment("gc", "--apply", "--json").json["files"]["staging"]["files"]
+
+    assert len(list((store.local_folder / "facts/inference_calls").glob("*.parquet"))) == 1
+    assert lake.shown("inference_calls") == facts
+    assert published(store, pinned) == tables
+    assert finished_build(store, take_snapshot(store, newest.snapshot.policy, refresh=False))
+    assert current() == calls
+    store.objects.delete(store.objects.keys("staging"))  # so the old snapshot is read from the merged facts
+    assert {name: lake.shown(name, type(pinned)(store, pinned.snapshot)) for name in TABLES} == shown
+
+    assert sediment("unpin", pinned.snapshot.generation).code == 0
+    assert "is not pinned" in sediment("unpin", pinned.snapshot.build_id).err
+    sediment("gc", "--apply")
+    assert [build["build_id"] for build in sediment("builds", "--json").json] == [newest.snapshot.build_id]
+
+
+def test_a_pin_keeps_an_earlier_version_of_a_live_generation(lake, work, sediment):
+    builds = []
+    for _ in range(3):
+        work()
+        builds.append(lake.publish())
+    sediment("pin", builds[0].snapshot.build_id)
+    tables = published(lake.store, builds[0])
+    assert sediment("gc", "--apply", "--json").json["builds"] == []  # a reader may be in the middle of it
+    age(lake)
+    assert sediment("gc", "--apply", "--json").json["builds"] == [builds[1].snapshot.build_id]
+    assert published(lake.store, builds[0]) == tables
+
+
+def test_leftovers_go_once_they_are_older_than_the_margin(lake, work):
+    work()
+    lake.ingest()
+    objects = lake.store.objects
+    leftovers = [
+        "facts/pushes/part-dead.parquet",
+        "facts/pushes/.0a.tmp",
+        "facts/pushes/_delta_log/9.json#1",
+        "staging/earlier/frames/a.parquet",
+        "runs/1.json",
+    ]
+    others = ["bundles/a/manifest.json", "mirror-archive/a.tmp", "generations/notes/a.parquet"]
+    for key in leftovers + others:
+        objects.put(key, b"{}")
+    assert not any(collect(lake.store, timedelta(hours=1), apply=True).files.values())
+    age(lake)
+    dropped = collect(lake.store, timedelta(hours=1), apply=True).files
+    assert {entry.key for entries in dropped.values() for entry in entries} == set(leftovers)
+    assert [key for key in leftovers + others if (objects.path / key).exists()] == others
+
+
+def test_gc_without_a_margin_cannot_take_the_file_of_an_ingest_that_is_under_way(lake, work, monkeypatch):
+    calls, table = [work()], type(lake.store.table("pushes"))
+    write, pending = table.write, {"facts/inference_calls"}
+
+    def write_then_collect(self, groups):
+        files = write(self, groups)
+        if self.path in pending:
+            pending.clear()
+            assert collect(lake.store, timedelta(0), apply=True).files["replaced files"]
+        return files
+
+    monkeypatch.setattr(table, "write", write_then_collect)
+    lake.ingest()
+    assert [call["inference_call_id"] for call in lake.shown("inference_calls")] == calls
+
+
+def test_a_quarantine_cannot_fix_the_organisation_of_an_empty_lakehouse(lake, sediment):
+    assert "holds no facts yet" in sediment("quarantine", "pushes", "p", "--reason", "wrong").err
+    assert lake.store.org_id is None
