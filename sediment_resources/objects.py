@@ -83,7 +83,7 @@ class Folder(Objects):
         self.root = str(self.path)
 
     def open(self, key: str) -> IO[bytes]:
-        return (self.path / key).open("rb")
+        return (self.path / key).open("rb", buffering=2**20)
 
     @contextmanager
     def create(self, key: str, *, replace: bool = True) -> Iterator[IO[bytes]]:
