@@ -36,7 +36,7 @@ def _unstamped(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if isinstance(dtype, pl.List):
         return value.list.eval(_unstamped(pl.element(), dtype.inner))  # type: ignore[arg-type]
     assert isinstance(dtype, pl.Struct)
-    return pl.struct(**{name: _unstamped(value.struct[name], kind) for name, kind in _fields(dtype)})
+    return pl.struct(_unstamped(value.struct[name], kind).alias(name) for name, kind in _fields(dtype))
 
 
 def _cells(path: str, value: pl.Expr, dtype: pl.DataType) -> Iterator[pl.Expr]:

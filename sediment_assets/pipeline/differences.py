@@ -26,7 +26,7 @@ class _Side:
             *Skip.model_fields
         )
         snapshot = snapshot_of(store, record.build_id)
-        self.facts = store.facts(snapshot and snapshot.fact_versions)
+        self.facts = store.facts(snapshot.fact_versions if snapshot else None)
         self.calls = self.facts.visible("inference_calls").select("session_id", "inference_call_id").collect()
         self.causes = _CAUSES.to_frame()
 
