@@ -32,9 +32,9 @@ def _choose_policy(store: "Store") -> None:
 def _print_clone(clone: dict[str, Any]) -> None:
     print(printable(f"repository: {clone['repo']} on {clone['host']}, default branch {clone['default_branch']}"))
     if count := clone["shallow_commits"]:
-        print(f"the clone is shallow: commits without parents {count}; `git fetch --unshallow`, then import again")
+        print(f"the clone is shallow (commits cut off from their parents: {count}); `git fetch --unshallow` mends it")
     if count := clone["missing_objects"]:
-        print(f"the clone is partial: missing files and folders {count}; import a full clone to match edits in them")
+        print(f"the clone is partial (file and folder versions missing: {count}); any that an edit needs is a skip")
 
 
 @app.command("import")

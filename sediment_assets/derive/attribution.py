@@ -5,11 +5,12 @@ import polars as pl
 
 from sediment_assets.contracts.policy import AttributionPolicy
 from sediment_assets.contracts.services import History, Memo
+from sediment_assets.derive.carriers import FILE
 from sediment_assets.derive.diffs import commit_sections
 from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, derived, sift, skipped
+from sediment_assets.derive.lines import share_of
 from sediment_assets.derive.repositories import named
 from sediment_assets.derive.similarity import MATCHES, Matcher, Search
-from sediment_assets.derive.survival import FILE
 
 CODE_SUFFIXES = "py|ts|js|tsx|jsx|go|rs|java|kt|scala|rb|php|cs|cpp|c|h|tf|hcl|sql|sh|bash"
 GENERATED = ["package-lock.json", "yarn.lock", "poetry.lock", "uv.lock", ".min.js", ".min.css"]
@@ -57,7 +58,7 @@ def _by_edit(carried_lines: pl.DataFrame, noted_sessions: pl.DataFrame, pushed_c
     call = ["inference_call_id", "session_id", "edited_at"]
     lines = carried_lines.group_by(*FILE, *call, "line", "length", "in_commit", "file_length").agg(pl.sum("carried"))
     length = (pl.min_horizontal("carried", "in_commit") * pl.col("length")).sum()
-    share = length / pl.first("file_length")
+    share = share_of(length, pl.first("file_length"))
     calls = lines.group_by(*FILE, *call).agg(similarity_score=share)
     winners = calls.sort("similarity_score", "edited_at", "inference_call_id").unique(FILE, keep="last")
     together = lines.group_by(*FILE, "line", "length", "in_commit", "file_length").agg(pl.sum("carried"))

@@ -40,6 +40,11 @@ def hashed(lines: pl.Expr) -> pl.Expr:
     return lines.list.eval(line.filter(bare != "")).cast(LINES)
 
 
+def share_of(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    """Rounded, since Polars may multiply by the reciprocal instead, which changes the last digit."""
+    return (part / whole).round(6)
+
+
 def counted_lines(rows: pl.DataFrame, key: list[str], name: str) -> pl.DataFrame:
     """One row per key and distinct line of its `lines`, with how often that occurs as `name`."""
     each = rows.select(*key, "lines").explode("lines").unnest("lines")

@@ -7,6 +7,7 @@ import polars as pl
 from sediment_assets.contracts.services import Messages
 from sediment_assets.derive.edits import EDIT
 from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, sift, skipped
+from sediment_assets.derive.survival import SURVIVING_SHARE
 from sediment_assets.exports.conversations import map_calls
 from sediment_assets.exports.lenient_chat import LenientMapper
 from sediment_assets.exports.render import PAYLOAD_ROWS
@@ -56,7 +57,7 @@ def sft_shipped(
     rows = attach(rows, _reconstructions(calls, messages).with_columns(prompt_reconstructed=True), CALL)
     rows = attach(rows, session_splits, "session_id").with_columns(
         pl.col("prompt_reconstructed").fill_null(False),
-        surviving_share=pl.col("surviving_lines") / pl.col("added_lines"),
+        SURVIVING_SHARE
     )
     unshipped = skipped(committed.join(landed, on=CALL, how="anti"), "completion", "not_on_default_branch")
     return derived(rows.sort("observed_at", CALL), unshipped, unusable)
