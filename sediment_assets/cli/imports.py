@@ -40,7 +40,7 @@ def _print_clone(clone: dict[str, Any]) -> None:
 @app.command("import")
 def import_(
     repo: Annotated[Path, typer.Argument(metavar="REPO", help="A local clone, or any folder or work tree of it.")],
-    more: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    more: Annotated[list[str] | None, typer.Argument(metavar="--transcripts PATH", hidden=True)] = None,
     transcripts: Annotated[
         list[str] | None,
         typer.Option(metavar="PATH...", help="Files or folders, all of this repository. Default: Claude Code's own."),

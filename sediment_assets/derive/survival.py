@@ -5,8 +5,8 @@ import polars as pl
 from sediment_assets.derive.carriers import CARRIER
 from sediment_assets.derive.edits import EDIT, traceable
 from sediment_assets.derive.frames import COMMIT, Derived, derived, skipped
-from sediment_assets.derive.repositories import named
 from sediment_assets.derive.lines import share_of
+from sediment_assets.derive.repositories import named
 
 SURVIVING_SHARE = share_of(pl.col("surviving_lines"), pl.col("added_lines")).alias("surviving_share")
 

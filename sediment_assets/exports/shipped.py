@@ -56,8 +56,7 @@ def sft_shipped(
     rows, unusable = sift(candidates, "completion", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
     rows = attach(rows, _reconstructions(calls, messages).with_columns(prompt_reconstructed=True), CALL)
     rows = attach(rows, session_splits, "session_id").with_columns(
-        pl.col("prompt_reconstructed").fill_null(False),
-        SURVIVING_SHARE
+        pl.col("prompt_reconstructed").fill_null(False), SURVIVING_SHARE
     )
     unshipped = skipped(committed.join(landed, on=CALL, how="anti"), "completion", "not_on_default_branch")
     return derived(rows.sort("observed_at", CALL), unshipped, unusable)

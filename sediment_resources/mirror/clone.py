@@ -24,7 +24,7 @@ class Clone:
     @classmethod
     def at(cls, path: Path) -> "Clone":
         """The clone that holds a folder."""
-        status, output, errors = git.Git().execute(  # type: ignore[call-overload]
+        status, output, errors = git.Git().execute(
             ["git", "-C", str(path), "rev-parse", "--path-format=absolute", "--git-common-dir"],
             with_exceptions=False,
             with_extended_output=True,
