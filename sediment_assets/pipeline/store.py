@@ -35,7 +35,7 @@ class Store(Lakehouse):
     def fact_versions(self) -> dict[str, int]:
         """A consistent version of each table: read against the order of writing, so that nothing refers to nothing."""
         names = ["quarantine_records", *(name for name in STORED if name not in ("quarantine_records", "rejects"))]
-        return {name: self.table(name).open().version() for name in reversed(names)}
+        return {name: self.table(name).version() for name in reversed(names)}
 
     def facts(self, versions: Mapping[str, int] | None = None) -> "Facts":
         return Facts(self, versions or self.fact_versions())

@@ -1,35 +1,56 @@
 """Choose the reader for a file."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Protocol
 
 from sediment_assets.sources import canonical, claude_code
-from sediment_assets.sources.json_text import NotJson, parse
-from sediment_assets.sources.records import Line, Reading, Source, Unreadable
+from sediment_assets.sources.json_text import NotJson, values
+from sediment_assets.sources.records import MAX_DEPTH, Line, Reading, Source, Unreadable
 
-HEAD_RECORDS = 50
+HEAD_OBJECTS = 50
+HEAD_LINES = 1000
 
-TRANSCRIPTS = [claude_code]
+
+class Reader(Protocol):
+    def recognises(self, head: list[dict[str, Any]]) -> bool:
+        """Whether a file that opens with these objects is of this format."""
+
+    def read(self, source: Source) -> Iterable[Reading]: ...
 
 
-def _objects(head: list[Line | Unreadable]) -> Iterator[dict[str, Any]]:
-    for line in head:
-        with suppress(NotJson, RecursionError):
-            if isinstance(line, Line) and isinstance(value := parse(line.text), dict):
-                yield value
+READERS: list[Reader] = [claude_code]
+
+
+def _head(lines: Iterator[Line | Unreadable]) -> tuple[list[Line | Unreadable], list[dict[str, Any]], list[Unreadable]]:
+    """The first lines, the objects in them, and what should have been an object and is not."""
+    head: list[Line | Unreadable] = []
+    objects: list[dict[str, Any]] = []
+    faults: list[Unreadable] = []
+    for line in islice(lines, HEAD_LINES):
+        head.append(line)
+        if isinstance(line, Unreadable):
+            faults.append(line)
+        elif line.text.lstrip().startswith(b"{"):
+            try:
+                objects.extend(value for value in values(line.text) if isinstance(value, dict))
+            except NotJson as error:
+                faults.append(Unreadable("invalid_json", str(error), line))
+            except RecursionError:
+                faults.append(Unreadable("too_deep", f"nested more than {MAX_DEPTH} levels deep", line))
+        if len(objects) >= HEAD_OBJECTS:
+            break
+    return head, objects, faults
 
 
 def open_reader(source: Source) -> Iterator[Reading] | None:
     """What a file holds, if its name or its first records tell its format."""
     if table := canonical.table_of(source.name):
         return canonical.read(table, source)
-    head = list(islice(source.lines, HEAD_RECORDS))
-    objects = list(_objects(head))
-    known = next((format for format in TRANSCRIPTS if format.recognises(objects)), None)
-    if known:
-        return iter(known.read(replace(source, lines=chain(head, source.lines))))
-    faults = [line for line in head if isinstance(line, Unreadable)]
-    return iter(faults) if len(faults) == len(head) else None
+    head, objects, faults = _head(source.lines)
+    if reader := next((reader for reader in READERS if reader.recognises(objects)), None):
+        return iter(reader.read(replace(source, lines=chain(head, source.lines))))
+    if len(faults) < len(head):
+        return None
+    return (fault for fault in faults if source.settled or fault.reason != "invalid_json")

@@ -4,6 +4,8 @@ msgspec is fast and exact, but refuses NaN, infinities and lone surrogates. The 
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -29,9 +31,27 @@ def parse(text: bytes) -> Any:
     except UnicodeDecodeError:
         raise NotJson("not UTF-8 text; save the file as UTF-8") from None
     except json.JSONDecodeError as error:
-        raise NotJson(f"not JSON: {error.msg.removesuffix(' at')} at column {error.pos + 1}") from None
+        if error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()):
+            raise NotJson("not JSON: the record is cut short") from None
+        inside = f" of the record's line {error.lineno}" if error.lineno > 1 else ""
+        raise NotJson(f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}{inside}") from None
     except ValueError:
         raise NotJson("an integer has more than 4300 digits") from None
+
+
+def values(text: bytes) -> Iterator[Any]:
+    """The JSON values of a line: one, unless a newline was lost between two writes."""
+    try:
+        yield parse(text)
+    except NotJson:
+        with suppress(ValueError):
+            rest = text.decode().strip()
+            while rest:
+                value, end = json.JSONDecoder().raw_decode(rest)
+                rest = rest[end:].lstrip()
+                yield value
+            return
+        raise
 
 
 def members(text: bytes) -> dict[str, bytes] | None:

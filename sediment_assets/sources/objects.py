@@ -1,0 +1,34 @@
+"""Hand each object of a file to a reader, and keep aside those that it cannot take."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from sediment_assets.sources.json_text import NotJson, values
+from sediment_assets.sources.records import MAX_DEPTH, Ignored, Line, Reading, Source, Unreadable
+
+
+def read_objects(
+    source: Source,
+    name: str,
+    take: Callable[[dict[str, Any], Line], Iterable[Reading]],
+    decode: Callable[[bytes], Iterable[Any]] = values,
+) -> Iterator[Reading]:
+    """What `take` makes of each object. It refuses one by raising ValueError."""
+    for line in source.lines:
+        if isinstance(line, Unreadable):
+            yield line
+            continue
+        try:
+            for value in decode(line.text):
+                yield from take(msgspec.convert(value, dict), line)
+        except RecursionError:
+            yield Unreadable("too_deep", f"nested more than {MAX_DEPTH} levels deep", line)
+        except NotJson as error:
+            growing = not source.settled and not line.text.endswith(b"\n")
+            yield (
+                Ignored(f"{name} line still being written") if growing else Unreadable("invalid_json", str(error), line)
+            )
+        except (ValueError, OverflowError) as error:
+            yield Unreadable("invalid_record", f"not a valid {name} record: {error}", line)
