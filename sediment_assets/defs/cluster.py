@@ -1,6 +1,7 @@
 """Steps on Celery workers, which share nothing but the lakehouse, PostgreSQL and Redis."""
 
 import json
+import warnings
 from importlib.util import find_spec
 from typing import Any
 
@@ -61,6 +62,7 @@ def executor(settings: Settings) -> dg.ExecutorDefinition:
     options = celery_options(settings)
     from dagster_celery import celery_executor
 
+    warnings.filterwarnings("ignore", "Task name 'execute_plan'")  # dagster-celery declares it anew for each step
     config = {"broker": options["broker_url"], "backend": options["result_backend"], "config_source": options}
     # As a function, so that the broker's password is no part of what Dagster stores and shows.
     return celery_executor.configured(lambda _: config, config_schema={})

@@ -36,7 +36,8 @@ class Leases(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def renew(self, channel: Any) -> None:
         if held := dict.fromkeys(channel.qos._delivered, time.time()):
-            channel.client.zadd(channel.qos.unacked_index_key, held, xx=True)
+            with channel.conn_or_acquire() as redis:  # the channel's own client may be waiting for a task
+                redis.zadd(channel.qos.unacked_index_key, held, xx=True)
         channel.qos.restore_visible(interval=1)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import boto3
 
 KEY, SECRET, PASSWORD = "dummy-access-key", "dummy-secret-key", "dummy-password"
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 480
 
 
 def wait_for(condition, what):
