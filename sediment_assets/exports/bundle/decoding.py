@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from typing import Any
 
+import msgspec
 from pydantic import ValidationError
 
 from sediment_assets.contracts.codec import Row
@@ -16,6 +18,7 @@ from sediment_assets.contracts.messages import InferenceMessage
 from sediment_assets.contracts.shape import Shape, Stamp
 from sediment_assets.sources.json_text import members
 
+_OPENING, _CLOSING = b'{"record_json":', b"}\n"
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 
 
@@ -54,6 +57,9 @@ def strict_members(text: bytes) -> dict[str, bytes]:
 
 
 def record_text(line: bytes) -> str:
+    if line.startswith(_OPENING) and line.endswith(_CLOSING):  # as it is written, which msgspec reads faster
+        with suppress(ValueError):
+            return msgspec.json.decode(memoryview(line)[len(_OPENING) : -len(_CLOSING)], type=str)
     if not line.strip():
         raise InputError("the line is blank")
     match strict_json(line, finite=True):
