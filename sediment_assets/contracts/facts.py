@@ -6,6 +6,7 @@ import polars as pl
 
 from sediment_assets.contracts import agent_facts as agent
 from sediment_assets.contracts import forge_facts as forge
+from sediment_assets.contracts import outcome_facts as outcome
 from sediment_assets.contracts.fact import CapturedAt, Fact
 from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.messages import RawFragment, StoredMessage
@@ -30,6 +31,10 @@ FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "call_continuations": agent.CallContinuation,
     "clone_registrations": forge.CloneRegistration,
     "session_repositories": forge.SessionRepository,
+    "repository_registrations": forge.RepositoryRegistration,
+    "pull_request_reviews": outcome.PullRequestReview,
+    "pull_request_states": outcome.PullRequestState,
+    "session_summaries": outcome.SessionSummary,
 }
 
 

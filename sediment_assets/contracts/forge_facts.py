@@ -139,12 +139,20 @@ class PullRequestFact(RepositoryFact):
     base_sha: Sha = about("Its tip.")
 
 
-class PullRequestMerge(PullRequestFact, schema="facts/pull-request-merge/v3"):
+# A shape lists its last base's fields first, and these ids come before the pull request's fields.
+class _WithMergeId(RepositoryFact):
+    merge_id: Id = about("The merge's id.")
+
+
+class _WithRevisionId(RepositoryFact):
+    revision_id: Id = about("The revision's id.")
+
+
+class PullRequestMerge(PullRequestFact, _WithMergeId, schema="facts/pull-request-merge/v3"):
     """A pull request at the moment of its merge."""
 
     id_field = "merge_id"
 
-    merge_id: Id = about("The merge's id.")
     merge_commit_sha: Sha = about("The commit that landed it.")
     merged_at: Time = about("When it was merged, by the forge's clock.")
     source_event_id: EventId = None
@@ -157,12 +165,11 @@ class PullRequestMerge(PullRequestFact, schema="facts/pull-request-merge/v3"):
         return (self.head_sha, self.base_sha, self.merge_commit_sha, self.repository("head_"))
 
 
-class PullRequestRevision(PullRequestFact, schema="facts/pull-request-revision/v3"):
+class PullRequestRevision(PullRequestFact, _WithRevisionId, schema="facts/pull-request-revision/v3"):
     """A pull request after it was opened or pushed to."""
 
     id_field = "revision_id"
 
-    revision_id: Id = about("The revision's id.")
     previous_head_sha: Sha | None = about("The tip that this one replaced, if any.", default=None)
     source_event_id: EventId = None
     captured_at: CapturedAt
@@ -235,6 +242,22 @@ class CloneRegistration(Fact, schema="facts/clone-registration/v1", own=True):
     repo: Repo
     default_branch: Branch = about("The branch that shipped work reaches.")
     path: Content = about("The clone's folder.")
+    captured_at: CapturedAt
+
+
+class RepositoryRegistration(Fact, schema="facts/repository-registration/v1", own=True):
+    """A repository that the operator polled, as its forge described it. The latest one says where to fetch it."""
+
+    id_field = "registration_id"
+
+    registration_id: Id = about("The registration's id.")
+    org_id: OrgId
+    repository_provider: Forge
+    repository_host: Host = about("The forge's host.")
+    repository_id: RepositoryId = about("The forge's id for the repository.")
+    repo: Repo
+    default_branch: Branch = about("The branch that shipped work reaches.")
+    clone_url: Content = about("Where the repository can be fetched.")
     captured_at: CapturedAt
 
 

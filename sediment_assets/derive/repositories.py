@@ -119,6 +119,29 @@ def named(rows: pl.DataFrame, repositories: pl.DataFrame) -> pl.DataFrame:
     return rows.drop("repo", strict=False).join(names, on="repository", how="left", maintain_order="left")
 
 
+def keyed(
+    rows: pl.DataFrame, repositories: pl.DataFrame, repository_evidence: pl.DataFrame, repository_renames: pl.DataFrame
+) -> pl.DataFrame:
+    """Add the `repository` of rows that have a `host` and a `repo`, and perhaps a `repository_id`.
+
+    Without an id, it is the identified repository of that host that has had the name, else the clone, else the name.
+    """
+    key, place = pl.col("repository"), ["host", "repo"]
+    given = pl.format(IDENTIFIED + "github {} {}", "host", "repository_id" if "repository_id" in rows else pl.lit(None))
+    names = pl.concat(
+        [
+            names_of(repository_evidence, repository_renames),
+            repositories.select(key, "repo"),
+            rows.select(repository=given, repo="repo"),
+        ]
+    )
+    hosted = names.with_columns(host=key.str.extract("^(?:id [^ ]+|clone) ([^ ]+) ")).drop_nulls()
+    # Of two repositories that have had one name, the one with the higher id is the newer.
+    owners = hosted.sort(key.str.starts_with(IDENTIFIED), key.str.len_bytes(), key).unique(place, keep="last")
+    found = rows.join(owners, on=place, how="left", maintain_order="left")
+    return found.with_columns(repository=pl.coalesce(given, key, LEGACY + pl.col("repo")))
+
+
 def mirror_sources(pushes: pl.DataFrame, clone_registrations: pl.DataFrame) -> pl.DataFrame:
     """Where to get each mirror: the `clone_url` of its newest push, or the `path` of its newest registration."""
     fetched = pushes.filter(pl.col("repo") != "").sort("captured_at", "push_id").select("clone_url", repository=own_key)

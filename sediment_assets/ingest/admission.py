@@ -15,13 +15,15 @@ from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.fact import Fact
 from sediment_assets.contracts.facts import LOGGED, Reject
 from sediment_assets.contracts.forge_facts import REASON_LIMIT
+from sediment_assets.contracts.outcome_facts import PullRequestState
 from sediment_assets.contracts.text import content_hash, fingerprint
 from sediment_assets.ingest.redaction import MARKER, NO_SECRETS, TooDeep, redact_echoes, redact_json, redact_text
 from sediment_assets.ingest.shared_text import SharedText
 from sediment_assets.sources.json_text import NotJson, parse
 from sediment_assets.sources.records import Record, Unreadable
 
-REDACTED_TEXT = ("applied_text", "observed_file_text", "proposed")
+REDACTED_TEXT = ("applied_text", "observed_file_text", "proposed", "title", "body", "summary")
+REDACTED_JSON = ("raw", "metadata", "commits")
 MESSAGE_LISTS = ("input_messages", "output_messages")
 _KEY_ENCODER = json.JSONEncoder(default=lambda value: value.hex() if type(value) is bytes else value.isoformat())
 _URL_CREDENTIALS = re.compile(r"\b(https?://)[^/\s]*@", re.IGNORECASE)
@@ -42,11 +44,11 @@ def key_columns(fact: Fact) -> Row:
 
 def _redact(values: Row, table: str) -> None:
     secrets = NO_SECRETS
-    if "raw" in values:
-        values["raw"], secrets = redact_json(values["raw"])
+    for name in values.keys() & REDACTED_JSON:
+        values[name], secrets = redact_json(values[name])
     for name in values.keys() & REDACTED_TEXT:
-        values[name] = redact_text(values[name])
-    if table == "pushes":
+        values[name] = values[name] and redact_text(values[name])
+    if "clone_url" in values:
         values["clone_url"] = _URL_CREDENTIALS.sub(r"\1", values["clone_url"])
     if table == "ci_outcomes" and values["reason"]:
         reason = redact_echoes(redact_text(values["reason"]), secrets)
@@ -83,7 +85,7 @@ class Admission:
             hashes["source_lines"] = getattr(fact, "source_lines", record.source_lines)
         else:
             fact = shape.model_validate(given)
-        values = vars(fact).copy()
+        values = fact.model_dump() if isinstance(fact, PullRequestState) else vars(fact).copy()
         _redact(values, record.table)
         row = row_maker(shape)(values) | hashes
         if shape.id_field not in record.fields:

@@ -1,0 +1,49 @@
+"""What GitHub's formats have in common."""
+
+from collections.abc import Callable, Iterator
+
+from sediment_assets.contracts.codec import Row
+from sediment_assets.sources.objects import read_objects
+from sediment_assets.sources.records import Ignored, Line, Reading, Record, Source
+
+Found = Iterator[tuple[str, Row] | Ignored]
+"""The table and the fields of each fact in an object."""
+
+_RESULTS = {"success": "passed", "failure": "failed", "startup_failure": "error"}
+_SAME_WORD = ("timed_out", "cancelled", "skipped", "neutral")
+_TESTS_A_CHANGE = ("push", "pull_request", "merge_group", "workflow_dispatch", None)
+
+
+def ci_result(conclusion: str | None) -> Row:
+    word = (conclusion or "").lower()
+    result = word if word in _SAME_WORD else _RESULTS.get(word, "unknown")
+    return {"provider": "github_actions", "result": result, "provider_result": word or None}
+
+
+def run_facts(fields: Row, event: str | None, ended_at: str | None) -> Found:
+    """A run that a timer or a comment started names the default branch's tip, and says nothing of that commit."""
+    if not fields["provider_result"]:
+        yield Ignored("GitHub run that has not finished")
+    elif event not in _TESTS_A_CHANGE:
+        yield Ignored(f"GitHub run started by {event}")
+    else:
+        yield "ci_outcomes", fields | captured(ended_at)
+
+
+def captured(moment: str | int | None) -> Row:
+    """Windows are measured from a fact's capture, so one that is read late takes its source's time."""
+    return {"captured_at": moment} if moment else {}
+
+
+def readings(found: Callable[[], Found], line: Line) -> list[Reading]:
+    """All the facts of one object, or a ValueError if it is not of the form that GitHub documents."""
+    try:
+        return [fact if isinstance(fact, Ignored) else Record(*fact, line) for fact in found()]
+    except KeyError as error:
+        raise ValueError(f"it lacks {error.args[0]}") from None
+    except (TypeError, AttributeError, IndexError) as error:
+        raise ValueError(f"a field has the wrong type ({error})") from None
+
+
+def facts_of(source: Source, take: Callable[[Row], Found]) -> Iterator[Reading]:
+    return read_objects(source, "GitHub", lambda item, line: readings(lambda: take(item), line))

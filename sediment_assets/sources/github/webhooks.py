@@ -1,0 +1,62 @@
+"""Saved webhook bodies. The event's name was a header, so each is recognised by its shape."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sediment_assets.contracts.codec import Row
+from sediment_assets.sources.github import rest
+from sediment_assets.sources.github.fields import Found, captured, facts_of
+from sediment_assets.sources.records import Ignored, Reading, Source
+
+
+def recognises(head: list[dict[str, Any]]) -> bool:
+    return any(
+        isinstance(body.get("repository"), dict) and body.keys() & {"sender", "action", "after"} for body in head
+    )
+
+
+def _push_facts(repository: Row, body: Row) -> Found:
+    if not body["ref"].startswith("refs/heads/"):
+        yield Ignored("GitHub push of a tag or another ref")
+    elif not body["after"].strip("0"):
+        yield Ignored("GitHub push that deletes a branch")
+    else:
+        fields = {"provider": "github", "clone_url": repository["clone_url"], "ref": body["ref"]}
+        fields |= {"before_sha": body["before"], "after_sha": body["after"], "forced": body.get("forced", False)}
+        yield "pushes", rest.identity(repository) | fields | captured(repository.get("pushed_at"))
+
+
+def _rename_facts(repository: Row, old_repo: str) -> Found:
+    fields = rest.identity(repository) | {"old_repo": old_repo, "new_repo": repository["full_name"]}
+    if old_repo.lower() == fields["new_repo"].lower():
+        yield Ignored("GitHub rename that keeps the name")
+    else:
+        yield "repository_renames", fields | captured(repository.get("updated_at"))
+
+
+def _body_facts(body: Row) -> Found:
+    repository, action = body.get("repository") or {}, body.get("action")
+    owner, _, name = repository.get("full_name", "").partition("/")
+    match body:
+        case {"ref": _, "before": _, "after": _}:
+            yield from _push_facts(repository, body)
+        case {"review": review, "pull_request": pull}:
+            yield from rest.review_facts(repository, pull, review)
+        case {"number": _, "pull_request": pull}:
+            yield from rest.state_facts(repository, pull)
+            if action in ("opened", "synchronize"):
+                yield from rest.revision_facts(repository, pull, body.get("before"))
+            if action == "closed":
+                yield from rest.merge_facts(repository, pull)
+        case {"workflow_run": run}:
+            yield from rest.workflow_run_facts(repository, run)
+        case {"action": "renamed", "changes": {"repository": {"name": {"from": old}}}}:
+            yield from _rename_facts(repository, f"{owner}/{old}")
+        case {"action": "transferred", "changes": {"owner": {"from": old}}}:
+            yield from _rename_facts(repository, f"{(old.get('user') or old['organization'])['login']}/{name}")
+        case _:
+            yield Ignored("GitHub event of another kind")
+
+
+def read(source: Source) -> Iterator[Reading]:
+    return facts_of(source, _body_facts)
