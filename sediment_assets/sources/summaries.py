@@ -31,10 +31,10 @@ def session_of(document_id: Any, metadata: Row) -> str | None:
 
 
 def recognises(head: list[dict[str, Any]]) -> bool:
-    """Transcripts have `summary` lines too, but those have a `leafUuid`."""
+    """Transcripts have `summary` lines too, but those point to other lines."""
     return any(
         item.keys() & _TEXT_KEYS
-        and "leafUuid" not in item
+        and not item.keys() & {"leafUuid", "uuid"}
         and (item.keys() & {"metadata", *_SESSION_KEYS} or session_of(item.get("id"), {}))
         for item in head
     )

@@ -52,7 +52,13 @@ def test_the_rows_of_every_table_are_valid(demo_builds, lake, org):
             for line in table_lines(build.store, table, lambda build=build: build, None)[1]:
                 validator(shape.__name__).validate(json.loads(line))
                 seen.add(table)
-    assert TABLE_SHAPES.keys() - seen <= {"repository_registrations", "pull_request_reviews", "pull_request_states", "session_summaries", "call_continuations"}
+    assert TABLE_SHAPES.keys() - seen <= {
+        "repository_registrations",
+        "pull_request_reviews",
+        "pull_request_states",
+        "session_summaries",
+        "call_continuations",
+    }
 
 
 @pytest.mark.parametrize("policy", ["default", "thorough"])

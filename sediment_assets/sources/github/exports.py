@@ -109,7 +109,9 @@ def _run_facts(run: Row) -> Found:
         "run_url": run["url"],
         "source_event_type": "github.run_list",
     }
-    return run_facts(fields | ci_result(run["conclusion"]), run.get("event"), run.get("updatedAt") or run.get("createdAt"))
+    return run_facts(
+        fields | ci_result(run["conclusion"]), run.get("event"), run.get("updatedAt") or run.get("createdAt")
+    )
 
 
 def read(source: Source) -> Iterator[Reading]:

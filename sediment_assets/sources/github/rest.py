@@ -35,7 +35,9 @@ def state_facts(repository: Row, pull: Row, commits: list[Row] | None = None, re
         "commits": commits and [{"sha": commit["sha"], "message": commit["commit"]["message"]} for commit in commits],
         "reviews_supplied": reviews_supplied,
     }
-    fields |= {name: pull.get(name) for name in ("draft", "title", "created_at", "updated_at", "closed_at", "merged_at")}
+    fields |= {
+        name: pull.get(name) for name in ("draft", "title", "created_at", "updated_at", "closed_at", "merged_at")
+    }
     yield "pull_request_states", _key(repository, pull) | _account("author", pull.get("user")) | _ends(pull) | fields
 
 
