@@ -1,5 +1,6 @@
 """Facts about what agents wrote and what people did with it."""
 
+from enum import StrEnum
 from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
@@ -15,6 +16,7 @@ from sediment_assets.contracts.scalars import (
     Harness,
     Id,
     InteractionMode,
+    JsonObject,
     OrgId,
     SessionId,
     Sha,
@@ -68,6 +70,40 @@ class CallContinuation(InferenceCall):
         return (self.inference_call_id, self.source_lines)
 
 
+class ToolDefinitions(Fact):
+    """One distinct list of tools that a model was offered."""
+
+    id_field = "definitions_id"
+
+    definitions_id: Id = about("A hash of the list.")
+    org_id: OrgId
+    captured_at: CapturedAt
+    raw: JsonObject = about("The list, under `tools`, redacted and in the shape that the client sent.")
+
+
+class ToolOffer(Fact):
+    """The tools that one request offered."""
+
+    id_field = "offer_id"
+
+    offer_id: Id = about("The offer's id.")
+    org_id: OrgId
+    gateway_provider: GatewayProvider = about("The gateway that logged the call.")
+    model_call_id: Id = about("With the gateway, names the inference call.")
+    definitions_id: Id = about("The list, in tool_definitions.")
+    captured_at: CapturedAt
+
+
+class Witness(StrEnum):
+    """How the id of a decision starts when a reader made it. Those that tell more of the edit come first."""
+
+    CLAUDE_CODE = "claude-code:decision:"
+    CODEX = "codex:decision:"
+    CODEX_FORK = "codex:replayed:"
+    OTLP_RESULT = "otlp:result:"
+    OTLP_DECISION = "otlp:decision:"
+
+
 class DeveloperDecision(Fact, schema="facts/developer-decision/v3"):
     """An edit that was accepted or refused."""
 
@@ -90,7 +126,9 @@ class DeveloperDecision(Fact, schema="facts/developer-decision/v3"):
     captured_at: CapturedAt
     raw: Raw = {}
 
-    def natural_key(self) -> Key:
+    def natural_key(self) -> Key | None:
+        if self.decision_id.startswith((Witness.CODEX_FORK, Witness.OTLP_RESULT, Witness.OTLP_DECISION)):
+            return None  # or it could keep a fuller account of the same moment from being stored
         gesture = (self.accepted, self.explicit, self.interaction_mode, self.occurred_at)
         key = (self.agent_harness, self.session_id, self.call_id, *gesture)
         # Claude Code reports one decision twice, with and without its file.

@@ -29,6 +29,8 @@ SEED_FACTS: dict[str, type[Fact]] = {
 }
 FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "call_continuations": agent.CallContinuation,
+    "tool_definitions": agent.ToolDefinitions,
+    "tool_offers": agent.ToolOffer,
     "clone_registrations": forge.CloneRegistration,
     "session_repositories": forge.SessionRepository,
     "repository_registrations": forge.RepositoryRegistration,

@@ -42,8 +42,9 @@ def read_file(
     intake.summary.files[outcome] += 1
     if readings is None and file.named:
         intake.add(file.name, [Unreadable("unknown_format", UNKNOWN_FORMAT, Line(1, b""))])
-    elif outcome != "read" and intake.summary.files[outcome] <= SHOWN_REJECTS:
-        log.warning("%s gave nothing%s", file.name, f": {UNKNOWN_FORMAT}" if readings is None else "")
+    elif outcome != "read" and (count := intake.summary.files[outcome]) <= SHOWN_REJECTS:
+        cause = UNKNOWN_FORMAT if count == 1 else "its format is not known"
+        log.warning("%s gave nothing: %s", file.name, cause if readings is None else "it holds no call, edit or event")
 
 
 def in_load_order(files: Iterable[InputFile]) -> list[InputFile]:

@@ -1,6 +1,7 @@
 """A lakehouse, with the product's fact tables in it."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
@@ -8,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.facts import FACTS, LOGGED, STORED, stored_schema
 from sediment_assets.contracts.scalars import OrgId
+from sediment_assets.ingest.twins import FROM_GATEWAY, FROM_TRANSCRIPT, TWINS, as_one_call, as_one_decision, twin_calls
 from sediment_resources.delta import Table
 from sediment_resources.lakehouse import Lakehouse
 from sediment_resources.settings import Settings
@@ -41,6 +43,11 @@ class Store(Lakehouse):
         return Facts(self, versions or self.fact_versions())
 
 
+def _longest(calls: pl.LazyFrame, continuations: pl.LazyFrame) -> pl.LazyFrame:
+    longer = continuations.drop("continuation_id").join(calls, on="inference_call_id", how="semi")
+    return pl.concat([calls, longer]).sort("source_lines").unique("inference_call_id", keep="last")
+
+
 class Facts:
     """The fact tables at fixed versions."""
 
@@ -48,7 +55,25 @@ class Facts:
         self.store, self.versions = store, dict(versions)
         self.log = self.stored("quarantine_records").sort("revision").collect()
         latest = self.log.unique(["fact_table", "fact_id"], keep="last")
-        self.quarantined = latest.filter(action="quarantine").select("fact_table", "fact_id").sort(pl.all())
+        self.quarantined = self._with_twins(latest.filter(action="quarantine").select("fact_table", "fact_id"))
+
+    @cached_property
+    def twins(self) -> pl.DataFrame:
+        """The calls that both a gateway and a transcript recorded."""
+        calls = self.stored("inference_calls")
+        if not all(calls.select(FROM_TRANSCRIPT.any(), FROM_GATEWAY.any()).collect().row(0)):
+            return TWINS.to_frame()
+        calls = _longest(calls.filter(FROM_TRANSCRIPT | FROM_GATEWAY), self.stored("call_continuations"))
+        return twin_calls(calls, self.stored("messages"))
+
+    def _with_twins(self, hidden: pl.DataFrame) -> pl.DataFrame:
+        """A call that is quarantined under one id must not come back under the other."""
+        if len(calls := hidden.filter(fact_table="inference_calls")["fact_id"]):
+            both = self.twins.select("inference_call_id", "twin_id").filter(
+                pl.any_horizontal(pl.all().is_in(calls.implode()))
+            )
+            hidden = pl.concat([hidden, both.unpivot().select(fact_table=pl.lit("inference_calls"), fact_id="value")])
+        return hidden.unique().sort(pl.all())
 
     @property
     def revision(self) -> int:
@@ -62,14 +87,15 @@ class Facts:
         return self.quarantined.filter(fact_table=table)["fact_id"]
 
     def visible(self, table: str) -> pl.LazyFrame:
-        """The facts that are not quarantined, by id. A call's longest continuation stands in for it."""
+        """The facts that are not quarantined, by id. What was read more than once, or in two sources, is one row."""
         id_field = FACTS[table].id_field
         rows = self.stored(table).drop("natural_key", "agreement")
         rows = rows.filter(~pl.col(id_field).is_in(self.hidden(table).implode()))
         if table == "inference_calls" and self.versions.get("call_continuations"):
-            longer = self.visible("call_continuations").drop("continuation_id").join(rows, on=id_field, how="semi")
-            rows = pl.concat([rows, longer]).sort("source_lines").unique(id_field, keep="last")
-        return rows.sort(id_field)
+            rows = _longest(rows, self.visible("call_continuations"))
+        if table == "inference_calls" and self.twins.height:
+            rows = as_one_call(rows, self.twins)
+        return (as_one_decision(rows) if table == "developer_decisions" else rows).sort(id_field)
 
     def shown(self, table: str) -> pl.LazyFrame:
         """The rows of any stored table, without quarantined facts."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Protocol
 
-from sediment_assets.sources import canonical, claude_code, summaries
+from sediment_assets.sources import canonical, claude_code, codex, litellm, otlp, summaries
 from sediment_assets.sources.github import exports, webhooks
 from sediment_assets.sources.json_text import NotJson, values
 from sediment_assets.sources.records import MAX_DEPTH, Line, Reading, Source, Unreadable
@@ -21,7 +21,7 @@ class Reader(Protocol):
     def read(self, source: Source) -> Iterable[Reading]: ...
 
 
-READERS: list[Reader] = [summaries, claude_code, webhooks, exports]
+READERS: list[Reader] = [summaries, claude_code, codex, litellm, otlp, webhooks, exports]
 
 
 def _head(lines: Iterator[Line | Unreadable]) -> tuple[list[Line | Unreadable], list[dict[str, Any]], list[Unreadable]]:

@@ -1,0 +1,68 @@
+"""One event that two sources recorded. Both facts are stored, and they are read as one, so no order matters."""
+
+import polars as pl
+
+from sediment_assets.contracts.agent_facts import Witness
+
+CALL = "inference_call_id"
+FROM_TRANSCRIPT = pl.col("source_lines").is_not_null()
+FROM_GATEWAY = pl.col("gateway_provider") != "unknown"
+TWINS = pl.Schema({CALL: pl.String(), "twin_id": pl.String(), "twin_session_id": pl.String()})
+_EDIT = ["agent_harness", "call_id"]
+
+
+def twin_calls(calls: pl.LazyFrame, messages: pl.LazyFrame) -> pl.DataFrame:
+    """Each gateway call with the transcript's call that is the same: `twin_id`.
+
+    They share the response id, or a tool-call id, or else the session and the text, and then lie closest in time.
+    """
+    calls = calls.select(
+        CALL,
+        "session_id",
+        "observed_at",
+        "model_call_id",
+        hash=pl.col("output_messages").list.first(),
+        logged=FROM_GATEWAY,
+    )
+    # Messages are stored in one spelling, in which no content can look like a key.
+    marks = messages.join(calls, on="hash", how="semi").select(
+        "hash",
+        tool_id=pl.col("text").str.extract(r'\{"type": "tool_call", "id": "([^"]+)"'),
+        said=pl.col("text").str.extract(r'\{"type": "text", "content": "((?:[^"\\]|\\.)+)"').hash(),
+        says=pl.col("text").str.contains('{"type": "text"', literal=True),
+    )
+    marked = calls.join(marks, on="hash", how="left").collect(engine="streaming")
+    marked = marked.with_columns(said=pl.when("says", pl.col("tool_id").is_null()).then("said"))
+    logged, written = marked.filter("logged"), marked.filter(~pl.col("logged"))
+    written = written.rename({CALL: "twin_id", "observed_at": "twin_time"}).with_columns(twin_session_id="session_id")
+    twins, apart = TWINS.to_frame(), (pl.col("observed_at") - pl.col("twin_time")).abs()
+    for key in (["model_call_id"], ["tool_id"], ["session_id", "said"]):
+        pairs = logged.join(twins, on=CALL, how="anti").join(written.join(twins, on="twin_id", how="anti"), on=key)
+        pairs = pairs.filter(apart < pl.duration(minutes=10)) if "said" in key else pairs
+        closest = pairs.sort(apart, CALL, "twin_id").unique(CALL, keep="first", maintain_order=True)
+        twins = pl.concat([twins, closest.unique("twin_id", keep="first").select(*TWINS)])
+    return twins
+
+
+def as_one_call(calls: pl.LazyFrame, twins: pl.DataFrame) -> pl.LazyFrame:
+    """The gateway has the real request, and the transcript knows the session that its decisions name."""
+    kept = calls.join(twins.lazy(), left_on=CALL, right_on="twin_id", how="anti").join(
+        twins.lazy(), on=CALL, how="left"
+    )
+    return kept.with_columns(session_id=pl.coalesce("twin_session_id", "session_id")).drop("twin_id", "twin_session_id")
+
+
+def as_one_decision(decisions: pl.LazyFrame) -> pl.LazyFrame:
+    """Of the readers' accounts of an edit, the fullest one, with a person's verdict from telemetry laid over it."""
+    ranks = (pl.when(pl.col("decision_id").str.starts_with(each.value)).then(rank) for rank, each in enumerate(Witness))
+    ranked, rank = (
+        decisions.with_columns(rank=pl.when(pl.col("call_id").is_not_null()).then(pl.coalesce(ranks))),
+        pl.col("rank"),
+    )
+    reported = ranked.filter("explicit", rank == list(Witness).index(Witness.OTLP_DECISION))
+    verdicts = reported.sort("occurred_at", "decision_id").unique(_EDIT, keep="last").select(*_EDIT, verdict="accepted")
+    kept = ranked.filter(rank.is_null() | (rank == rank.min().over(_EDIT))).join(verdicts, on=_EDIT, how="left")
+    judged = rank.is_not_null() & pl.col("verdict").is_not_null()
+    return kept.with_columns(
+        accepted=pl.when(judged).then("verdict").otherwise("accepted"), explicit=judged | pl.col("explicit")
+    ).drop("rank", "verdict")

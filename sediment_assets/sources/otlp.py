@@ -1,0 +1,144 @@
+"""OpenTelemetry logs as OTLP/JSON: the decisions on edits that Claude Code, Codex and Copilot report."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from sediment_assets.contracts.agent_facts import Witness
+from sediment_assets.contracts.text import fingerprint
+from sediment_assets.sources.claude_code.edits import TEXT_KEYS
+from sediment_assets.sources.objects import read_objects
+from sediment_assets.sources.patches import patched_files
+from sediment_assets.sources.records import Ignored, Line, Reading, Record, Source, Unreadable
+from sediment_assets.sources.wire import arguments_of
+
+ACCEPTS = {"accept", "accepted", "approved", "approved_for_session", "approved_with_amendment", "true"}
+REFUSALS = {"reject", "rejected", "denied", "abort", "false"}
+PEOPLE = {"user", "user_temporary", "user_permanent", "user_reject", "user_abort"}
+COPILOT_GESTURES = ("copilot_chat.edit.feedback", "copilot_chat.edit.hunk.action", "copilot_chat.inline.done")
+Fields = dict[str, Any]
+
+
+class Attribute(msgspec.Struct):
+    key: str
+    value: Fields = {}
+
+
+class Attributed(msgspec.Struct, rename="camel"):
+    """A resource, or a log record."""
+
+    attributes: list[Attribute] = []
+    body: Fields | None = None
+    event_name: str | None = None
+    time_unix_nano: int = 0
+    observed_time_unix_nano: int = 0
+
+    @property
+    def values(self) -> Fields:
+        return {each.key: value for each in self.attributes for value in each.value.values()}
+
+
+class Scope(msgspec.Struct, rename="camel"):
+    log_records: list[Any] = []
+
+
+class Logs(msgspec.Struct, rename="camel"):
+    resource: Attributed = msgspec.field(default_factory=Attributed)
+    scope_logs: list[Scope] = []
+
+
+def recognises(head: list[dict[str, Any]]) -> bool:
+    return any("resourceLogs" in record for record in head)
+
+
+def _verdict(word: Any) -> bool | None:
+    return True if str(word).lower() in ACCEPTS else False if str(word).lower() in REFUSALS else None
+
+
+def _tool_event(harness: str, event: str, values: Fields) -> Iterator[Fields]:
+    """A decision names no file, and a result no person. Either may come first, so they are joined after storage."""
+    tool, source = str(values.get("tool_name")), str(values.get("source")).lower()
+    ids = ("conversation.id", "call_id") if harness == "codex" else ("session.id", "tool_use_id")
+    common = {"agent_harness": harness, "session_id": values.get(ids[0]), "call_id": values.get(ids[1])}
+    arguments = arguments_of(values.get("tool_input") or values.get("arguments"))
+    if event == "tool_decision" and tool in (*TEXT_KEYS, "apply_patch"):
+        verdict = {"accepted": _verdict(values.get("decision")), "explicit": source in PEOPLE}
+        yield common | verdict | {"witness": Witness.OTLP_DECISION, "raw": {"tool_name": tool, "decided_by": source}}
+    elif event == "tool_result" and _verdict(values.get("success")):
+        path = tool in TEXT_KEYS and (arguments.get("file_path") or arguments.get("notebook_path"))
+        for file in [path] if path else patched_files(tool, arguments):
+            yield common | {"witness": Witness.OTLP_RESULT, "file_path": file, "raw": {"tool_name": tool}}
+
+
+def _copilot_event(name: str, values: Fields) -> Iterator[Fields]:
+    common = {
+        "agent_harness": "copilot",
+        "session_id": values.get("session.id"),
+        "call_id": values.get("request_id") or None,
+        "file_path": values.get("copilot_chat.file.relative_path", ""),
+        "interaction_mode": "inline"
+        if "inline" in f"{name} {values.get('edit_source')} {values.get('edit_surface')}"
+        else "agent",
+    }
+    if name in COPILOT_GESTURES:
+        yield common | {"accepted": _verdict(values.get("outcome", values.get("accepted"))), "explicit": True}
+    elif name == "copilot_chat.edit.survival":
+        score, delay = values.get("survival_rate_four_gram"), values.get("time_delay_ms")
+        yield common | {"edit_retention_score": score, "observation_delay_ms": delay}
+
+
+def _event(entry: Attributed, resource: Fields, line: Line) -> Iterator[Reading]:
+    values = resource | entry.values
+    names = [
+        str(name)
+        for name in ((entry.body or {}).get("stringValue"), values.get("event.name"), entry.event_name)
+        if name
+    ]
+    name = next((name for name in names if name.startswith(("claude_code.", "codex.", "copilot_chat."))), "")
+    client, _, event = name.partition(".")
+    found = (
+        _copilot_event(name, values)
+        if client == "copilot_chat"
+        else _tool_event(client.replace("_", "-"), event, values)
+    )
+    if not (decisions := [each for each in found if each.get("accepted", True) is not None]):
+        yield Ignored(
+            f"otlp {name.split()[0]} without a verdict on an edit" if name else "otlp event of another program"
+        )
+    for decision in decisions:
+        if not (nanoseconds := entry.time_unix_nano or entry.observed_time_unix_nano) or not decision["session_id"]:
+            raise ValueError(f"{name} has no {'session id' if nanoseconds else 'time'}")
+        time = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=nanoseconds // 1000)
+        fields = {"file_path": "", "accepted": True, "explicit": False, "interaction_mode": "agent"} | decision
+        fields["decision_id"] = f"{fields.pop('witness', 'copilot:decision:')}{fingerprint(name, nanoseconds, fields)}"
+        fields["raw"] = {"source": "otlp", "event": name} | fields.get("raw", {})
+        yield Record("developer_decisions", fields | {"occurred_at": time, "captured_at": time}, line)
+
+
+def _without_people(entry: Any) -> bytes:
+    """A log record as a reject keeps it."""
+    if isinstance(entry, dict) and isinstance(attributes := entry.get("attributes"), list):
+        kept = [
+            each for each in attributes if not (isinstance(each, dict) and str(each.get("key")).startswith("user."))
+        ]
+        entry = entry | {"attributes": kept}
+    return json.dumps(entry).encode()
+
+
+def _take(batch: Fields, line: Line) -> Iterator[Reading]:
+    if "resourceLogs" not in batch:
+        yield Ignored("otlp batch without logs")
+    for logs in msgspec.convert(batch.get("resourceLogs", []), list[Logs]):
+        for entry in (entry for scope in logs.scope_logs for entry in scope.log_records):
+            own = Line(line.number, _without_people(entry))
+            try:
+                yield from _event(msgspec.convert(entry, Attributed, strict=False), logs.resource.values, own)
+            except (ValueError, OverflowError) as error:
+                yield Unreadable("invalid_record", f"not a valid otlp record: {error}", own)
+
+
+def read(source: Source) -> Iterator[Reading]:
+    return read_objects(source, "otlp", _take)

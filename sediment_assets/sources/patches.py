@@ -1,0 +1,42 @@
+"""The files that Codex's `apply_patch` text changes, and the lines that it adds to each."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+_PATCH = re.compile(r"\*\*\* Begin Patch(.*?)(?:(?<!\+)\*\*\* End Patch|\Z)", re.DOTALL)
+_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$(?:\n\*\*\* Move to: (.+)$)?", re.MULTILINE)
+_ESCAPE = re.compile(r"""\\(?:([nrt]|u[0-9a-fA-F]{4})|(.))""")
+
+
+def added_lines(diff: str) -> list[str]:
+    """The lines that hunks add, without those that they only move."""
+    added, removed = (Counter(line[1:] for line in diff.split("\n") if line[:1] == sign) for sign in "+-")
+    return list((added - removed).elements())
+
+
+def _strings(values: Iterable[Any]) -> Iterator[str]:
+    for value in values:
+        yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str))
+
+
+def patch_texts(tool: str, arguments: dict[str, Any]) -> list[str]:
+    """The patches in a tool call: its whole input, a shell heredoc, or string literals of a script."""
+    text = "\n".join(_strings(arguments.values()))
+    bodies = _PATCH.findall(text) if "apply_patch" in tool or "apply_patch" in text else []
+    return [
+        _ESCAPE.sub(lambda found: found[2] or json.loads(f'"{found[0]}"'), body) if body.startswith("\\") else body
+        for body in bodies
+    ]
+
+
+def patched_files(tool: str, arguments: dict[str, Any]) -> dict[str, list[str]]:
+    """Each file's added lines, by the path that the file ends up at."""
+    files: dict[str, list[str]] = {}
+    for patch in patch_texts(tool, arguments):
+        sections = _FILE.split(patch)
+        for path, moved_to, hunks in zip(sections[1::3], sections[2::3], sections[3::3], strict=True):
+            files.setdefault((moved_to or path).strip(), []).extend(added_lines(hunks))
+    return files

@@ -1,0 +1,126 @@
+"""Messages as providers spell them (OpenAI chat, OpenAI Responses items, Anthropic blocks), made canonical."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from sediment_assets.sources.claude_code.messages import encode_message
+
+_OMITTED = {
+    **dict.fromkeys(("image", "image_url", "input_image"), "image"),
+    **dict.fromkeys(("document", "file", "input_file"), "document"),
+}
+
+
+class Piece(NamedTuple):
+    """Encoded parts of one role, with flags for what they lack."""
+
+    role: str
+    parts: list[bytes]
+    flags: frozenset[str] = frozenset()
+
+
+def _blocks(content: Any) -> list[Any]:
+    return content if isinstance(content, list) else [] if content is None else [content]
+
+
+def _shown(block: Any) -> str:
+    match block:
+        case str(text) | {"text": str(text)} | {"refusal": str(text)}:
+            return text
+        case {"type": str(kind)}:
+            return f"[{_OMITTED.get(kind, kind)} omitted]"
+    return json.dumps(block)
+
+
+def text_of(content: Any) -> str:
+    return "\n".join(map(_shown, _blocks(content)))
+
+
+def _flags(content: Any) -> frozenset[str]:
+    kinds = (str(block.get("type")) for block in _blocks(content) if isinstance(block, dict))
+    return frozenset(f"{_OMITTED[kind]}s_omitted" for kind in kinds if kind in _OMITTED)
+
+
+def _part(kind: str, **fields: Any) -> list[bytes]:
+    if not str(fields.get("id", "unused") or "").strip():
+        raise ValueError("a tool call or its result has no id")
+    return [] if fields.get("content") == "" else [json.dumps({"type": kind, **fields}).encode()]
+
+
+def arguments_of(given: Any) -> dict[str, Any]:
+    """A tool's arguments as an object. Free text, such as a patch, goes under `input`."""
+    with suppress(TypeError, ValueError):
+        given = parsed if isinstance(parsed := json.loads(given), dict) else given
+    return given if isinstance(given, dict) else {"input": given} if given else {}
+
+
+def _tool_call(call_id: Any, name: Any, arguments: Any) -> Piece:
+    return Piece("assistant", _part("tool_call", id=call_id, name=str(name), arguments=arguments_of(arguments)))
+
+
+def _result(call_id: Any, content: Any) -> Piece:
+    return Piece("tool", _part("tool_call_response", id=call_id, result=text_of(content)), _flags(content))
+
+
+def _block(role: str, block: Any) -> Piece:
+    match block:
+        case {"type": "tool_use"}:
+            return _tool_call(block.get("id"), block.get("name"), block.get("input"))
+        case {"type": "tool_result"}:
+            return _result(block.get("tool_use_id"), block.get("content"))
+        case {"type": "thinking" | "redacted_thinking"}:
+            return Piece(role, _part("reasoning", content=text_of(block.get("thinking"))))
+        case {"function": dict(call)} | {"custom": dict(call)}:
+            return _tool_call(block.get("id"), call.get("name"), call.get("arguments", call.get("input")))
+    return Piece(role, _part("text", content=_shown(block)), _flags(block))
+
+
+def _in_runs(pieces: Iterable[Piece], roles: set[str]) -> Iterator[Piece]:
+    """The pieces, with those of these roles that stand in a row joined."""
+    for role, group in groupby(pieces, lambda piece: piece.role):
+        run = list(group)
+        parts, flags = [part for piece in run for part in piece.parts], (piece.flags for piece in run)
+        yield from [Piece(role, parts, frozenset().union(*flags))] if role in roles else run
+
+
+def _message(role: str, message: dict[str, Any]) -> Iterator[Piece]:
+    # LiteLLM gives the text of the thinking blocks again as reasoning_content.
+    thinking = message.get("thinking_blocks") or {"type": "thinking", "thinking": message.get("reasoning_content")}
+    members = (thinking, message.get("content") or message.get("refusal"), message.get("tool_calls"))
+    pieces = (_block(role, block) for member in members for block in _blocks(member))
+    return _in_runs((piece for piece in pieces if piece.parts), {role, "assistant"} - {"tool"})
+
+
+def pieces_of(item: Any) -> list[Piece] | None:
+    """What a message or a Responses item says; None if it is of an unknown type."""
+    match item:
+        case {"role": "tool", "tool_call_id": call_id}:
+            return [_result(call_id, item.get("content"))]
+        case {"role": str(role)} if role.isidentifier():
+            return list(_message(role, item))
+        case {"type": "agent_message"}:
+            return list(_message("user", item))
+        case {"type": "reasoning"}:
+            return [Piece("assistant", _part("reasoning", content=text_of(item.get("content") or item.get("summary"))))]
+        case {"type": str(kind), "call_id": str(call_id)} if kind.endswith("_call"):
+            given = item.get("arguments") or item.get("input") or item.get("action")
+            return [_tool_call(call_id, item.get("name") or kind.removesuffix("_call"), given)]
+        case {"type": str(kind)} if kind.endswith("_call"):  # the provider ran it, and no result is recorded
+            return [Piece("assistant", [], frozenset({"hosted_tools_omitted"}))]
+        case {"type": str(kind)} if kind.endswith("_output"):
+            return [_result(item.get("call_id"), item.get("output", json.dumps(item.get("tools"))))]
+        case {"type": "compaction" | "compaction_summary"}:
+            return [Piece("user", [], frozenset({"compacted"}))]
+    return None
+
+
+def conversation(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """The pieces as messages: the items that a model wrote in a row are one."""
+    return _in_runs(pieces, {"assistant"})
+
+
+def encoded(pieces: Iterable[Piece]) -> list[bytes]:
+    return [encode_message(piece.role, piece.parts) for piece in conversation(pieces) if piece.parts]
