@@ -1,5 +1,6 @@
 """Plain objects under one root, in a local folder or on S3. An object appears whole or not at all."""
 
+import errno
 import io
 import json
 import os
@@ -97,6 +98,10 @@ class Folder(Objects):
                 os.fsync(stream.fileno())
             with suppress(FileExistsError):
                 (os.replace if replace else os.link)(draft, target)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise ResourceError(f"no space is left for {target}; free some, then run the command again") from error
+            raise
         finally:
             draft.unlink(missing_ok=True)
 

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -45,16 +46,16 @@ def _subfolders(entries: Iterable[Entry], parent: str) -> dict[str, list[Entry]]
     return _grouped((entry for entry in entries if entry.key.startswith(f"{parent}/")), lambda key: key.split("/")[1])
 
 
-def _tables(store: Store, entries: list[Entry]) -> Iterator[tuple[Table, list[Entry]]]:
-    """The Delta tables in a listing. Their columns do not matter here."""
-    for path, inside in _grouped(
-        entries, lambda key: key.partition(LOG)[0] if LOG in key else key.rpartition("/")[0]
-    ).items():
-        if any(LOG in entry.key and entry.key.endswith(".json") for entry in inside):
-            yield (
-                Table(store.objects, path, pl.Schema(), append_only=not path.startswith(("generations", "current"))),
-                inside,
-            )
+def _table_path(key: str) -> str:
+    return key.partition(LOG)[0] if LOG in key else key.rpartition("/")[0]
+
+
+def _tables(store: Store, entries: list[Entry], *, append_only: bool) -> Iterator[tuple[Table, list[Entry]]]:
+    """The Delta tables of one kind in a listing. Their columns do not matter here."""
+    for path, inside in _grouped(entries, _table_path).items():
+        committed = any(LOG in entry.key and entry.key.endswith(".json") for entry in inside)
+        if committed and append_only != path.startswith(("generations/", "current/")):
+            yield Table(store.objects, path, pl.Schema(), append_only=append_only), inside
 
 
 def _kept(store: Store, builds: Builds, revision: int) -> Builds:
@@ -87,46 +88,62 @@ def _unused_staging(store: Store, entries: list[Entry], kept: Builds, cutoff: fl
         yield from (e for e in results if e.modified < cutoff and e.key not in needed and e.key not in frames)
 
 
+class _Sweep:
+    """A listing, and what has been taken from it."""
+
+    def __init__(self, store: Store, margin: timedelta, apply: bool) -> None:
+        self.store, self.cutoff, self.apply = store, time.time() - margin.total_seconds(), apply
+        self.entries = [entry for folder in FOLDERS for entry in store.objects.entries(folder, drafts=True)]
+        self.dropped: dict[str, list[Entry]] = {}
+
+    def drop(self, reason: str, entries: Iterable[Entry]) -> None:
+        chosen = set(entries)
+        self.dropped.setdefault(reason, []).extend(sorted(chosen))
+        self.entries = [entry for entry in self.entries if entry not in chosen]
+        if self.apply:
+            self.store.objects.delete(entry.key for entry in chosen)
+
+    def built_tables(self, builds: Builds, kept: Builds) -> list[str]:
+        """Drop the files of replaced versions, and return the builds that had some."""
+        # By name, since `current/` has a build's files too, and going back to that build finds them there.
+        spared = {file.name for _, manifest in kept for files in manifest.files.values() for file in files}
+        tables = _tables(self.store, self.entries, append_only=False)
+        unused = (entry for table, inside in tables for entry in unused_files(table, inside, self.cutoff))
+        self.drop("replaced files", (entry for entry in unused if entry.key.rpartition("/")[2] not in spared))
+        gone = {entry.key for entries in self.dropped.values() for entry in entries}
+        lost = {
+            manifest_key(record): record.build_id
+            for record, manifest in builds
+            if not gone.isdisjoint(chain([manifest_key(record)], *file_keys(record, manifest).values()))
+        }
+        self.drop("replaced files", (entry for entry in self.entries if entry.key in lost))
+        return list(lost.values())
+
+    def appended_tables(self) -> dict[str, int]:
+        """Drop files that were merged or never committed, and merge small ones."""
+        small = {}
+        for table, inside in _tables(self.store, self.entries, append_only=True):
+            if self.apply and unused_files(table, inside, self.cutoff):
+                table.fence()  # whatever the margin, a file must not be committed once it is gone
+            self.drop("replaced files", unused_files(table, inside, self.cutoff))
+            if count := small_files(table):
+                small[table.path] = count
+                if self.apply:
+                    compact(table)
+        return small
+
+
 def collect(store: Store, margin: timedelta, *, apply: bool) -> Garbage:
     """What can go, given that no ingest, build or reader takes longer than the margin. With `apply`, it goes."""
-    cutoff, revision = time.time() - margin.total_seconds(), current_revision(store)
-    entries = [entry for folder in FOLDERS for entry in store.objects.entries(folder, drafts=True)]
-    builds = whole_builds(store)
+    sweep, revision, builds = _Sweep(store, margin, apply), current_revision(store), whole_builds(store)
     kept = _kept(store, builds, revision)
-    found: dict[str, list[Entry]] = {}
-
-    def drop(reason: str, chosen: Iterable[Entry]) -> None:
-        found[reason] = sorted(keys := set(chosen))
-        entries[:] = [entry for entry in entries if entry not in keys]
-
     # No build of an older revision can finish any more, so such a generation needs no margin.
-    folders, in_use = _subfolders(entries, "generations"), {record.generation for record, _ in kept}
+    folders, in_use = _subfolders(sweep.entries, "generations"), {record.generation for record, _ in kept}
     generations = [name for name in folders if _superseded(name, revision) and name not in in_use]
-    drop("superseded generations", (entry for name in generations for entry in folders[name]))
-    drop("staging", _unused_staging(store, entries, kept, cutoff))
-    drop("leftovers", (e for e in entries if e.modified < cutoff and (is_draft(e) or e.key.startswith("runs/"))))
-
-    # `current/` has a kept build's files under the same names, and going back to that build finds them there.
-    spared = {file.name for _, manifest in kept for files in manifest.files.values() for file in files}
-    unused, compacted = [], {}
-    for table, inside in _tables(store, entries):
-        files = unused_files(table, inside, cutoff)
-        if files and apply and table.append_only:  # whatever the margin, a file must not be committed once it is gone
-            table.fence()
-            files = unused_files(table, inside, cutoff)
-        unused += [entry for entry in files if entry.key.rpartition("/")[2] not in spared]
-        if table.append_only and (count := small_files(table)):
-            compacted[table.path] = count
-            if apply:
-                compact(table)
-    gone = {entry.key for entry in unused}
-    lost = [
-        record
-        for record, manifest in builds
-        if record.generation in generations or not all(map(gone.isdisjoint, file_keys(record, manifest).values()))
-    ]
-    manifests = set(map(manifest_key, lost))
-    drop("replaced files", [*unused, *(entry for entry in entries if entry.key in manifests)])
-    if apply:
-        store.objects.delete(entry.key for chosen in found.values() for entry in chosen)
-    return Garbage(found, generations, [record.build_id for record in lost], compacted)
+    sweep.drop("superseded generations", (entry for name in generations for entry in folders[name]))
+    sweep.drop("staging", _unused_staging(store, sweep.entries, kept, sweep.cutoff))
+    old = (entry for entry in sweep.entries if entry.modified < sweep.cutoff)
+    sweep.drop("leftovers", (entry for entry in old if is_draft(entry) or entry.key.startswith("runs/")))
+    lost = sweep.built_tables(builds, kept)
+    compacted = sweep.appended_tables()  # last, since it alone writes, and the disk may be full
+    return Garbage(sweep.dropped, generations, lost, compacted)

@@ -3,7 +3,6 @@ import time
 from datetime import timedelta
 
 import polars as pl
-import pytest
 
 from sediment_assets.pipeline.garbage import collect
 from sediment_assets.pipeline.holders import record_bundle
@@ -83,7 +82,6 @@ def test_a_pin_keeps_an_earlier_version_of_a_live_generation(lake, work, sedimen
     assert published(lake.store, builds[0]) == tables
 
 
-@pytest.mark.xfail(reason="Store.fact_versions counts every commit, where it should ask Table.version")
 def test_compaction_forces_no_rebuild(lake, work):
     for _ in range(2):
         work()
