@@ -13,6 +13,7 @@ import boto3
 
 KEY, SECRET, PASSWORD = "dummy-access-key", "dummy-secret-key", "dummy-password"
 PATIENCE_SECONDS = 480
+INSTALLED = Path(__file__).parents[2] / ".services" / "bin"
 
 
 def wait_for(condition, what):
@@ -37,8 +38,8 @@ def listens(port):
 
 def program(name):
     debian = map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
-    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *debian]))
-    assert found, f"{name} is not on PATH; see Tests in docs/operations.md"
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], str(INSTALLED), *debian]))
+    assert found, f"{name} is not on PATH; run .ci/install-services"
     return found
 
 
