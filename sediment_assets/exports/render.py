@@ -17,6 +17,7 @@ from sediment_assets.exports.chat import Mapper
 ROW_GROUP_BYTES = 2**26  # as a reader sees it, with every repeat of a message spelled out
 BATCH_BYTES = 2**24  # of rows that still refer to their messages
 PAYLOAD_ROWS = 200
+WHOLE_CHAT_BYTES = 2**18  # in place of BATCH_BYTES, where rows share no message and so each hash stands for new text
 
 
 def _batches(rows: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
@@ -49,24 +50,33 @@ class Renderer:
     messages: Messages
     mapper: type[Mapper] | None = None
 
+    @property
+    def _chat(self) -> str:
+        """The column that the mapper fills: a call's prompt, or a whole conversation."""
+        return "messages" if "messages" in self.shape.model_fields else "prompt"
+
+    @property
+    def _batch_bytes(self) -> int:
+        return WHOLE_CHAT_BYTES if self._chat == "messages" else BATCH_BYTES
+
     def _conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
-        unresolved = {name for name in ("prompt", "raw") if rows.schema.get(name) == pl.List(pl.Binary)}
+        unresolved = {name for name in (self._chat, "raw") if rows.schema.get(name) == pl.List(pl.Binary)}
         return conform(rows, self.shape, self.origin, keep=unresolved)
 
     def _prompts(self, batch: pl.DataFrame) -> list[list[str]]:
         assert self.mapper
-        mapper = self.mapper(self.messages.texts(batch["prompt"].explode()))
-        return [mapper.prompt(hashes).texts for hashes in batch["prompt"].to_list()]
+        mapper = self.mapper(self.messages.texts(batch[self._chat].explode()))
+        return [mapper.prompt(hashes).texts for hashes in batch[self._chat].to_list()]
 
     def lines(self, rows: pl.DataFrame, style: Style = PLAIN) -> Iterator[str]:
         """Each row as JSON text, in order."""
-        for batch in _batches(self._conformed(rows), BATCH_BYTES):
+        for batch in _batches(self._conformed(rows), self._batch_bytes):
             hashes = list(_message_hashes(batch.to_struct(), kind_of(self.shape)))
             write = json_writer(self.shape, style, self.messages.texts(pl.concat(hashes)) if hashes else {})
             if self.mapper:
-                plans = batch.drop("prompt").iter_rows(named=True)
+                plans = batch.drop(self._chat).iter_rows(named=True)
                 yield from (
-                    write(row | {"prompt": texts}) for row, texts in zip(plans, self._prompts(batch), strict=True)
+                    write(row | {self._chat: texts}) for row, texts in zip(plans, self._prompts(batch), strict=True)
                 )
             elif batch.schema.get("raw") == pl.List(pl.Binary):
                 for calls in batch.iter_slices(PAYLOAD_ROWS):
@@ -82,13 +92,13 @@ class Renderer:
         if self.mapper is None:
             yield from (batch.rechunk().to_arrow() for batch in _batches(self._conformed(rows), ROW_GROUP_BYTES))
             return
-        for batch in _batches(self._conformed(rows.sort("session_id", maintain_order=True)), BATCH_BYTES):
+        for batch in _batches(self._conformed(rows.sort("session_id", maintain_order=True)), self._batch_bytes):
             prompts = self._prompts(batch)
             sizes = pl.Series([sum(map(len, texts)) for texts in prompts])
             start = 0
             for count in (sizes.cum_sum() // ROW_GROUP_BYTES).unique_counts():
-                group = batch.slice(start, count).drop("prompt").rechunk().to_arrow()
+                group = batch.slice(start, count).drop(self._chat).rechunk().to_arrow()
                 yield group.add_column(
-                    batch.get_column_index("prompt"), "prompt", _shared_strings(prompts[start : start + count])
+                    batch.get_column_index(self._chat), self._chat, _shared_strings(prompts[start : start + count])
                 )
                 start += count
