@@ -94,6 +94,18 @@ class ToolOffer(Fact):
     captured_at: CapturedAt
 
 
+class SessionOrigin(Fact):
+    """Where a session's history begins. Sessions that share an origin, or are one another's, share history."""
+
+    id_field = "link_id"
+
+    link_id: Id = about("The link's id.")
+    org_id: OrgId
+    session_id: SessionId
+    origin_id: Id = about("The session that it was forked from, or a response with which its conversation opens.")
+    captured_at: CapturedAt
+
+
 class Witness(StrEnum):
     """How the id of a decision starts when a reader made it. Those that tell more of the edit come first."""
 

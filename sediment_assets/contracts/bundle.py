@@ -20,7 +20,7 @@ from sediment_assets.contracts.scalars import (
     Time,
 )
 from sediment_assets.contracts.shape import Shape, about
-from sediment_assets.contracts.shipped_rows import EditSurvival
+from sediment_assets.contracts.shipped_rows import EditSurvival, FileNumber
 
 SEED_VERSION, OWN_VERSION = 4, "lakehouse-1"
 
@@ -105,6 +105,7 @@ class JudgedEdit(Shape, schema="derived-bundle/judged-edit/v1", own=True):
     session_id: SessionId
     inference_call_id: CallId
     call_id: Id = about("The tool call that made the edit.")
+    file_number: FileNumber
     edited_at: Time = about("When the model wrote it.")
     applied: bool = about("Whether it was accepted and never refused.")
     added_lines: Count = about("The lines that it added, without blank ones.")

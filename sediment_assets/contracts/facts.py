@@ -31,6 +31,7 @@ FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "call_continuations": agent.CallContinuation,
     "tool_definitions": agent.ToolDefinitions,
     "tool_offers": agent.ToolOffer,
+    "session_origins": agent.SessionOrigin,
     "clone_registrations": forge.CloneRegistration,
     "session_repositories": forge.SessionRepository,
     "repository_registrations": forge.RepositoryRegistration,

@@ -9,6 +9,7 @@ from sediment_assets.contracts.shape import Shape, Stamp, about
 from sediment_assets.contracts.trainer import NoTools, Prompt, Response
 
 CommittedAt = Annotated[Time, about("The commit's time, as its committer recorded it.")]
+FileNumber = Annotated[Count, about("Which of that tool call's files, from 0: a patch may change several.")]
 
 
 class EditSurvival(Shape, schema="derived-artifacts/edit-survival/v1", own=True):
@@ -18,6 +19,7 @@ class EditSurvival(Shape, schema="derived-artifacts/edit-survival/v1", own=True)
     session_id: SessionId
     inference_call_id: CallId
     call_id: Id = about("The tool call that made the edit.")
+    file_number: FileNumber
     edited_at: Time = about("When the model wrote it.")
     repo: Repo
     repository_identity: Identity

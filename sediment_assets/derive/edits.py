@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -11,11 +11,15 @@ from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.policy import SurvivalPolicy
 from sediment_assets.derive.frames import Derived, derived, first_reason, skipped
 from sediment_assets.derive.lines import hashed, plain_lines
+from sediment_assets.sources.claude_code.edits import TEXT_KEYS
+from sediment_assets.sources.patches import patched_files
 
-EDIT = ["inference_call_id", "call_id"]
-NEW_TEXT = {"Edit": "new_string", "MultiEdit": "new_string", "Write": "content", "NotebookEdit": "new_source"}
+_TOOL_CALL = ["inference_call_id", "call_id"]
+EDIT = [*_TOOL_CALL, "file_number"]
 BATCH = 2000
-_READ = pl.Schema({"path": pl.String(), "lines": pl.List(pl.String)})
+_READ = dict(
+    zip([*EDIT, "path", "lines"], [pl.String, pl.String, pl.Int64, pl.String, pl.List(pl.String)], strict=True)
+)
 
 
 def _string(value: Any, key: str) -> str:
@@ -24,48 +28,55 @@ def _string(value: Any, key: str) -> str:
 
 def _written(tool: str, arguments: Row) -> Iterator[str]:
     for piece in pieces if isinstance(pieces := arguments.get("edits"), list) else [arguments]:
-        new, old = (Counter(_string(piece, key).split("\n")) for key in (NEW_TEXT[tool], "old_string"))
+        new, old = (Counter(_string(piece, key).split("\n")) for key in (TEXT_KEYS[tool], "old_string"))
         yield from (new - old).elements()
 
 
-def _read(tool: str, arguments_json: str, decision_json: str | None) -> tuple[str, list[str]]:
+def _files(tool: str, arguments: Row, decisions: list[Row]) -> dict[str, Iterable[str]]:
     """Arguments may hold part of a line, or a whole file of which little is new: the client's own patch is better.
 
     That is, unless a person changed the edit before it was applied.
     """
-    arguments, recorded = json.loads(arguments_json), json.loads(decision_json or "{}")
-    path = (_string(arguments, "file_path") or _string(arguments, "notebook_path")).replace("\\", "/")
-    patched = isinstance(recorded.get("added_lines"), list) and not recorded.get("user_modified")
-    lines = map(str, recorded["added_lines"]) if patched else _written(tool, arguments)
-    return path.encode(errors="replace").decode(), plain_lines(path, lines)
+    raws = {decision["file_path"]: json.loads(decision["raw"]) for decision in decisions}
+    recorded: dict[str, Iterable[str]] = {
+        path: map(str, raw["added_lines"])
+        for path, raw in raws.items()
+        if isinstance(raw.get("added_lines"), list) and not raw.get("user_modified")
+    }
+    if tool not in TEXT_KEYS:
+        return recorded or dict(patched_files(tool, arguments))
+    path = _string(arguments, "file_path") or _string(arguments, "notebook_path")
+    return {path: next(iter(recorded.values()), _written(tool, arguments))}
+
+
+def _read(tools: pl.DataFrame) -> pl.DataFrame:
+    rows = []
+    for *ids, tool, arguments, decisions in tools.select(*_TOOL_CALL, "name", "arguments", "patches").iter_rows():
+        for number, (path, lines) in enumerate(sorted(_files(tool, json.loads(arguments), decisions).items())):
+            plain = path.replace("\\", "/").encode(errors="replace").decode()
+            rows.append((*ids, number, plain, plain_lines(plain, lines)))
+    return pl.DataFrame(rows, _READ, orient="row").with_columns(hashed(pl.col("lines")))
 
 
 def judged_edits(
     replies: pl.DataFrame, call_decisions: pl.DataFrame, survival_policy: SurvivalPolicy | None
 ) -> Derived:
-    """Each edit with a decision: its `path`, its added `lines`, and whether it was `applied` and never refused."""
+    """Each edit of a file with a decision: its `path`, added `lines`, and whether `applied` and never refused."""
     calls = replies if survival_policy else replies.clear()
     tools = calls.select("inference_call_id", "session_id", "tool_calls", edited_at="observed_at")
     tools = tools.explode("tool_calls").unnest("tool_calls").rename({"id": "call_id"})
-    tools = tools.unique(EDIT, keep="first", maintain_order=True)
+    tools = tools.unique(_TOOL_CALL, keep="first", maintain_order=True)
     decisions = call_decisions.explode("decisions").select(
-        "inference_call_id", pl.col("decisions").struct.field("call_id", "accepted", "raw")
+        "inference_call_id", pl.col("decisions").struct.field("call_id", "accepted", "file_path", "raw")
     )
     # A decision that names no tool call is about the whole response.
-    overall = decisions.join(tools, on=EDIT, how="anti").drop("call_id")
-    overall = overall.join(tools.select(EDIT), on="inference_call_id").with_columns(raw=pl.lit(None, pl.String))
-    patches = pl.col("raw").filter(pl.col("raw").str.contains('"added_lines"', literal=True))
-    verdicts = pl.concat([decisions, overall], how="diagonal").group_by(EDIT)
-    edits = tools.filter(pl.col("name").is_in(list(NEW_TEXT)))
-    edits = edits.join(verdicts.agg(applied=pl.col("accepted").all(), raw=patches.min()), on=EDIT).sort(EDIT)
-    read = (
-        pl.DataFrame([_read(*edit) for edit in batch.iter_rows()], _READ, orient="row")
-        for batch in edits.select("name", "arguments", "raw").iter_slices(BATCH)
-    )
-    lines = pl.concat(
-        batch.with_columns(hashed(pl.col("lines"))) for each in ([_READ.to_frame()], read) for batch in each
-    )
-    rows = edits.select(*EDIT, "session_id", "edited_at", "applied").hstack(lines)
+    overall = decisions.join(tools, on=_TOOL_CALL, how="anti").drop("call_id")
+    overall = overall.join(tools.select(_TOOL_CALL), on="inference_call_id").drop("raw")
+    patches = pl.struct("file_path", "raw").filter(pl.col("raw").str.contains('"added_lines"', literal=True)).sort()
+    verdicts = pl.concat([decisions, overall], how="diagonal").group_by(_TOOL_CALL)
+    tools = tools.join(verdicts.agg(applied=pl.col("accepted").all(), patches=patches), on=_TOOL_CALL)
+    files = pl.concat(map(_read, [tools.clear(), *tools.iter_slices(BATCH)]))
+    rows = files.join(tools.select(*_TOOL_CALL, "session_id", "edited_at", "applied"), on=_TOOL_CALL).sort(EDIT)
     doubts = first_reason(
         edit_refused=~pl.col("applied"),
         no_added_lines=pl.col("lines").list.len() == 0,

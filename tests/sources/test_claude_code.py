@@ -21,7 +21,9 @@ def source(content, settled=True):
 
 
 def readings(content, kind=Record, settled=True):
-    return [reading for reading in read(source(content, settled)) if isinstance(reading, kind)]
+    """Without the session's origins, which test_relatives.py is about."""
+    found = (reading for reading in read(source(content, settled)) if isinstance(reading, kind))
+    return [reading for reading in found if reading[0] != "session_origins"]
 
 
 def rows(content, table="inference_calls", settled=True):

@@ -11,6 +11,7 @@ from sediment_assets.contracts.artifacts import AttributedCompletion, Rollout
 from sediment_assets.contracts.forge_facts import RepositoryRename
 from sediment_assets.contracts.policy import Section
 from sediment_assets.contracts.shape import Shape
+from sediment_assets.derive.edits import EDIT
 
 MANIFEST = "manifest.json"
 CALL = "inference_call_id"
@@ -50,8 +51,8 @@ _KEYED_FILE = ["repository", "commit_sha", "file_path"]
 _OWN_TABLES = _SEED_TABLES | {
     COMPLETIONS: _SEED_TABLES[COMPLETIONS]._replace(shape=bundle.KeyedCompletion, key=[CALL, *_KEYED_FILE]),
     ROLLOUTS: _SEED_TABLES[ROLLOUTS]._replace(shape=bundle.KeyedRollout),
-    "judged_edits": Table(bundle.JudgedEdit, [CALL, "call_id"], unit="judged_edit"),
-    "edit_survivals": Table(bundle.KeyedSurvival, [CALL, "call_id", *_KEYED_FILE], unit="edit_survival"),
+    "judged_edits": Table(bundle.JudgedEdit, EDIT, unit="judged_edit"),
+    "edit_survivals": Table(bundle.KeyedSurvival, [*EDIT, *_KEYED_FILE], unit="edit_survival"),
 }
 SEED, OWN = Format(bundle.BundleManifest, _SEED_TABLES), Format(bundle.LakehouseManifest, _OWN_TABLES)
 FORMATS: dict[int | str, Format] = {bundle.SEED_VERSION: SEED, bundle.OWN_VERSION: OWN}

@@ -78,7 +78,7 @@ def check_relations(frames: Frames, form: Format, build: Results) -> None:
         {"the outcomes of one of its CI runs contradict each other": ALWAYS},
     )
     if "edit_survivals" in frames:
-        edit = [CALL, "call_id", "edited_at", "added_lines"]
+        edit = [CALL, "call_id", "file_number", "edited_at", "added_lines"]
         unjudged = frames["edit_survivals"].join(frames["judged_edits"].filter("applied"), on=edit, how="anti")
         refuse(unjudged, {"no applied edit of judged_edits.jsonl agrees with it": ALWAYS})
         share = pl.col("surviving_lines") / pl.col("added_lines")

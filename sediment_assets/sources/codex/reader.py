@@ -11,6 +11,7 @@ from sediment_assets.sources.codex.edits import Edits
 from sediment_assets.sources.codex.entries import BOOKKEEPING, HARNESS, Counts, Entry, Session, Turn, is_header, made_at
 from sediment_assets.sources.codex.responses import Response
 from sediment_assets.sources.objects import read_objects
+from sediment_assets.sources.origins import origin
 from sediment_assets.sources.records import Ignored, Line, Reading, Source
 from sediment_assets.sources.wire import Piece, encoded, pieces_of, text_of
 
@@ -35,7 +36,9 @@ class _Rollout:
         entry = convert(record, Entry)
         match entry.type:
             case "session_meta":
-                self.sessions.append(convert(entry.payload, Session))
+                self.sessions.append(session := convert(entry.payload, Session))
+                for elder in sorted({session.id, session.parent_id or session.id} - {self.sessions[0].id}):
+                    yield origin(self.sessions[0].id, elder, entry.timestamp, line)
                 if len(self.sessions) == 1:
                     self._restart([])
             case "turn_context":
