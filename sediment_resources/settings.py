@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import HttpUrl, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from sediment_resources.errors import ResourceError
@@ -33,6 +33,17 @@ class Settings(BaseSettings):
     celery_broker: SecretStr | None = None
     shards: PositiveInt = 4
 
+    github_repositories: Annotated[list[str], NoDecode] = []
+    github_api_url: HttpUrl = HttpUrl("https://api.github.com")
+    github_token: SecretStr | None = None
+
+    chroma: str | None = None
+    chroma_collection: str | None = None
+    chroma_tenant: str = "default_tenant"
+    chroma_database: str = "default_database"
+    chroma_token: SecretStr | None = None
+    embedder: str | None = None
+
     def __init__(self, **given: Any) -> None:
         try:
             super().__init__(**given)
@@ -40,16 +51,24 @@ class Settings(BaseSettings):
             problem = error.errors()[0]
             raise ResourceError(f"SEDIMENT_{str(problem['loc'][0]).upper()}: {problem['msg']}") from None
 
-    @field_validator("allowed_clone_hosts", mode="before")
+    @field_validator("github_token", "chroma_token")
     @classmethod
-    def _hosts(cls, given: Any) -> Any:
+    def _token(cls, given: SecretStr | None) -> SecretStr | None:
+        """An HTTP client would quote a header that it refuses."""
+        if given and not re.fullmatch(r"\s*[!-~]+\s*", given.get_secret_value()):
+            raise ValueError("it has a space or a character that no token has")
+        return given and SecretStr(given.get_secret_value().strip())
+
+    @field_validator("allowed_clone_hosts", "github_repositories", mode="before")
+    @classmethod
+    def _names(cls, given: Any) -> Any:
         if isinstance(given, str):
             given = json.loads(given) if given.lstrip().startswith("[") else given.split(",")
-        return [str(host).strip().lower() for host in given]
+        return [str(name).strip().lower() for name in given if str(name).strip()]
 
 
-def without_credentials(message: str) -> str:
+def without_credentials(message: str, token: SecretStr | None = None) -> str:
     """Another program's message, which may quote a URL with a password, or the key of a refused request."""
-    for secret in filter(None, map(os.environ.get, _AWS_SECRETS)):
+    for secret in filter(None, [*map(os.environ.get, _AWS_SECRETS), token.get_secret_value() if token else None]):
         message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
     return re.sub(r"//[^/\s]*@", "//", message)
