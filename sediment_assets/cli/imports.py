@@ -43,28 +43,29 @@ def import_(
     more: Annotated[list[str] | None, typer.Argument(metavar="--transcripts PATH", hidden=True)] = None,
     transcripts: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATH...", help="Files or folders, all of this repository. Default: Claude Code's own."),
+        typer.Option(metavar="PATH...", help="Files or folders, all of this repository. Default: the agents' own."),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Read a clone and its Claude Code transcripts, and build."""
+    """Read a clone and its Claude Code and Codex transcripts, and build."""
     from sediment_assets.contracts.errors import InputError
     from sediment_assets.derive.frames import tally
     from sediment_assets.derive.repositories import CLONE
-    from sediment_assets.pipeline import importing
+    from sediment_assets.pipeline import agent_folders, importing
     from sediment_resources.inputs import find_files
     from sediment_resources.mirror.clone import Clone
 
     if more and not transcripts:
         raise typer.BadParameter("give one repository; transcripts follow --transcripts")
-    clone, folder = Clone.at(repo), importing.claude_code_folder()
+    clone = Clone.at(repo)
     named = [file for location in [*(transcripts or ()), *(more or ())] for file in find_files(location)]
     store = open_store()
     if store.org_id == "demo":
         raise InputError(f"{store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
-    files = named if transcripts else importing.transcripts_of(clone, folder)
+    files = named if transcripts else agent_folders.transcripts_of(clone)
     if not files:
-        where = "the paths given" if transcripts else f"{folder}; name them with --transcripts"
+        folders = " or ".join(map(str, agent_folders.folders()))
+        where = "the paths given" if transcripts else f"{folders}; name them with --transcripts"
         log.warning("no transcript of %s is in %s", clone.path, where)
     _choose_policy(store)
     registration = importing.registration_of(clone)

@@ -1,40 +1,20 @@
 """Register a local clone, and read the transcripts that belong to it."""
 
 import logging
-import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from pathlib import Path
 
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.text import canonical, escape, fingerprint
 from sediment_assets.pipeline.intake import Intake, Summary
-from sediment_assets.pipeline.reading import in_load_order, open_source, read_file
+from sediment_assets.pipeline.reading import in_load_order, read_file
 from sediment_assets.pipeline.store import Store
-from sediment_assets.sources.claude_code import working_directories
 from sediment_assets.sources.records import Line, Reading, Record
-from sediment_resources.inputs import InputFile, find_files
+from sediment_resources.inputs import InputFile
 from sediment_resources.mirror.clone import Clone
-from sediment_resources.mirror.origin import default_branch, name_of, work_trees
+from sediment_resources.mirror.origin import default_branch, name_of
 
 log = logging.getLogger("sediment")
-
-
-def claude_code_folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "projects"
-
-
-def transcripts_of(clone: Clone, folder: Path) -> list[InputFile]:
-    """The transcripts below a folder whose session worked in the clone or in one of its work trees."""
-    roots, found = work_trees(clone), []
-    files = [file for file in find_files(str(folder)) if file.key.endswith(".jsonl")] if folder.is_dir() else []
-    for number, file in enumerate(files, 1):
-        log.info("looking at transcript %d of %d", number, len(files))
-        folders = (Path(cwd) for cwd in working_directories(open_source(file)) if "\0" not in cwd)
-        places = (Path(os.path.realpath(cwd)) for cwd in folders if cwd.is_absolute())
-        if any(place.is_relative_to(root) for place in places for root in roots):
-            found.append(file)
-    return found
 
 
 def registration_of(clone: Clone) -> Row:

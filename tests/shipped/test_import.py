@@ -1,12 +1,15 @@
 """`sediment import`, on clones as people have them."""
 
 import pytest
+from xopen import xopen
 
 from sediment_assets.demo.transcript import Transcript
 from sediment_assets.derive.frames import tally
-from sediment_assets.pipeline.importing import registration_of, transcripts_of
+from sediment_assets.pipeline.agent_folders import transcripts_of
+from sediment_assets.pipeline.importing import registration_of
 from sediment_resources.mirror.clone import Clone
 from sediment_resources.mirror.origin import split_origin
+from tests.sources.examples import Rollout
 
 ORIGINS = {
     "https://github.com/acme/shop.git": ("github.com", "acme/shop"),
@@ -40,11 +43,22 @@ def test_any_folder_of_a_clone_gives_one_registration(desk, tmp_path):
 
 def test_only_the_clones_own_transcripts_are_found(desk, tmp_path):
     desk.git("worktree", "add", "--detach", str(tmp_path / "tree"))
-    (folder := tmp_path / "projects").mkdir()
-    for name, cwd in {"inside": "shop/src", "neighbour": "shop-two", "above": "", "tree": "tree"}.items():
+    desk.git("remote", "add", "origin", "git@github.com:acme/shop.git")
+    files = {}
+    folders = {"inside": "shop/src", "neighbour": "shop-two", "above": "", "tree": "tree", "odd": "\0"}
+    for name, cwd in (folders | {"inside/subagents/agent-1": "away", "above/subagents/agent-2": "away"}).items():
         (session := Transcript(cwd=str(tmp_path / cwd))).user("Hello.")
-        (folder / f"{name}.jsonl").write_bytes(session.encode())
-    assert sorted(file.key for file in transcripts_of(Clone.at(desk.path), folder)) == ["inside.jsonl", "tree.jsonl"]
+        files[f"claude/projects/slug/{name}.jsonl"] = session.encode()
+    files["codex/archived_sessions/packed.jsonl.zst"] = Rollout(str(desk.path)).encode()
+    for name in ("Shop", "other"):
+        (thread := Rollout("/gone")).lines[0]["payload"]["git"] = {"repository_url": f"https://github.com/acme/{name}"}
+        files[f"codex/sessions/2026/{name}.jsonl"] = thread.encode()
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        with xopen(tmp_path / name, "wb", threads=0) as stream:
+            stream.write(content)
+    found = [file.key.rpartition("/")[2].partition(".")[0] for file in transcripts_of(Clone.at(desk.path))]
+    assert sorted(found) == ["Shop", "agent-1", "inside", "packed", "tree"]
 
 
 def test_a_first_import_builds_and_a_second_stores_nothing(desk, sediment, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from sediment_assets.contracts.facts import LOGGED
 from sediment_assets.contracts.messages import InferenceMessage
 from sediment_assets.demo.transcript import Transcript, text
-from sediment_assets.sources.claude_code import read, recognises, working_directories
+from sediment_assets.sources.claude_code import read, recognises, workplaces
 from sediment_assets.sources.claude_code.edits import REFUSAL
 from sediment_assets.sources.lines import split_records
 from sediment_assets.sources.records import Ignored, Line, Record, Source, Unreadable
@@ -412,7 +412,7 @@ def test_recognises(head, expected):
     assert recognises(head) is expected
 
 
-def test_working_directories(t):
+def test_workplaces(t):
     t.assistant(t.tool("Run", cwd="/elsewhere"))
     t.user("on", cwd="/repo/sub")
-    assert list(working_directories(source(b"oops\n" + t.encode()))) == ["/repo", "/repo/sub"]
+    assert list(workplaces(source(b"oops\n" + t.encode()))) == ["/repo", "/repo/sub"]

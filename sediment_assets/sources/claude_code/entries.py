@@ -198,7 +198,7 @@ def recognises(head: list[dict[str, Any]]) -> bool:
     )
 
 
-def working_directories(source: Source) -> Iterator[str]:
+def workplaces(source: Source) -> Iterator[str]:
     """Each folder that the session worked in, once. The file is read only as far as the caller asks."""
     seen = set()
     for line in source.lines:

@@ -80,11 +80,14 @@ def recognises(head: list[dict[str, Any]]) -> bool:
     return any(map(is_header, head[:1])) or any(record.get("type") in kinds and "payload" in record for record in head)
 
 
-def working_directories(source: Source) -> Iterator[str]:
-    """The folder of each turn. The file is read only as far as the caller asks."""
+def workplaces(source: Source) -> Iterator[str]:
+    """The folder of each turn, and the URL of the origin. The file is read only as far as the caller asks."""
     for line in source.lines:
         if isinstance(line, Line) and any(kind.encode() in line.text for kind in SETTINGS):
             with suppress(NotJson, RecursionError):
                 match parse(line.text):
-                    case {"type": "session_meta" | "turn_context", "payload": {"cwd": str(cwd)}}:
+                    case {"type": "session_meta" | "turn_context", "payload": {"cwd": str(cwd)} as settings}:
                         yield cwd
+                        match settings:
+                            case {"git": {"repository_url": str(url)}}:
+                                yield url
