@@ -11,7 +11,7 @@ Found = Iterator[tuple[str, Row] | Ignored]
 
 _RESULTS = {"success": "passed", "failure": "failed", "startup_failure": "error"}
 _SAME_WORD = ("timed_out", "cancelled", "skipped", "neutral")
-_TESTS_A_CHANGE = ("push", "pull_request", "merge_group", "workflow_dispatch", None)
+_TESTS_A_CHANGE = ("push", "pull_request", "merge_group", "workflow_dispatch", "repository_dispatch", None)
 
 
 def ci_result(conclusion: str | None) -> Row:

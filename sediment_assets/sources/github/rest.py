@@ -10,7 +10,9 @@ from sediment_assets.sources.records import Ignored
 def identity(repository: Row, side: str = "") -> Row:
     host = urlsplit(repository["html_url"]).hostname
     parts = {"provider": "github", "host": host, "id": str(repository["id"])}
-    return {f"{side}repo": repository["full_name"]} | {f"{side}repository_{name}": part for name, part in parts.items()}
+    return {f"{side}repo": repository["full_name"].lower()} | {
+        f"{side}repository_{name}": part for name, part in parts.items()
+    }
 
 
 def _key(repository: Row, pull: Row) -> Row:
@@ -89,3 +91,15 @@ def workflow_run_facts(repository: Row, run: Row) -> Found:
 
 def registration(repository: Row) -> Row:
     return identity(repository) | {name: repository[name] for name in ("default_branch", "clone_url")}
+
+
+def rename(repository: Row, old_repo: str) -> Row:
+    return identity(repository) | {"old_repo": old_repo, "new_repo": repository["full_name"]}
+
+
+def polled_facts(repository: Row, pull: Row, commits: list[Row], reviews: list[Row]) -> Found:
+    for review in reviews:
+        yield from review_facts(repository, pull, review)
+    yield from state_facts(repository, pull, commits, reviews_supplied=True)
+    yield from revision_facts(repository, pull)
+    yield from merge_facts(repository, pull)

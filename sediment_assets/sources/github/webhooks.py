@@ -27,7 +27,7 @@ def _push_facts(repository: Row, body: Row) -> Found:
 
 
 def _rename_facts(repository: Row, old_repo: str) -> Found:
-    fields = rest.identity(repository) | {"old_repo": old_repo, "new_repo": repository["full_name"]}
+    fields = rest.rename(repository, old_repo)
     if old_repo.lower() == fields["new_repo"].lower():
         yield Ignored("GitHub rename that keeps the name")
     else:

@@ -1,0 +1,132 @@
+"""GitHub's REST API. The client retries, and waits for rate limits; what it cannot get is an error, never no rows."""
+
+import logging
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from itertools import takewhile
+from typing import Any
+
+from github import Auth, Github, GithubException, GithubRetry
+from requests import RequestException
+from requests.utils import parse_header_links
+from urllib3 import BaseHTTPResponse, Retry
+
+from sediment_resources.errors import ResourceError
+from sediment_resources.settings import Settings, without_credentials
+
+API_VERSION = "2022-11-28"  # the next one has no merge_commit_sha
+PAGE = 100
+MOST_RUNS = 1000  # where a filtered list of runs ends, without saying so
+RERUN_WINDOW = timedelta(days=35)  # a run can be repeated for 30 days, and go on for 35
+SECOND = timedelta(seconds=1)
+_REMEDIES = {
+    401: "set SEDIMENT_GITHUB_TOKEN to a valid token",
+    403: "SEDIMENT_GITHUB_TOKEN must be allowed to read pull requests and Actions",
+    404: "check the name and SEDIMENT_GITHUB_API_URL; a private repository needs SEDIMENT_GITHUB_TOKEN",
+}
+Object = dict[str, Any]
+log = logging.getLogger("sediment")
+
+
+class _Retry(GithubRetry):
+    def increment(self, method: Any = None, url: Any = None, response: Any = None, *rest: Any, **named: Any) -> Retry:  # type: ignore[override]
+        if response is not None and response.status == 429:  # GitHub sends either, and the client knows only 403
+            response.status = 403
+        return super().increment(method, url, response, *rest, **named)
+
+    def sleep(self, response: BaseHTTPResponse | None = None) -> None:
+        if response is not None and response.status == 403:
+            seconds = self.get_retry_after(response) or self.get_backoff_time()
+            log.warning("GitHub's rate limit is reached; waiting %.0f seconds", seconds)
+        super().sleep(response)
+
+
+def updated(item: Object) -> datetime:
+    return datetime.fromisoformat(item["updated_at"])
+
+
+def _slim(pull: Object) -> Object:
+    """Most of a listed pull request is two descriptions of repositories."""
+    source = pull["head"]["repo"] and {key: pull["head"]["repo"][key] for key in ("id", "full_name", "html_url")}
+    return pull | {"_links": None, "base": pull["base"] | {"repo": None}, "head": pull["head"] | {"repo": source}}
+
+
+class GitHubRepository:
+    """One repository, as it is named now. `now` is the server's time when it was opened."""
+
+    def __init__(self, settings: Settings, name: str) -> None:
+        if not re.fullmatch(r"[\w-]+/(?!\.+$)[\w.-]+", name, re.ASCII):
+            raise ResourceError("a repository is named as OWNER/NAME")
+        self._token = settings.github_token
+        self._requester = Github(
+            auth=Auth.Token(self._token.get_secret_value()) if self._token else None,
+            base_url=str(settings.github_api_url).rstrip("/"),
+            retry=_Retry(total=6, connect=2, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504]),
+            timeout=60,
+            seconds_between_requests=None,
+            api_version=API_VERSION,
+        ).requester
+        headers, self.described = self._get(f"/repos/{name}")
+        if not isinstance(self.described, dict) or "full_name" not in self.described:
+            raise ResourceError("SEDIMENT_GITHUB_API_URL is not GitHub's API; Enterprise has it at https://HOST/api/v3")
+        self.now = parsedate_to_datetime(headers["date"])
+        self._root = f"/repos/{self.described['full_name']}"
+
+    def _get(self, url: str, **query: Any) -> tuple[Object, Any]:
+        try:
+            return self._requester.requestJsonAndCheck("GET", url, query)
+        except GithubException as error:
+            said = error.data.get("message", "") if isinstance(error.data, dict) else ""
+            cause = f"GitHub answered {error.status} {said} for {url}; {_REMEDIES.get(error.status, 'try again later')}"
+        except (RequestException, ValueError) as error:
+            cause = f"GitHub gave no usable answer: {error}"
+        except (AssertionError, RuntimeError) as error:  # how the client refuses to follow a link to another host
+            cause = f"GitHub points away from SEDIMENT_GITHUB_API_URL: {error}"
+        raise ResourceError(without_credentials(cause, self._token))
+
+    def _pages(self, path: str, **query: Any) -> Iterator[Any]:
+        url, query = self._root + path, query | {"per_page": PAGE}
+        while url:
+            headers, page = self._get(url, **query)
+            yield page
+            links = parse_header_links(headers.get("link", ""))
+            url, query = next((link["url"] for link in links if link.get("rel") == "next"), ""), {}
+
+    def listed(self, path: str, **query: Any) -> Iterator[Object]:
+        return (item for page in self._pages(path, **query) for item in page)
+
+    def pulls(self, since: datetime) -> list[Object]:
+        """Those that changed since then, the latest last."""
+        # Newest first, a pull request that changes meanwhile makes another come twice. Oldest first, it would hide one.
+        newest = self.listed("/pulls", state="all", sort="updated", direction="desc")
+        return [_slim(pull) for pull in takewhile(lambda pull: updated(pull) >= since, newest)][::-1]
+
+    def reviews(self, pull: Object) -> list[Object]:
+        """A dismissed review comes twice: as it was submitted, and as it is."""
+        reviews = list(self.listed(f"/pulls/{pull['number']}/reviews"))
+        dismissed = {review["id"]: review for review in reviews if review["state"] == "DISMISSED"}
+        for event in self.listed(f"/issues/{pull['number']}/events") if dismissed else ():
+            if (before := event.get("dismissed_review")) and before["review_id"] in dismissed:
+                reviews.append(dismissed[before["review_id"]] | {"state": before["state"]})
+        return reviews
+
+    def runs(self, since: datetime) -> Iterator[tuple[list[Object], datetime]]:
+        """Every attempt of the runs that changed since then, in batches, each with the time that it is whole up to."""
+        spans = [(since - RERUN_WINDOW, self.now)]
+        while spans:
+            start, end = spans.pop()
+            created = "..".join(f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" for moment in (start, end))
+            pages = self._pages("/actions/runs", created=created)
+            if (first := next(pages))["total_count"] >= MOST_RUNS and end - start >= SECOND:
+                middle = (start + (end - start) / 2).replace(microsecond=0)
+                spans += [(middle + SECOND, end), (start, middle)]
+                continue
+            changed = [run for page in (first, *pages) for run in page["workflow_runs"] if updated(run) >= since]
+            earlier = [
+                self._get(f"{self._root}/actions/runs/{run['id']}/attempts/{attempt}")[1]
+                for run in changed
+                for attempt in range(1, run.get("run_attempt", 1))
+            ]
+            yield earlier + changed, max(end, since)
