@@ -108,6 +108,7 @@ class JudgedEdit(Shape, schema="derived-bundle/judged-edit/v1", own=True):
     file_number: FileNumber
     edited_at: Time = about("When the model wrote it.")
     applied: bool = about("Whether it was accepted and never refused.")
+    refused_by_person: bool = about("Whether a decision refused it explicitly.")
     added_lines: Count = about("The lines that it added, without blank ones.")
 
 

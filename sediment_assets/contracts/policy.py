@@ -1,7 +1,7 @@
 """The settings that shape derived rows, and the digest that names them."""
 
 import hashlib
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import ConfigDict, Field
 
@@ -11,6 +11,7 @@ from sediment_assets.contracts.text import canonical
 
 Number = Annotated[int | float, Field(ge=0, le=1)]  # 0 stays 0 and 0.0 stays 0.0: their digests differ upstream
 Positive = Annotated[int, Field(ge=1)]
+LinkKind = Literal["sediment_note", "git_ai_note", "entire_trailer", "printed_sha"]
 
 
 def extension(description: str, off: Any = None) -> Any:
@@ -37,6 +38,9 @@ class AttributionPolicy(Section):
     max_commits_per_push: Positive = about("How many of a push's newest commits are read.", default=20)
     git_notes: NotesPolicy = Field(default_factory=NotesPolicy)
     jaccard: JaccardPolicy = Field(default_factory=JaccardPolicy)
+    whole_pushes: bool = extension("Read every commit of a push, also of a new branch or a force push.", False)
+    all_languages: bool = extension("Match tokens in every text file, except lock files and minified ones.", False)
+    skip_refused: bool = extension("Never match tokens with a response of which anything was refused.", False)
 
 
 class SplitPolicy(Section):
@@ -50,6 +54,25 @@ class AbandonmentPolicy(Section):
 class SurvivalPolicy(Section):
     lookback_days: Positive = about("How long before a commit an edit that it carries may lie.", default=60)
     clock_skew_minutes: int = about("How long after the commit, since clocks differ.", default=2, ge=0)
+    decisions_by_file: bool = about("Give an attribution only the decisions on its own file.", default=True)
+
+
+class LinksPolicy(Section):
+    kinds: list[LinkKind] = about("The records that are read.", default=list(get_args(LinkKind)))
+
+
+class CIPolicy(Section):
+    by_workflow: bool = extension("A commit fails if the last run of any workflow did, whatever others say.", False)
+
+
+class RolloutsPolicy(Section):
+    follow_threads: bool = extension("Let a call continue any earlier one, past side requests and subagents.", False)
+    matched_commits: bool = extension("Give a session the commits that it won a file in, beside noted ones.", False)
+
+
+class TrainingPolicy(Section):
+    count_once: bool = extension("Leave out merges, squashes and rebased copies of work that has a row.", False)
+    applicable_patches: bool = extension("Skip a row whose patch is empty, or lacks bytes of its files.", False)
 
 
 class Policy(Section):
@@ -60,6 +83,10 @@ class Policy(Section):
     split: SplitPolicy = Field(default_factory=SplitPolicy)
     abandonment: AbandonmentPolicy | None = extension("Derive abandoned sessions and their negative completions.")
     survival: SurvivalPolicy | None = extension("Follow the lines of each edit into commits, and attribute by them.")
+    links: LinksPolicy | None = extension("Tie sessions to commits by the notes, trailers and shas on record.")
+    ci: CIPolicy = extension("How runs become a verdict.", CIPolicy())
+    rollouts: RolloutsPolicy = extension("How calls and commits become a rollout.", RolloutsPolicy())
+    training: TrainingPolicy = extension("What training tables leave out.", TrainingPolicy())
 
     @property
     def digest(self) -> str:

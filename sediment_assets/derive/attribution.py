@@ -12,15 +12,23 @@ from sediment_assets.derive.lines import share_of
 from sediment_assets.derive.repositories import named
 from sediment_assets.derive.similarity import MATCHES, Matcher, Search
 
-CODE_SUFFIXES = "py|ts|js|tsx|jsx|go|rs|java|kt|scala|rb|php|cs|cpp|c|h|tf|hcl|sql|sh|bash"
+_CODE = r"\.(?:py|ts|js|tsx|jsx|go|rs|java|kt|scala|rb|php|cs|cpp|c|h|tf|hcl|sql|sh|bash)$"
+_LOCKS = r"(?:[.-]lock(?:\.(?:json|yaml|hcl))?|\.sum|\.map)$"
 GENERATED = ["package-lock.json", "yarn.lock", "poetry.lock", "uv.lock", ".min.js", ".min.css"]
 
 
-def changed_code(pushed_commits: pl.DataFrame, commits: pl.DataFrame, history: History, memo: Memo) -> Derived:
+def changed_code(
+    pushed_commits: pl.DataFrame,
+    commits: pl.DataFrame,
+    history: History,
+    memo: Memo,
+    attribution_policy: AttributionPolicy,
+) -> Derived:
     """The text that each pushed commit adds to each code file."""
     sections, unreadable = commit_sections(pushed_commits, commits, history, memo)
     path = pl.col("file_path")
-    is_code = path.str.contains(rf"\.(?:{CODE_SUFFIXES})$") & ~path.str.contains_any(GENERATED)
+    written = ~path.str.contains(_LOCKS) if attribution_policy.all_languages else path.str.contains(_CODE)
+    is_code = written & ~path.str.contains_any(GENERATED)
     scorable = is_code & pl.col("added_text").str.contains(r"[^\s\x1c-\x1f]")
     idle = sections.group_by(COMMIT).agg(busy=(scorable | pl.col("reason").is_not_null()).any()).filter(~pl.col("busy"))
     # Paths that differ only in bytes that are not UTF-8 read the same.
@@ -71,9 +79,18 @@ def _by_edit(carried_lines: pl.DataFrame, noted_sessions: pl.DataFrame, pushed_c
     )
 
 
+def _refused(replies: pl.DataFrame, decisions: pl.DataFrame, rejected_edits: pl.DataFrame) -> pl.DataFrame:
+    key = ["session_id", "call_id"]
+    refusals = pl.concat([decisions.filter(~pl.col("accepted")).select(key), rejected_edits.select(key)])
+    aliases = replies.select("inference_call_id", "session_id", call_id="call_ids").explode("call_id")
+    return aliases.join(refusals, on=key, how="semi")
+
+
 def attributions(
     changed_code: pl.DataFrame,
     replies: pl.DataFrame,
+    developer_decisions: pl.DataFrame,
+    rejected_edits: pl.DataFrame,
     judged_edits: pl.DataFrame,
     carried_lines: pl.DataFrame,
     noted_sessions: pl.DataFrame,
@@ -88,6 +105,9 @@ def attributions(
     by_edit, by_people = _by_edit(carried_lines, noted_sessions, pushed_commits)
     files = changed_code.join(carried_lines, on=FILE, how="anti", maintain_order="left")
     calls = replies.join(judged_edits, on="inference_call_id", how="anti", maintain_order="left")
+    if attribution_policy.skip_refused:
+        refused = _refused(calls, developer_decisions, rejected_edits)
+        calls = calls.join(refused, on="inference_call_id", how="anti", maintain_order="left")
     by_tokens, unmatched = _by_tokens(files, calls, noted_sessions, attribution_policy)
     rows = pl.concat([by_tokens, by_edit.select(by_tokens.columns)])
     return derived(named(rows, repositories).sort(FILE), unmatched, by_people)

@@ -4,6 +4,7 @@ import polars as pl
 
 from sediment_assets.contracts.artifacts import CIWorkflowResolution
 from sediment_assets.contracts.forge_facts import CIOutcome
+from sediment_assets.contracts.policy import CIPolicy
 from sediment_assets.derive.frames import COMMIT, Derived, derived, field_of_each, packed, skipped
 from sediment_assets.derive.repositories import located, named
 
@@ -30,6 +31,7 @@ def _runs(outcomes: pl.DataFrame) -> pl.DataFrame:
             ),
             verdict=pl.col("result").filter(decisive).last(),
             verdict_outcome_id=pl.col("outcome_id").filter(decisive).last(),
+            decided_at=pl.col("captured_at").filter(decisive).last(),
             suspected_flake=pl.col("result").filter(decisive).n_unique() > 1,
             source_outcome_ids=pl.col("outcome_id").sort(),
             non_verdict_outcome_ids=pl.col("outcome_id").filter(~decisive).sort(),
@@ -40,21 +42,36 @@ def _runs(outcomes: pl.DataFrame) -> pl.DataFrame:
     return runs.filter(~pl.col("declined")).with_columns(pl.col("workflow_name").fill_null(""), reliability=reliability)
 
 
-def ci_resolutions(ci_outcomes: pl.DataFrame, repository_evidence: pl.DataFrame, repositories: pl.DataFrame) -> Derived:
+def _votes(runs: pl.DataFrame, policy: CIPolicy) -> pl.DataFrame:
+    """Add what each run says of its commit: its `vote`, and whether that is `shaky`."""
+    verdict, flake = pl.col("verdict"), pl.col("suspected_flake")
+    if not policy.by_workflow:
+        return runs.with_columns(vote=verdict, shaky=flake)
+    workflow = [*COMMIT, "provider", pl.coalesce(*(pl.col(name).replace("", None) for name in WORKFLOW), "run_id")]
+    last = verdict.sort_by("decided_at", "run_id").drop_nulls().last()
+    runs = runs.with_columns(
+        vote=last.over(workflow), shaky=flake | (verdict.drop_nulls().n_unique().over(workflow) > 1)
+    )
+    return runs.with_columns(vote=pl.col("vote").min().over(COMMIT))  # "failed" sorts before "passed"
+
+
+def ci_resolutions(
+    ci_outcomes: pl.DataFrame, repository_evidence: pl.DataFrame, repositories: pl.DataFrame, ci_policy: CIPolicy
+) -> Derived:
     """One row per commit: a verdict if its runs agree. `ci_outcomes` holds the outcomes behind it."""
     runs = _runs(located(ci_outcomes, "ci_outcomes", repository_evidence))
-    verdicts, outcomes = pl.col("verdict").drop_nulls(), pl.col("ci_outcomes").explode()
+    verdicts, outcomes = pl.col("vote").drop_nulls(), pl.col("ci_outcomes").explode()
     clear = verdicts.n_unique() == 1
     rows = (
-        runs.filter(~pl.col("conflicting"))
+        _votes(runs.filter(~pl.col("conflicting")), ci_policy)
         .sort("provider", *(pl.col(name).fill_null("") for name in WORKFLOW), "run_id", "repository_host")
         .group_by(COMMIT)
         .agg(
             pl.col("source_outcome_ids", "non_verdict_outcome_ids").explode().sort(),
             verdict=pl.when(clear).then(verdicts.first()),
-            reliability=pl.when(clear).then(pl.col("reliability").min()),
+            reliability=pl.when(clear).then((~pl.col("shaky").any()).cast(pl.Float64)),
             ambiguous=verdicts.n_unique() > 1,
-            suspected_flake=pl.col("suspected_flake").any(),
+            suspected_flake=pl.col("shaky").any(),
             workflow_resolutions=packed(CIWorkflowResolution),
             verdict_outcome_ids=pl.col("verdict_outcome_id").drop_nulls().sort(),
             ci_outcomes=outcomes.sort_by(outcomes.struct["outcome_id"]),

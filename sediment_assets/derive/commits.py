@@ -1,6 +1,7 @@
 """The commit graph. It is read once, and ranges and ancestry are answered from it."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
 
@@ -69,6 +70,16 @@ class Graph:
                     open_ends -= 1
         return found
 
+    def since(self, seconds: int, head: str, known: set[str]) -> set[str]:
+        """A head, and what it reaches without passing a known commit or one that is older than that."""
+        found, stack = {head}, [self._places[head]]
+        while stack:
+            for parent in self._parents[stack.pop()]:
+                if self._times[parent] >= seconds and (sha := self._shas[parent]) not in known and sha not in found:
+                    found.add(sha)
+                    stack.append(parent)
+        return found
+
     def is_ancestor(self, ancestor: str, sha: str) -> bool:
         """A commit counts as its own ancestor."""
         return self._places[ancestor] <= self._places[sha] and not self.between(sha, ancestor)
@@ -111,13 +122,20 @@ def pushed_commits(
     known = located(pushes, "pushes", repository_evidence).join(repositories, on="repository")
     readable = known.filter("mirrored").sort("captured_at", "push_id")
     graphs, limit = Graphs(commits), min(attribution_policy.max_commits_per_push, commits.height)
+    brought: defaultdict[str, set[str]] = defaultdict(set)
 
-    def listed(repository: str, before: str, after: str, forced: bool) -> list[str]:
+    def listed(repository: str, before: str, after: str, forced: bool, seconds: int) -> list[str]:
         graph = graphs[repository]
+        if attribution_policy.whole_pushes and after in graph:
+            # A new branch does not say where it began, so it reaches back as far as a call could match.
+            oldest, seen = seconds - 60 * attribution_policy.git_notes.lookback_window_minutes, brought[repository]
+            seen |= (new := graph.between(before, after) if before in graph else graph.since(oldest, after, seen))
+            return list(new) or [after]
         ranged = not forced and before in graph and after in graph
         return (ranged and list(islice(graph.newest_first(before, after), limit))) or [after]
 
-    shas = [listed(*push) for push in readable.select("repository", "before_sha", "after_sha", "forced").iter_rows()]
+    moves = readable.select("repository", "before_sha", "after_sha", "forced", pl.col("captured_at").dt.epoch("s"))
+    shas = [listed(*push) for push in moves.iter_rows()]
     rows = readable.select("repository", source_push_id="push_id", pushed_at="captured_at").with_columns(
         commit_sha=pl.Series(shas, dtype=pl.List(pl.String))
     )

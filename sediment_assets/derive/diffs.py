@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from sediment_assets.contracts.policy import TrainingPolicy
 from sediment_assets.contracts.services import History, Memo
 from sediment_assets.contracts.text import escape
-from sediment_assets.derive.frames import COMMIT, Derived, derived, skipped
+from sediment_assets.derive.frames import COMMIT, Derived, derived, first_reason, skipped
 
 RANGE = ["repository", "base", "head"]
 PATCHES = pl.Schema(dict.fromkeys([*RANGE, "patch"], pl.String()) | {"missing": pl.List(pl.String)})
@@ -60,6 +61,16 @@ def split_sections(patch: str) -> Iterator[Section]:
             yield Section(_path(header), reason="malformed_diff_section")
         else:
             yield Section(_path(header), "\n".join(_ADDED_LINE.findall(hunks)), text)
+
+
+def patch_fault(patch: pl.Expr, policy: TrainingPolicy) -> pl.Expr:
+    """Why a patch cannot turn its base into its head. Bytes that are not UTF-8 were read as U+FFFD."""
+    fault = first_reason(
+        empty_patch=patch == "",
+        binary_patch=patch.str.contains("(?m)^Binary files "),
+        patch_not_utf8=patch.str.contains("\ufffd", literal=True),
+    )
+    return pl.when(policy.applicable_patches).then(fault)
 
 
 def first_parent_ranges(wanted: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:

@@ -67,16 +67,17 @@ def judged_edits(
     tools = tools.explode("tool_calls").unnest("tool_calls").rename({"id": "call_id"})
     tools = tools.unique(_TOOL_CALL, keep="first", maintain_order=True)
     decisions = call_decisions.explode("decisions").select(
-        "inference_call_id", pl.col("decisions").struct.field("call_id", "accepted", "file_path", "raw")
+        "inference_call_id", pl.col("decisions").struct.field("call_id", "accepted", "explicit", "file_path", "raw")
     )
     # A decision that names no tool call is about the whole response.
     overall = decisions.join(tools, on=_TOOL_CALL, how="anti").drop("call_id")
     overall = overall.join(tools.select(_TOOL_CALL), on="inference_call_id").drop("raw")
     patches = pl.struct("file_path", "raw").filter(pl.col("raw").str.contains('"added_lines"', literal=True)).sort()
     verdicts = pl.concat([decisions, overall], how="diagonal").group_by(_TOOL_CALL)
-    tools = tools.join(verdicts.agg(applied=pl.col("accepted").all(), patches=patches), on=_TOOL_CALL)
+    applied, refused = pl.col("accepted").all(), (pl.col("explicit") & ~pl.col("accepted")).any()
+    tools = tools.join(verdicts.agg(applied=applied, refused_by_person=refused, patches=patches), on=_TOOL_CALL)
     files = pl.concat(map(_read, [tools.clear(), *tools.iter_slices(BATCH)]))
-    rows = files.join(tools.select(*_TOOL_CALL, "session_id", "edited_at", "applied"), on=_TOOL_CALL).sort(EDIT)
+    rows = files.join(tools.drop("name", "arguments", "patches"), on=_TOOL_CALL).sort(EDIT)
     doubts = first_reason(
         edit_refused=~pl.col("applied"),
         no_added_lines=pl.col("lines").list.len() == 0,

@@ -3,10 +3,13 @@
 import polars as pl
 
 from sediment_assets.contracts.artifacts import CommitRef, Turn
+from sediment_assets.contracts.policy import RolloutsPolicy, TrainingPolicy
 from sediment_assets.contracts.services import Messages
 from sediment_assets.derive.decisions import attach_decisions
+from sediment_assets.derive.edits import EDIT
 from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, derived, first_reason, packed, skipped
 from sediment_assets.derive.repositories import named
+from sediment_assets.derive.threads import threaded
 
 
 def likenesses(lists: pl.Series, likeness: pl.DataFrame) -> pl.Series:
@@ -14,7 +17,9 @@ def likenesses(lists: pl.Series, likeness: pl.DataFrame) -> pl.Series:
     return lists.list.eval(pl.element().replace_strict(likeness["hash"], likeness["likeness"], return_dtype=pl.Int64))
 
 
-def turns(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages) -> Derived:
+def turns(
+    inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages, rollouts_policy: RolloutsPolicy
+) -> Derived:
     """Each call's `new_messages` and `segment`. A call that does not continue the one before opens a segment."""
     likeness = messages.likeness()
     calls = inference_calls.select("inference_call_id", "input_messages", "output_messages").join(
@@ -35,23 +40,37 @@ def turns(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messag
         )
     )
     continues = follows & pl.col("reason").is_null()
-    rows = calls.select(
-        "inference_call_id",
-        "session_id",
-        new_messages=pl.col("input_messages").list.slice(pl.when(continues).then(known).otherwise(0)),
-        segment=(~continues).cum_sum(),
-    )
+    calls = calls.with_columns(known=pl.when(continues).then(known).otherwise(0), segment=(~continues).cum_sum())
+    calls = threaded(calls) if rollouts_policy.follow_threads else calls
+    new_messages = pl.col("input_messages").list.slice(pl.col("known"))
+    rows = calls.select("inference_call_id", "session_id", new_messages=new_messages, segment="segment")
     return derived(rows, skipped(calls, "segment_break"))
 
 
+def _copies(edit_survivals: pl.DataFrame) -> pl.DataFrame:
+    """The commits that carry nothing of a session but what an earlier one does."""
+    ordered = edit_survivals.sort("is_merge", "committed_at", "place")
+    marked = ordered.with_columns(original=pl.struct(*EDIT, "repository").is_first_distinct())
+    return marked.group_by(EDGE).agg(pl.col("original").any()).filter(~pl.col("original"))
+
+
 def session_commits(
-    session_splits: pl.DataFrame, noted_sessions: pl.DataFrame, attributions: pl.DataFrame, commits: pl.DataFrame
+    session_splits: pl.DataFrame,
+    noted_sessions: pl.DataFrame,
+    attributions: pl.DataFrame,
+    edit_survivals: pl.DataFrame,
+    commits: pl.DataFrame,
+    rollouts_policy: RolloutsPolicy,
+    training_policy: TrainingPolicy,
 ) -> Derived:
     """Each session's commits, oldest first: those noted for it, or failing that, those in which it won a file."""
     noted = noted_sessions.join(session_splits, on="session_id", how="semi").with_columns(noted=True)
-    won = attributions.select(EDGE).unique().join(noted, on="session_id", how="anti").with_columns(noted=False)
+    known = EDGE if rollouts_policy.matched_commits else ["session_id"]
+    won = attributions.select(EDGE).unique().join(noted, on=known, how="anti").with_columns(noted=False)
+    copies = _copies(edit_survivals if training_policy.count_once else edit_survivals.clear())
     timed = pl.concat([noted, won]).join(commits.select(*COMMIT, "committed_at"), on=COMMIT, how="left")
-    return Derived(timed.sort("session_id", pl.col("committed_at").fill_null(0), *COMMIT))
+    rows = timed.join(copies, on=EDGE, how="anti").sort("session_id", pl.col("committed_at").fill_null(0), *COMMIT)
+    return derived(rows, skipped(timed.join(copies, on=EDGE, how="semi"), "commit", "repeated_work"))
 
 
 def rollouts(

@@ -32,6 +32,7 @@ _preferred = pl.col("label_source").is_in(["explicit_accept", "resolved_ci_pass"
 def _label_source(recipe: DpoRecipe) -> pl.Expr:
     branch, verdict, clean = pl.col("branch"), pl.col("verdict"), ~pl.col("suspected_flake")
     if recipe == "dpo_human":
+        branch = pl.when("partly_refused").then(pl.lit("explicit_reject")).otherwise(branch)
         return pl.when(branch.is_in(["explicit_accept", "explicit_reject"])).then(branch)
     return first_reason(resolved_ci_pass=clean & (verdict == "passed"), resolved_ci_fail=clean & (verdict == "failed"))
 

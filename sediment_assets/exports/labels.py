@@ -33,7 +33,7 @@ def _decision_factor() -> pl.Expr:
     return pl.coalesce(branch.replace_strict(fixed, default=None), graded, BASELINE * IMPLICIT_ACCEPT)
 
 
-def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame) -> Derived:
+def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame, judged_edits: pl.DataFrame) -> Derived:
     """Each completion's `confidence` and its factors, its `branch` of the decision rules, and its `rank` in ties."""
     branch = first_reason(
         abandoned=pl.col("abandonment").is_not_null(),
@@ -44,11 +44,14 @@ def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame) -
         implicit_accept_codex_neutral=~_any_decision(_harness != "codex"),
         implicit_accept=pl.lit(True),
     )
+    refused = judged_edits.filter("refused_by_person")["inference_call_id"]
     flags = ["suspected_flake", "ambiguous", "any_failed"]
     ci = ci_resolutions.select(*COMMIT, *flags, "verdict", ci_reliability="reliability")
     rows = attributed_completions.join(ci, on=COMMIT, how="left").sort(EVIDENCE_ORDER)
     rows = rows.with_columns(pl.col(flags).fill_null(False), branch=branch).with_columns(
         rank=pl.int_range(pl.len()),
+        # The decisions may be those of one file, but some rows teach the whole response.
+        partly_refused=pl.col("inference_call_id").is_in(refused.implode()),
         retained=_any_decision(_accepted & (_score >= RETAINED)),
         decision_factor=_decision_factor(),
         ci_factor=pl.col("verdict").replace_strict(CI_FACTORS, default=1.0),

@@ -4,10 +4,11 @@ import json
 
 import polars as pl
 
+from sediment_assets.contracts.policy import TrainingPolicy
 from sediment_assets.contracts.services import History, Memo
 from sediment_assets.contracts.sft_rows import SftRecipe
 from sediment_assets.contracts.text import unescape
-from sediment_assets.derive.diffs import commit_sections
+from sediment_assets.derive.diffs import commit_sections, patch_fault
 from sediment_assets.derive.frames import COMMIT, Derived, derived, first_reason, sift
 from sediment_assets.exports.labels import ambiguities
 
@@ -44,7 +45,8 @@ def _objections(mapping_failure: str) -> list[pl.Expr]:
 def sft(labels: pl.DataFrame, conversations: pl.DataFrame, *, recipe: SftRecipe) -> Derived:
     """One row per call that the recipe admits, with the evidence of its most trusted attribution."""
     candidates = _eligibility(labels, recipe).join(conversations, on="inference_call_id")
-    standing, vetoed = sift(candidates, "completion", abandoned=_abandoned, explicit_reject=_rejected)
+    refused = _rejected | pl.col("partly_refused")
+    standing, vetoed = sift(candidates, "completion", abandoned=_abandoned, explicit_reject=refused)
     eligible, ineligible = sift(standing, "completion", *_objections("failure"))
     ranked = eligible.sort("inference_call_id", "confidence", "rank")
     rows, repeats = sift(ranked, "completion", duplicate_completion=~pl.col("inference_call_id").is_last_distinct())
@@ -81,6 +83,16 @@ def _patches(groups: pl.DataFrame, sections: pl.DataFrame) -> pl.DataFrame:
     return groups.join(patches, on=PATCH, how="left").join(changes, on=COMMIT, how="left")
 
 
+def _once(rows: pl.DataFrame, commits: pl.DataFrame) -> Derived:
+    """Of the patches that hold one call's work on a file, keep the one with most files, and then the earliest."""
+    times = commits.select(*COMMIT, "committed_at", place=pl.int_range(pl.len()))
+    ranked = rows.select(*PATCH, "paths").join(times, on=COMMIT)
+    files = ranked.sort(pl.col("paths").list.len(), "committed_at", "place", descending=[True, False, False])
+    repeated = ~pl.struct("inference_call_id", "paths").is_first_distinct()
+    marks = files.explode("paths").with_columns(repeats=repeated).group_by(PATCH).agg(pl.col("repeats").any())
+    return sift(rows.join(marks, on=PATCH), "patch", repeated_work=pl.col("repeats"))
+
+
 def diff_sft(
     labels: pl.DataFrame,
     conversations: pl.DataFrame,
@@ -88,6 +100,7 @@ def diff_sft(
     commits: pl.DataFrame,
     history: History,
     memo: Memo,
+    training_policy: TrainingPolicy,
     *,
     recipe: SftRecipe,
 ) -> Derived:
@@ -105,9 +118,12 @@ def diff_sft(
         empty_patch=pl.col("changes") == 0,
         file_diff_unavailable=pl.col("found").fill_null(0) < pl.col("paths").list.len(),
     )
+    rows, faulty = sift(rows, "patch", patch_fault(pl.col("patch"), training_policy))
+    rows, repeats = _once(rows, commits) if training_policy.count_once else Derived(rows)
     answers = [[json.dumps({"role": "assistant", "content": unescape(patch)})] for patch in rows["patch"]]
     rows = rows.with_columns(completion=pl.Series(answers, dtype=pl.List(pl.String))).drop("patch", "paths")
     return derived(
         rows.sort("inference_call_id", "commit_sha", "repository"),
         *(abandoned, rejected, ambiguities(standing, "patch"), ineligible, declined.filter(unit="file"), unreadable),
+        *(faulty, repeats),
     )

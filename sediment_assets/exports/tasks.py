@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
+from sediment_assets.contracts.policy import TrainingPolicy
 from sediment_assets.contracts.rlvr_rows import SedimentTaskRow
 from sediment_assets.contracts.services import History, Memo, Messages
 from sediment_assets.contracts.text import escape
 from sediment_assets.derive.commits import Graphs
-from sediment_assets.derive.diffs import RANGE, range_patches
+from sediment_assets.derive.diffs import RANGE, patch_fault, range_patches
 from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, sift
 from sediment_assets.exports.representation import row_faults
 from sediment_assets.exports.verdicts import ambiguous_commits, with_verdict, with_verification
@@ -51,6 +52,7 @@ def tasks(
     messages: Messages,
     history: History,
     memo: Memo,
+    training_policy: TrainingPolicy,
     *,
     passing_only: bool,
 ) -> Derived:
@@ -72,7 +74,8 @@ def tasks(
         root_commit_no_base=pl.col("base").is_null(),
     )
     patched = attach(spans, range_patches(spans, history, memo), RANGE)
-    rows, unreadable = sift(patched, "session", reference_patch_unavailable=pl.col("patch").is_null())
+    fault = patch_fault(pl.col("patch"), training_policy)
+    rows, unreadable = sift(patched, "session", fault, reference_patch_unavailable=pl.col("patch").is_null())
     rows = with_verification(rows, verifiers).with_columns(
         instance_id=pl.concat_str("org_id", "session_id", pl.col("first").str.head(7), separator="-"),
         problem_statement=_problems(rows, messages),

@@ -1,0 +1,46 @@
+"""Untangle a session in which side requests and subagents come between the calls of a conversation."""
+
+import polars as pl
+
+
+def _parents(calls: pl.DataFrame) -> pl.Series:
+    """The call that each request continues: it begins with that call's request, and holds no later response."""
+    asked, said, place = pl.col("asked"), pl.col("said"), pl.int_range(pl.len())
+    endings = calls.filter("answered")["said"].list.last().unique().implode()
+    replayed = asked.list.eval((pl.element().is_in(endings) * (place + 1)).max()).list.first().fill_null(0)
+    stems = calls.select(
+        "session_id", stem=asked.list.head(replayed).hash(), before=place - 1, adjacent=pl.col("segment").diff() == 0
+    )
+    wholes = calls.select("session_id", "answered", stem=pl.concat_list(asked, said).hash(), parent=place)
+    found = stems.join_asof(
+        wholes.filter("answered"),
+        left_on="before",
+        right_on="parent",
+        by=["session_id", "stem"],
+        check_sortedness=False,
+    )
+    return found.select(pl.when("adjacent").then("before").otherwise("parent")).to_series()
+
+
+def _openers(parents: list[int | None]) -> list[int]:
+    """The first call of each call's segment. Where a conversation forks, the longest branch carries it on."""
+    lengths, heirs = [0] * len(parents), {}
+    for call in reversed(range(len(parents))):
+        if (parent := parents[call]) is not None and lengths[call] >= lengths[parent]:
+            lengths[parent], heirs[parent] = lengths[call] + 1, call
+    openers = list(range(len(parents)))
+    for parent, heir in sorted(heirs.items()):
+        openers[heir] = openers[parent]
+    return openers
+
+
+def threaded(calls: pl.DataFrame) -> pl.DataFrame:
+    """Set `segment`, `known` and `reason` again, for calls that are in order, and bring each segment's together."""
+    openers = pl.Series(_openers(_parents(calls).to_list()), dtype=pl.Int64)
+    rows = calls.with_columns(segment=openers, follows=~pl.col("session_id").is_first_distinct())
+    opens = pl.col("segment").is_first_distinct()
+    return rows.sort("segment", maintain_order=True).with_columns(
+        segment=opens.cum_sum(),
+        known=pl.when(opens).then(0).otherwise(pl.col("asked").list.len().shift()),
+        reason=pl.when(opens & pl.col("follows")).then(pl.col("reason").fill_null("input_history_changed")),
+    )
