@@ -16,6 +16,7 @@ from sediment_assets.contracts.text import canonical, escape, unescape
 
 Row = dict[str, Any]
 Writer = Callable[[Any], str]
+_NO_REASON = ', "finish_reason": null}'
 
 
 def _same(value: Any) -> Any:
@@ -58,12 +59,17 @@ PLAIN = Style(sorted=False, utc="Z")
 CANONICAL = Style(sorted=True, utc="+00:00")
 
 
-def _writer(kind: Kind, style: Style, message: Writer) -> Writer:
+def as_captured(message: str) -> str:
+    """A stored message as a training row holds it: with a `finish_reason` only if it has one."""
+    return f"{message[: -len(_NO_REASON)]}}}" if message.endswith(_NO_REASON) else message
+
+
+def _writer(kind: Kind, style: Style, message: Callable[[bytes, bool], str]) -> Writer:
     comma, colon = (",", ":") if style.sorted else (", ", ": ")
     if Stored.JSON in kind.marks:
-        return style.respell
+        return lambda value: message(value, True) if type(value) is bytes else style.respell(value)
     if Stored.MESSAGE in kind.marks:
-        return message
+        return lambda digest: message(digest, False)
     if kind.item:
         item = _writer(kind.item, style, message)
         return lambda values: f"[{comma.join(map(item, values))}]"
@@ -92,4 +98,9 @@ def _writer(kind: Kind, style: Style, message: Writer) -> Writer:
 def json_writer(shape: type[Shape], style: Style = PLAIN, messages: Mapping[bytes, str] | None = None) -> Writer:
     """A function from a table row to JSON text. Each distinct message is spelled once, however often it occurs."""
     texts = {} if messages is None else messages
-    return _writer(kind_of(shape), style, cache(lambda digest: style.respell(texts[digest])))
+
+    @cache
+    def message(digest: bytes, captured: bool) -> str:
+        return style.respell(as_captured(texts[digest]) if captured else texts[digest])
+
+    return _writer(kind_of(shape), style, message)

@@ -37,7 +37,7 @@ def _fitted(value: pl.Expr, dtype: pl.DataType, kind: Kind, origin: Origin) -> p
     if dtype != kind.dtype and isinstance(dtype, pl.Struct):
         scope: Scope = {field.name: (value.struct[field.name], field.dtype) for field in dtype.fields}  # type: ignore[misc]
         return pl.when(value.is_not_null()).then(pl.struct(_fields(kind, scope, origin)))
-    return value.cast(kind.dtype)
+    return value if dtype == pl.Binary else value.cast(kind.dtype)  # a message's hash stands in for its JSON
 
 
 def _field(name: str, kind: Kind, scope: Scope, origin: Origin) -> pl.Expr:
@@ -67,3 +67,13 @@ def conform(rows: pl.DataFrame, shape: type[Shape], origin: Origin, keep: Collec
     fields = kind_of(shape).fields
     changed = {name: _field(name, kind, scope, origin) for name, kind in fields.items() if name not in keep}
     return rows.with_columns(**changed).select(*fields)
+
+
+def hashes_in(values: pl.Series) -> pl.Series:
+    """The distinct hashes in a column, at any depth."""
+    if values.dtype == pl.Binary:
+        return values.drop_nulls().unique()
+    if "Binary" not in str(values.dtype):
+        return pl.Series(dtype=pl.Binary)
+    inner = [values.explode()] if isinstance(values.dtype, pl.List) else values.struct.unnest().get_columns()
+    return pl.concat(map(hashes_in, inner)).unique()

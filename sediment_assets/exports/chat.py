@@ -4,12 +4,18 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import polars as pl
 
 from sediment_assets.contracts.codec import Row
+from sediment_assets.contracts.services import Messages
 from sediment_assets.contracts.text import canonical
 from sediment_assets.exports.representation import first_fault, may_be_faulty
 
 ToolNames = dict[str, str]
+REMEMBERED_BYTES = 2**27
+CHAT_BYTES = 800  # about what a converted message costs in memory beside its text
 _ASSISTANT_ORDER = {"reasoning": 0, "text": 1, "tool_call": 2}
 
 
@@ -86,13 +92,25 @@ class Chat(NamedTuple):
     names: ToolNames
 
 
+_MAPPERS: WeakKeyDictionary[Messages, dict[type, "Mapper"]] = WeakKeyDictionary()
+
+
 class Mapper:
     """Maps lists of message hashes. A message is converted once for each way in which its tool ids are known."""
 
     def __init__(self, texts: Mapping[bytes, str]) -> None:
-        self._texts = texts
+        self._texts, self._size = texts, 0
         self._tool_ids: dict[bytes, list[str]] = {}
         self._chats: dict[tuple[bytes | str | None, ...], Chat] = {}
+
+    @classmethod
+    def of(cls, messages: Messages, hashes: pl.Series) -> "Mapper":
+        """A mapper for these messages. Tables share most of their prompts, so it takes over the last one's work."""
+        mapper, last = cls(messages.texts(hashes)), _MAPPERS.setdefault(messages, {}).get(cls)
+        if last and last._size < REMEMBERED_BYTES:
+            mapper._size, mapper._tool_ids, mapper._chats = last._size, last._tool_ids, last._chats
+        _MAPPERS[messages][cls] = mapper
+        return mapper
 
     def convert(self, message: Row, names: ToolNames) -> list[Row]:
         return to_chat(message, names)
@@ -128,4 +146,5 @@ class Mapper:
         texts = list(map(json.dumps, converted))
         chat = Chat(texts, first_fault(converted) if any(map(may_be_faulty, texts)) else None, known)
         self._chats[digest, *map(names.get, ids)] = chat
+        self._size += sum(map(len, texts)) + CHAT_BYTES
         return chat

@@ -31,7 +31,7 @@ def map_calls(calls: pl.DataFrame, messages: Messages, mapper: type[Mapper] = Ma
     mapped = []
     for batch in calls.select("input_messages", "output_messages").iter_slices(BATCH):
         hashes = pl.concat([batch["input_messages"].explode(), batch["output_messages"].explode()])
-        batch_mapper = mapper(messages.texts(hashes))
+        batch_mapper = mapper.of(messages, hashes)
         mapped += [_mapped(batch_mapper, inputs, outputs) for inputs, outputs in batch.iter_rows()]
     rows = calls.select("inference_call_id", source_model="model", prompt="input_messages")
     rows = rows.hstack(pl.DataFrame(mapped, MAPPED, orient="row"))

@@ -1,17 +1,18 @@
 """Join text into finished rows, in bounded batches: as JSON lines, or as Arrow for a table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from sediment_assets.contracts.codec import PLAIN, Style, json_writer
-from sediment_assets.contracts.conform import Origin, conform
+from sediment_assets.contracts.codec import PLAIN, Style, as_captured, json_writer
+from sediment_assets.contracts.conform import Origin, conform, hashes_in
 from sediment_assets.contracts.kinds import Kind, kind_of
 from sediment_assets.contracts.services import Messages
-from sediment_assets.contracts.shape import Shape, Stored
+from sediment_assets.contracts.shape import Shape
 from sediment_assets.exports.chat import Mapper
 
 ROW_GROUP_BYTES = 2**26  # as a reader sees it, with every repeat of a message spelled out
@@ -24,13 +25,24 @@ def _batches(rows: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
     return rows.iter_slices(max(1, int(rows.height * size / (rows.estimated_size() + 1))))
 
 
-def _message_hashes(values: pl.Series, kind: Kind) -> Iterator[pl.Series]:
-    if Stored.MESSAGE in kind.marks:
-        yield values.unique()
-    elif kind.item and "Binary" in str(kind.dtype):
-        yield from _message_hashes(values.explode(), kind.item)
-    for name, field in kind.fields.items():
-        yield from _message_hashes(values.struct[name], field)
+def _spelled(values: pa.Array, kind: Kind, texts: Callable[[pl.Series], Mapping[bytes, str]]) -> pa.Array:
+    """Put each message's JSON where its hash stands in for it. Each distinct text is held once."""
+    if "binary" not in str(values.type) or kind.dtype == pl.Binary:
+        return values
+    if kind.item:
+        offsets = pc.cumulative_sum(pa.concat_arrays([pa.array([0]), values.value_lengths().fill_null(0)]))
+        return pa.LargeListArray.from_arrays(
+            offsets, _spelled(values.flatten(), kind.item, texts), mask=values.is_null()
+        )
+    if kind.fields:
+        columns = [
+            _spelled(column, field, texts) for column, field in zip(values.flatten(), kind.fields.values(), strict=True)
+        ]
+        return pa.StructArray.from_arrays(columns, list(kind.fields), mask=values.is_null())
+    hashes = values.dictionary_encode()
+    found = texts(pl.Series(hashes.dictionary))
+    spelled = [as_captured(found[digest]) for digest in hashes.dictionary.to_pylist()]
+    return pa.DictionaryArray.from_arrays(hashes.indices, pa.array(spelled, pa.large_string()))
 
 
 def _shared_strings(lists: list[list[str]]) -> pa.Array:
@@ -65,14 +77,14 @@ class Renderer:
 
     def _prompts(self, batch: pl.DataFrame) -> list[list[str]]:
         assert self.mapper
-        mapper = self.mapper(self.messages.texts(batch[self._chat].explode()))
+        mapper = self.mapper.of(self.messages, batch[self._chat].explode())
         return [mapper.prompt(hashes).texts for hashes in batch[self._chat].to_list()]
 
     def lines(self, rows: pl.DataFrame, style: Style = PLAIN) -> Iterator[str]:
         """Each row as JSON text, in order."""
         for batch in _batches(self._conformed(rows), self._batch_bytes):
-            hashes = list(_message_hashes(batch.to_struct(), kind_of(self.shape)))
-            write = json_writer(self.shape, style, self.messages.texts(pl.concat(hashes)) if hashes else {})
+            hashes = hashes_in(batch.drop(self._chat, "raw", strict=False).to_struct())
+            write = json_writer(self.shape, style, self.messages.texts(hashes))
             if self.mapper:
                 plans = batch.drop(self._chat).iter_rows(named=True)
                 yield from (
@@ -90,7 +102,9 @@ class Renderer:
     def row_groups(self, rows: pl.DataFrame) -> Iterator[pa.Table]:
         """The rows for a Delta table. Those of a session lie together, so that their prompts compress well."""
         if self.mapper is None:
-            yield from (batch.rechunk().to_arrow() for batch in _batches(self._conformed(rows), ROW_GROUP_BYTES))
+            for batch in _batches(self._conformed(rows), BATCH_BYTES):
+                whole = _spelled(batch.to_struct().rechunk().to_arrow(), kind_of(self.shape), self.messages.texts)
+                yield pa.Table.from_struct_array(whole)
             return
         for batch in _batches(self._conformed(rows.sort("session_id", maintain_order=True)), self._batch_bytes):
             prompts = self._prompts(batch)

@@ -8,10 +8,13 @@ from typing import Any
 import polars as pl
 
 from sediment_assets.contracts.codec import json_writer
-from sediment_assets.contracts.conform import Origin, conform
-from sediment_assets.contracts.shape import Shape
+from sediment_assets.contracts.conform import Origin, conform, hashes_in
+from sediment_assets.contracts.kinds import Kind, kind_of
+from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.shape import Shape, Stored
 
 FAULTS = ["non_finite_number", "unrepresentable_unicode"]
+MESSAGE_BATCH, ROW_BATCH = 20_000, 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FREE_JSON = ("arguments", "result", "raw")
 
@@ -38,8 +41,44 @@ def may_be_faulty(json_text: str) -> bool:
     return "\\ud" in json_text or "NaN" in json_text or "Infinity" in json_text
 
 
-def row_faults(rows: pl.DataFrame, shape: type[Shape]) -> pl.Expr:
-    """The first fault of each row, as it would be exported."""
-    texts = map(json_writer(shape), conform(rows, shape, Origin("", 0, "")).iter_rows(named=True))
-    faults = [first_fault(json.loads(text)) if may_be_faulty(text) else None for text in texts]
+def _may_hold_fault(json_texts: pl.Expr) -> pl.Expr:
+    without_pairs = json_texts.str.replace_all(r"\\(?:\\|ud[89ab]..\\ud[c-f])", "")
+    return json_texts.str.contains(r"(?:^|[ \[])(?:NaN|-?Infinity)") | without_pairs.str.contains(r"\\ud[89a-f]")
+
+
+def _suspect(value: pl.Expr, dtype: pl.DataType, kind: Kind, hashes: pl.Series) -> pl.Expr:
+    """False for nearly every sound value, and never for a faulty one. `hashes` are the suspect messages."""
+    if dtype == pl.Binary:
+        return value.is_in(hashes.implode())
+    if Stored.JSON in kind.marks:
+        return _may_hold_fault(value)
+    if isinstance(dtype, pl.List) and kind.item:
+        return value.list.eval(_suspect(pl.element(), dtype.inner, kind.item, hashes)).list.any()  # type: ignore[arg-type]
+    if isinstance(dtype, pl.Struct):
+        fields = pl.Schema(dtype.to_schema()).items()
+        return pl.any_horizontal(_suspect(value.struct[name], d, kind.fields[name], hashes) for name, d in fields)
+    if dtype.is_float():
+        return ~value.is_finite()
+    return value.str.contains("\ud7ff", literal=True) if Stored.ESCAPED in kind.marks else value.is_null() & False
+
+
+def _suspect_messages(hashes: pl.Series, messages: Messages) -> pl.Series:
+    found = [pl.Series(dtype=pl.Binary)]
+    for start in range(0, len(hashes), MESSAGE_BATCH):
+        texts = messages.texts(hashes[start : start + MESSAGE_BATCH])
+        batch = pl.DataFrame({"hash": list(texts), "text": list(texts.values())})
+        found.append(batch.filter(_may_hold_fault(pl.col("text")))["hash"])
+    return pl.concat(found)
+
+
+def row_faults(rows: pl.DataFrame, shape: type[Shape], messages: Messages | None = None) -> pl.Expr:
+    """The first fault of each row, as it would be exported. `messages` is for rows that refer to some."""
+    shaped = conform(rows, shape, Origin("", 0, "")).to_struct("row").to_frame()
+    hashes = _suspect_messages(hashes_in(shaped["row"]), messages) if messages else pl.Series(dtype=pl.Binary)
+    suspects = shaped.with_row_index().filter(_suspect(pl.col("row"), shaped["row"].dtype, kind_of(shape), hashes))
+    faults: list[str | None] = [None] * rows.height
+    for batch in suspects.iter_slices(ROW_BATCH):
+        write = json_writer(shape, messages=messages.texts(hashes_in(batch["row"])) if messages else None)
+        for index, row in batch.iter_rows():
+            faults[index] = first_fault(json.loads(write(row)))
     return pl.lit(pl.Series(faults, dtype=pl.String))

@@ -11,17 +11,14 @@ from sediment_assets.exports.verdicts import ambiguous_commits, with_verdict, wi
 SEGMENT = ["session_id", "segment_index"]
 
 
-def segments(rollouts: pl.DataFrame, messages: Messages) -> Derived:
-    """Each segment's `turns`, with their messages spelled out."""
+def segments(rollouts: pl.DataFrame) -> Derived:
+    """Each segment's `turns`. Their messages stay hashes until a row is written."""
     numbered = rollouts.select(
         "org_id", "session_id", "segments", segment_index=pl.int_ranges(pl.col("segments").list.len())
     )
     turns = numbered.explode("segments", "segment_index").explode("segments").unnest("segments")
-    stored = messages.texts(turns["new_messages"].explode())
-    texts = pl.Series(list(stored.values()), dtype=pl.String).str.replace(r', "finish_reason": null\}$', "}")
-    spelled = pl.element().replace_strict(pl.Series(list(stored), dtype=pl.Binary), texts, return_dtype=pl.String)
     brief = pl.struct(pl.element().struct[name] for name in RLVRDecisionRow.model_fields)
-    turns = turns.with_columns(pl.col("new_messages").list.eval(spelled), pl.col("decisions").list.eval(brief))
+    turns = turns.with_columns(pl.col("decisions").list.eval(brief))
     instance_id = pl.format("{}-{}-seg{}", "org_id", *SEGMENT)
     return Derived(turns.group_by(*SEGMENT, instance_id=instance_id).agg(turns=packed(RLVRTurnRow)).sort(SEGMENT))
 
@@ -33,18 +30,25 @@ def _sessions(rollouts: pl.DataFrame, rollout_commits: pl.DataFrame) -> pl.DataF
     return sessions.with_columns(verifier_results=by_id).drop("terminal_outcomes")
 
 
-def sediment_rollouts(segments: pl.DataFrame, rollouts: pl.DataFrame, rollout_commits: pl.DataFrame) -> Derived:
+def sediment_rollouts(
+    segments: pl.DataFrame, rollouts: pl.DataFrame, rollout_commits: pl.DataFrame, messages: Messages
+) -> Derived:
     """One row per segment, with the CI resolution of each of its session's commits."""
     ids = "session_commit_observation_ids"
     resolved = rollout_commits.drop_nulls("ci_resolution").sort(COMMIT)
     evidence = resolved.group_by("session_id").agg(pl.col(ids).explode().sort(), ci_resolutions="ci_resolution")
     sessions = attach(_sessions(rollouts, rollout_commits).drop(ids, "commits"), evidence, "session_id")
     rows = attach(segments, sessions, "session_id")
-    return derived(*sift(rows, "segment", row_faults(rows, SedimentRolloutRow)), ambiguous_commits(rollout_commits))
+    sound = sift(rows, "segment", row_faults(rows, SedimentRolloutRow, messages))
+    return derived(*sound, ambiguous_commits(rollout_commits))
 
 
 def nemo_gym_rollouts(
-    segments: pl.DataFrame, rollouts: pl.DataFrame, rollout_commits: pl.DataFrame, verifiers: pl.DataFrame
+    segments: pl.DataFrame,
+    rollouts: pl.DataFrame,
+    rollout_commits: pl.DataFrame,
+    verifiers: pl.DataFrame,
+    messages: Messages,
 ) -> Derived:
     """One row per segment, rewarded by the verdict on its session's last judged commit."""
     tested, made = (field_of_each(column, "repo").list.unique() for column in ("verifier_results", "commits"))
@@ -53,4 +57,5 @@ def nemo_gym_rollouts(
     sessions = with_verification(_sessions(rollouts, rollout_commits).with_columns(repo=repo), verifiers)
     rows = attach(segments, sessions.drop("commits"), "session_id")
     rows = rows.with_columns(input=pl.col("turns").list.first().struct["new_messages"])
-    return derived(*sift(rows, "segment", row_faults(rows, NemoGymRolloutRow)), ambiguous_commits(rollout_commits))
+    sound = sift(rows, "segment", row_faults(rows, NemoGymRolloutRow, messages))
+    return derived(*sound, ambiguous_commits(rollout_commits))

@@ -8,23 +8,21 @@ import polars as pl
 from sediment_assets.pipeline.store import Facts
 from sediment_resources.delta import Table
 from sediment_resources.objects import Objects
+from sediment_resources.spool import Spool
 
 MEMO_BATCH = 20_000
 
 
 class StoredMessages:
     def __init__(self, facts: Facts) -> None:
-        self._scan = cache(facts.stored)
-
-    def _texts(self, table: str, hashes: pl.Series) -> dict[bytes, str]:
-        wanted = pl.col("hash").is_in(hashes.unique().implode())
-        return dict(self._scan(table).filter(wanted).select("hash", "text").collect().iter_rows())
+        self._scan = scan = cache(facts.stored)
+        self._spool = cache(lambda table: Spool(scan(table)))
 
     def texts(self, hashes: pl.Series) -> dict[bytes, str]:
-        return self._texts("messages", hashes)
+        return self._spool("messages").texts(hashes) if len(hashes) else {}
 
     def payloads(self, raws: pl.Series) -> list[str]:
-        fragments = self._texts("raw_fragments", raws.explode())
+        fragments = self._spool("raw_fragments").texts(raws.explode())
         return ["".join(map(fragments.__getitem__, hashes)) for hashes in raws.to_list()]
 
     def likeness(self) -> pl.DataFrame:
