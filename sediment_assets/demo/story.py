@@ -58,7 +58,7 @@ def _refused_then_accepted(org: Organisation, shop: Hosted) -> None:
         for code in (TOTAL_BY_PRICE, TOTAL)
     )
     first = org.decide(refused, accepted=False)
-    org.about_edit("rejected_edits", refused, proposed=TOTAL_BY_PRICE)
+    org.about_edit("rejected_edits", refused, proposed=TOTAL_BY_PRICE, raw={"feedback": "Mind the quantities."})
     second = org.decide(accepted)
     calls = {"rejected_call_id": first["call_id"], "accepted_call_id": second["call_id"]}
     org.about_edit("retry_linkages", accepted, tool_name="Write", **calls)
@@ -126,6 +126,8 @@ def _worked_on_a_laptop(org: Organisation) -> tuple[Path, Path]:
     clone.commit({"README.md": "# stock\n"}, "Start")
     transcript = Transcript("reorder", cwd="/src/stock", now=org.now, model="model-a")
     transcript.user("Tell me which products to reorder.")
+    transcript.assistant(search := transcript.tool("Grep", pattern="stock"))
+    transcript.result(search, "README.md:1:# stock")
     transcript.edit("reorder.py", "", REORDER, say="I will compare each product's stock with its minimum.")
     transcript.assistant("to_reorder lists the products that are below their minimum.")
     org.wait(minutes=10)

@@ -37,6 +37,14 @@ def _reconstructions(calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
     return calls.select(CALL, flags=pl.Series(flags, dtype=pl.List(pl.String))).drop_nulls()
 
 
+def described(
+    rows: pl.DataFrame, calls: pl.DataFrame, session_splits: pl.DataFrame, messages: Messages
+) -> pl.DataFrame:
+    """Add each row's `split`, and how faithful the request of its call is."""
+    rows = attach(rows, _reconstructions(calls, messages).with_columns(prompt_reconstructed=True), CALL)
+    return attach(rows, session_splits, "session_id").with_columns(pl.col("prompt_reconstructed").fill_null(False))
+
+
 def sft_shipped(
     edit_survivals: pl.DataFrame,
     judged_edits: pl.DataFrame,
@@ -54,9 +62,6 @@ def sft_shipped(
     candidates = committed.join(landed, on=CALL).join(map_calls(calls, messages, LenientMapper), on=CALL)
     candidates = candidates.with_columns(pl.col("failure").fill_null(pl.when("refused").then(pl.lit("edit_refused"))))
     rows, unusable = sift(candidates, "completion", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
-    rows = attach(rows, _reconstructions(calls, messages).with_columns(prompt_reconstructed=True), CALL)
-    rows = attach(rows, session_splits, "session_id").with_columns(
-        pl.col("prompt_reconstructed").fill_null(False), SURVIVING_SHARE
-    )
+    rows = described(rows, calls, session_splits, messages).with_columns(SURVIVING_SHARE)
     unshipped = skipped(committed.join(landed, on=CALL, how="anti"), "completion", "not_on_default_branch")
     return derived(rows.sort("observed_at", CALL), unshipped, unusable)

@@ -111,7 +111,9 @@ def run_checks(build: Build) -> dict[str, list[str]]:
     checks, faults = Checks(build), {name: list[str]() for name in CHECKS}
     for name in filter(STEPS.__contains__, TABLES):
         rows = build.rows(name)
-        table = Table(name, rows, conform(rows, TABLES[name], build.snapshot.origin, {"prompt"} & set(rows.columns)))
+        table = Table(
+            name, rows, conform(rows, TABLES[name], build.snapshot.origin, {"prompt", "messages"} & {*rows.columns})
+        )
         for title, check in CHECKS.items():
             faults[title] += (f"{name} {fault}" for fault in check(checks, table))
     return faults

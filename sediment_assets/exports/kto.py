@@ -1,0 +1,52 @@
+"""Responses with a verdict of their own, for training on unpaired preferences."""
+
+import polars as pl
+
+from sediment_assets.contracts.services import Messages
+from sediment_assets.derive.frames import Derived, attach, derived, field_of_each, first_reason, sift
+from sediment_assets.derive.refusals import CALL
+from sediment_assets.exports.conversations import map_calls
+from sediment_assets.exports.lenient_chat import LenientMapper
+from sediment_assets.exports.shipped import described
+
+
+def kto(
+    call_decisions: pl.DataFrame,
+    refusals: pl.DataFrame,
+    edit_survivals: pl.DataFrame,
+    inference_calls: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    messages: Messages,
+) -> Derived:
+    """One row per call that a person accepted or refused, or whose edits shipped, unless the evidence is mixed."""
+    decision, overturned = pl.element().struct, pl.col("overturned")
+    decided = call_decisions.select(
+        CALL,
+        decision_ids=field_of_each("decisions", "decision_id").list.sort(),
+        accepted=field_of_each("decisions", "accepted").list.any(),
+        chosen=pl.col("decisions").list.eval(decision["accepted"] & decision["explicit"]).list.any(),
+    )
+    refused = refusals.group_by(CALL).agg(
+        pl.col("feedback", "overturned").first(ignore_nulls=True),
+        rejection_ids=pl.col("rejection_id").drop_nulls().sort(),
+        refused=pl.lit(True),
+    )
+    shipped = edit_survivals.filter("on_default_branch").select(CALL, shipped=True).unique()
+    judged = inference_calls.select(CALL, "session_id", "observed_at").join(
+        pl.concat([decided.select(CALL), refused.select(CALL)]), on=CALL, how="semi"
+    )
+    source = first_reason(
+        explicit_reject=pl.col("refused"), explicit_accept=pl.col("chosen"), shipped=pl.col("shipped")
+    )
+    labelled, unlabelled = sift(
+        attach(attach(attach(judged, decided, CALL), refused, CALL), shipped, CALL).with_columns(label_source=source),
+        "call",
+        overturned,
+        mixed_verdicts=pl.col("refused") & pl.col("accepted"),
+        no_label_source=pl.col("label_source").is_null(),
+    )
+    calls = inference_calls.join(labelled, on=CALL, how="semi")
+    mapped = labelled.join(map_calls(calls, messages, LenientMapper), on=CALL)
+    rows, unusable = sift(mapped, "call", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
+    rows = described(rows, calls, session_splits, messages).with_columns(label=pl.col("refused").is_null())
+    return derived(rows.sort("observed_at", CALL), unlabelled, unusable)

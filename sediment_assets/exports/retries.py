@@ -1,0 +1,98 @@
+"""Pairs of a refused edit and the edit that took its place."""
+
+import json
+from collections.abc import Iterator
+
+import polars as pl
+
+from sediment_assets.contracts.codec import Row
+from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.text import escape, unescape
+from sediment_assets.derive.frames import Derived, attach, derived, first_reason, sift
+from sediment_assets.derive.openings import typed
+from sediment_assets.derive.refusals import CALL, NAMED, named_calls
+from sediment_assets.exports.conversations import BATCH, map_calls
+from sediment_assets.exports.lenient_chat import LenientMapper
+from sediment_assets.exports.representation import first_fault
+from sediment_assets.exports.shipped import described
+from sediment_assets.sources.claude_code.edits import TEXT_KEYS
+
+_SIDES = pl.Schema({"rejected": pl.List(pl.String), "chosen": pl.List(pl.String), "flaw": pl.String()})
+
+
+def _lines(arguments: Row, *keys: str) -> set[str]:
+    pieces = pieces if isinstance(pieces := arguments.get("edits"), list) else [arguments]
+    texts = (str(piece.get(key, "")) for piece in pieces if isinstance(piece, dict) for key in keys)
+    return {line.strip() for text in texts for line in text.split("\n") if any(map(str.isalnum, line))}
+
+
+def _alike(one: set[str], other: set[str]) -> bool:
+    return 2 * len(one & other) >= min(len(one), len(other)) > 0
+
+
+def _same_place(refused: Row, retry: Row) -> bool:
+    """The next edit of a file may be another step, such as an import, and so no alternative to the refused one."""
+    old, new = ([_lines(edit, *keys) for edit in (refused, retry)] for keys in (["old_string"], TEXT_KEYS.values()))
+    return not old[1] or _alike(old[0] or new[0], old[1]) or _alike(*new)
+
+
+def _sides(*stored: Row) -> tuple[list[str], list[str], str | None]:
+    tools = [tool | {"name": unescape(tool["name"]), "arguments": json.loads(tool["arguments"])} for tool in stored]
+    chats = [LenientMapper({}).convert({"role": "assistant", "parts": [tool]}, {}) for tool in tools]
+    refused, retry = (tool["arguments"] for tool in tools)
+    flaw = "refused_text_applied" if refused == retry else None if _same_place(refused, retry) else "retry_elsewhere"
+    return list(map(json.dumps, chats[0])), list(map(json.dumps, chats[1])), flaw or first_fault(chats)
+
+
+def _corrections(hidden: pl.Series, messages: Messages) -> Iterator[str | None]:
+    """The first thing that the person said in each list of messages."""
+    for batch in hidden.to_frame().iter_slices(BATCH):
+        texts = messages.texts(batch.to_series().explode())
+        for hashes in batch.to_series().to_list():
+            yield next(map(escape, typed(json.loads(texts[digest]) for digest in hashes)), None)
+
+
+def _retries(retry_linkages: pl.DataFrame, replies: pl.DataFrame, refusals: pl.DataFrame) -> pl.DataFrame:
+    links = retry_linkages.with_columns(call_id="accepted_call_id").sort("occurred_at", "retry_linkage_id")
+    calls = named_calls(links, replies).filter(owners=1).rename({CALL: "chosen_completion_id", "tool": "retry"})
+    links = attach(attach(links, calls, NAMED), refusals.select(*NAMED, retry_refused=True), NAMED)
+    columns = ["session_id", "retry_linkage_id", "file_path", "chosen_completion_id", "retry", "retry_refused"]
+    return links.select(*columns, call_id="rejected_call_id").unique(NAMED, keep="first")
+
+
+def dpo_retry(
+    refusals: pl.DataFrame,
+    retry_linkages: pl.DataFrame,
+    replies: pl.DataFrame,
+    inference_calls: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    messages: Messages,
+) -> Derived:
+    """One pair per refused edit whose retry changes the same place, unless the refused text went in after all."""
+    pairs, unpaired = sift(
+        attach(refusals, _retries(retry_linkages, replies, refusals), NAMED),
+        "refusal",
+        pl.col("overturned"),
+        no_retry=pl.col("retry_linkage_id").is_null(),
+        edit_not_found=pl.col("tool").is_null() | pl.col("retry").is_null(),
+        retry_refused=pl.col("retry_refused"),
+    )
+    sides = pl.DataFrame([_sides(*tools) for tools in pairs.select("tool", "retry").iter_rows()], _SIDES, orient="row")
+    calls = inference_calls.join(pairs, on=CALL, how="semi")
+    pairs = attach(pairs.hstack(sides).drop("tool", "retry"), map_calls(calls, messages, LenientMapper), CALL)
+    rows, unusable = sift(
+        pairs,
+        "refusal",
+        pl.col("flaw"),
+        pl.col("prompt_failure"),
+        first_reason(promptless=pl.col("prompt").list.len() == 0),
+    )
+    retried = inference_calls.select(chosen_completion_id=CALL, chosen_model="model", seen="input_messages")
+    rows = attach(rows, retried.join(rows, on="chosen_completion_id", how="semi"), "chosen_completion_id")
+    hidden = rows.select(pl.col("seen").list.set_difference("prompt")).to_series()
+    rows = rows.drop("seen", "completion", "completion_id").with_columns(
+        pl.col("feedback").fill_null(pl.Series(_corrections(hidden, messages), dtype=pl.String)),
+        rejected_completion_id=CALL,
+        hidden_messages=hidden.list.len(),
+    )
+    return derived(described(rows, calls, session_splits, messages), unpaired, unusable)
