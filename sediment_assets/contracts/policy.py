@@ -3,7 +3,7 @@
 import hashlib
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, FiniteFloat, NonNegativeInt
 
 from sediment_assets.contracts.scalars import INTEGER
 from sediment_assets.contracts.shape import Shape, about
@@ -75,6 +75,44 @@ class TrainingPolicy(Section):
     applicable_patches: bool = extension("Skip a row whose patch is empty, or lacks bytes of its files.", False)
 
 
+class RewardsPolicy(Section):
+    merged_clean: FiniteFloat = extension("The reward of a merge with no changes requested.", 1.0)
+    merged_with_changes: FiniteFloat = extension("The reward of a merge after requested changes.", 0.7)
+    closed_unmerged: FiniteFloat = extension("The reward of a pull request that was closed and never landed.", 0.0)
+    reverted: FiniteFloat = extension("The reward of a merge that a revert undoes.", -1.0)
+    provisional_days: NonNegativeInt = extension("For how long a merge is marked as provisional.", 30)
+    landing_branches: list[str] = extension(
+        "Patterns of the branches where work lands, beside the default one. Any other base is a stacked branch.",
+        [
+            "main",
+            "master",
+            "trunk",
+            "dev",
+            "develop",
+            "next",
+            "staging",
+            "prod*",
+            "release*",
+            "stable*",
+            "v[0-9]*",
+            "*.x",
+        ],
+    )
+    count_bot_reviews: bool = extension("Count the reviews of accounts that are marked as bots.", False)
+    ignored_reviewers: list[str] = extension(
+        "Logins whose reviews never count, since `gh` does not mark every bot.",
+        ["coderabbitai", "copilot-pull-request-reviewer", "gemini-code-assist", "github-actions"],
+    )
+    ticket_links: bool = extension("Link a pull request with no other session by `(#TICKET)` and summaries.", True)
+    matched_links: bool = extension("Also link a session by the commits that its edits or text were matched to.", False)
+    skip_reverted: bool = extension("Leave work that was reverted, even in part, out of `sft_shipped`.", False)
+    rollouts: bool = extension("Fill `outcome_rollouts`.", False)
+
+
+class RepositoriesPolicy(Section):
+    join_clones: bool = extension("Treat an imported clone and the forge's repository of its name as one.", False)
+
+
 class Policy(Section):
     """A step receives a section as the parameter `<section>_policy`, and is rerun only when that section changes."""
 
@@ -87,6 +125,8 @@ class Policy(Section):
     ci: CIPolicy = extension("How runs become a verdict.", CIPolicy())
     rollouts: RolloutsPolicy = extension("How calls and commits become a rollout.", RolloutsPolicy())
     training: TrainingPolicy = extension("What training tables leave out.", TrainingPolicy())
+    rewards: RewardsPolicy = extension("How pull requests are judged and rewarded.", RewardsPolicy())
+    repositories: RepositoriesPolicy = extension("Which facts are about one repository.", RepositoriesPolicy())
 
     @property
     def digest(self) -> str:
