@@ -1,5 +1,6 @@
 """Find and open the files that a user names: local or on S3, plain or compressed."""
 
+import io
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,22 @@ class InputFile:
         """The content, decompressed."""
         with self.objects.open(self.key) as stream, xopen(stream, "rb", threads=0) as content:
             yield content
+
+
+@dataclass(frozen=True)
+class HeldFile:
+    """A finished file that is in memory, such as a blob of git."""
+
+    name: str
+    content: bytes
+    named: bool = False
+    settled: bool = True
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.content)
+
+
+Readable = InputFile | HeldFile
 
 
 def find_files(location: str) -> list[InputFile]:

@@ -43,7 +43,7 @@ def import_(
     more: Annotated[list[str] | None, typer.Argument(metavar="--transcripts PATH", hidden=True)] = None,
     transcripts: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATH...", help="Files or folders, all of this repository. Default: the agents' own."),
+        typer.Option(metavar="PATH...", help="Files or folders, all of this repository. Default: all it can find."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -53,6 +53,7 @@ def import_(
     from sediment_assets.derive.repositories import CLONE
     from sediment_assets.pipeline import agent_folders, importing
     from sediment_resources.inputs import find_files
+    from sediment_resources.mirror.checkpoints import Checkpoints
     from sediment_resources.mirror.clone import Clone
 
     if more and not transcripts:
@@ -63,13 +64,20 @@ def import_(
     if store.org_id == "demo":
         raise InputError(f"{store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
     files = named if transcripts else agent_folders.transcripts_of(clone)
-    if not files:
+    checkpoints = Checkpoints(clone.git, {} if transcripts else clone.git.refs())
+    if checkpoints.missing:
+        log.warning(
+            "the clone lacks %d files of its Entire checkpoints, so some calls are missing", checkpoints.missing
+        )
+    if not files and not checkpoints.copies:
         folders = " or ".join(map(str, agent_folders.folders()))
-        where = "the paths given" if transcripts else f"{folders}; name them with --transcripts"
+        where = (
+            "the paths given" if transcripts else f"its Entire checkpoints or {folders}; name them with --transcripts"
+        )
         log.warning("no transcript of %s is in %s", clone.path, where)
     _choose_policy(store)
     registration = importing.registration_of(clone)
-    summary = importing.import_clone(store, registration, files)
+    summary = importing.import_clone(store, registration, files, checkpoints)
     build, record = built(store, None, refresh=True)
     mirror = build.snapshot.mirrors[f"{CLONE}{registration['host']} {registration['repo']}"]
     if mirror.error:

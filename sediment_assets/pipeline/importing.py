@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import chain
 
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.text import canonical, escape, fingerprint
@@ -11,6 +12,7 @@ from sediment_assets.pipeline.reading import in_load_order, read_file
 from sediment_assets.pipeline.store import Store
 from sediment_assets.sources.records import Line, Reading, Record
 from sediment_resources.inputs import InputFile
+from sediment_resources.mirror.checkpoints import Checkpoints
 from sediment_resources.mirror.clone import Clone
 from sediment_resources.mirror.origin import default_branch, name_of
 
@@ -32,7 +34,9 @@ def _registrations(store: Store, registration: Row) -> Iterator[Record]:
         yield Record("clone_registrations", registration | fields, Line(1, canonical(registration).encode()))
 
 
-def import_clone(store: Store, registration: Row, transcripts: list[InputFile]) -> Summary:
+def import_clone(
+    store: Store, registration: Row, transcripts: list[InputFile], checkpoints: Checkpoints | None = None
+) -> Summary:
     """Store the registration and the transcripts' facts, and link each of their sessions to the repository."""
     intake, files, linked = Intake(store), in_load_order(transcripts), set()
 
@@ -47,7 +51,11 @@ def import_clone(store: Store, registration: Row, transcripts: list[InputFile]) 
             yield reading
 
     intake.add(registration["path"], _registrations(store, registration))
-    for number, file in enumerate(files, 1):
-        log.info("reading transcript %d of %d", number, len(files))
-        read_file(intake, file, through=with_links)
+    held, count = (checkpoints.transcripts(), len(checkpoints.copies)) if checkpoints else ((), 0)
+    for number, file in enumerate(chain(files, held), 1):
+        log.info("reading transcript %d of %d", number, len(files) + count)
+        if file:
+            read_file(intake, file, through=with_links)
+        else:
+            intake.summary.files["repeated by a later checkpoint"] += 1
     return intake.flush()

@@ -10,13 +10,13 @@ from sediment_assets.sources.canonical import table_of
 from sediment_assets.sources.formats import open_reader
 from sediment_assets.sources.lines import split_records
 from sediment_assets.sources.records import Line, Reading, Source, Unreadable
-from sediment_resources.inputs import InputFile, find_files
+from sediment_resources.inputs import InputFile, Readable, find_files
 
 UNKNOWN_FORMAT = "its format is not known; a file of canonical facts must be named after its table, as in pushes.jsonl"
 log = logging.getLogger("sediment")
 
 
-def _lines(file: InputFile) -> Iterator[Line | Unreadable]:
+def _lines(file: Readable) -> Iterator[Line | Unreadable]:
     number = 0
     try:
         with file.open() as stream:
@@ -27,13 +27,11 @@ def _lines(file: InputFile) -> Iterator[Line | Unreadable]:
         yield Unreadable("unreadable_file", f"cannot be read from here on: {error}", Line(number + 1, b""))
 
 
-def open_source(file: InputFile) -> Source:
+def open_source(file: Readable) -> Source:
     return Source(file.name, _lines(file), file.settled)
 
 
-def read_file(
-    intake: Intake, file: InputFile, through: Callable[[Iterator[Reading]], Iterable[Reading]] = iter
-) -> None:
+def read_file(intake: Intake, file: Readable, through: Callable[[Iterator[Reading]], Iterable[Reading]] = iter) -> None:
     """Take in a file of any known format. `through` may add to, or filter, what its reader gives."""
     readings = open_reader(open_source(file))
     outcome = "of unknown format" if readings is None else "read"

@@ -1,5 +1,6 @@
 """A developer's clone, and the agent sessions that work in it."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -33,6 +34,24 @@ class Desk(Repository):
         """The agent writes a file, which is committed as it is."""
         self.session.edit(path, "", self.code(name, lines))
         return self.commit({path: self.code(name, lines)})
+
+    def keep(self, ref, files):
+        """Commit files to a ref that shares no history with the work."""
+        self.git("switch", "--quiet", *(["--detach", ref] if self.git("for-each-ref", ref) else ["--orphan", "aside"]))
+        sha = self.commit(files)
+        self.switch("main")
+        self.git("update-ref", ref, sha)
+        self.git("update-ref", "-d", "refs/heads/aside")
+
+    def checkpoint(self, checkpoint_id, session_id="session"):
+        """Keep the session so far, as Entire does."""
+        folder, named = f"{checkpoint_id[:2]}/{checkpoint_id[2:]}", {"checkpoint_id": checkpoint_id}
+        files = {
+            f"{folder}/metadata.json": json.dumps(named),
+            f"{folder}/0/metadata.json": json.dumps(named | {"session_id": session_id}),
+            f"{folder}/0/full.jsonl": self.session.encode(),
+        }
+        self.keep("refs/heads/entire/checkpoints/v1", files)
 
     def save(self):
         self.transcripts.mkdir(exist_ok=True)
