@@ -52,6 +52,10 @@ def _attempts() -> Iterator[None]:
     raise ResourceError("a table is being written by too many others at once; run the command again")
 
 
+def _file_name(content: str) -> str:
+    return f"part-{content}-{uuid.uuid4().hex}.parquet"
+
+
 def _files(table: DeltaTable) -> list[DataFile]:
     actions = pl.DataFrame(table.get_add_actions())
     return sorted(DataFile(*file) for file in actions.select("path", "size_bytes", "num_records").iter_rows())
@@ -116,12 +120,20 @@ class Table:
         labels = (info.get("label") for info in self.actions(table.version(), "commitInfo"))
         return Version(table.version(), _files(table), next(labels, None))
 
-    def write(self, row_groups: Iterable[pa.Table]) -> list[DataFile]:
+    def write_again(self, present: Sequence[DataFile], content: str) -> list[DataFile]:
+        """The file that was written with this name for its `content`, if any. A commit needs it under a new name."""
+        for file in present:
+            if file.name.startswith(f"part-{content}-"):
+                self.objects.copy(f"{self.path}/{file.name}", f"{self.path}/{(name := _file_name(content))}")
+                return [file._replace(name=name)]
+        return []
+
+    def write(self, row_groups: Iterable[pa.Table], content: str = "whole") -> list[DataFile]:
         """Write one data file, or none if there are no rows. Text columns may be dictionary-encoded."""
         groups = (group for group in row_groups if group.num_rows)
         if (group := next(groups, None)) is None:
             return []
-        name, rows = f"part-{uuid.uuid4().hex}.parquet", 0
+        name, rows = _file_name(content), 0
         with self.objects.create(f"{self.path}/{name}") as stream:
             options = {"compression": "zstd", "compression_level": 3, "dictionary_pagesize_limit": DICTIONARY_BYTES}
             with pq.ParquetWriter(

@@ -125,6 +125,7 @@ class Folder(Objects):
         (self.path / target).parent.mkdir(parents=True, exist_ok=True)
         try:
             os.link(self.path / source, self.path / target)
+            os.utime(self.path / target)  # or gc might take it for an old leftover before it is committed
         except FileExistsError:
             pass
         except OSError:  # the file system has no hard links

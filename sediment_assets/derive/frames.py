@@ -1,5 +1,6 @@
 """What steps return, and the few frame operations that they share."""
 
+import io
 from typing import NamedTuple
 
 import polars as pl
@@ -63,3 +64,9 @@ def field_of_each(column: str, name: str) -> pl.Expr:
 def tally(skips: pl.DataFrame) -> dict[str, int]:
     """How often each reason occurs."""
     return dict(skips.group_by("reason").len().sort("reason").iter_rows())
+
+
+def as_parquet(rows: pl.DataFrame) -> bytes:
+    """Equal frames give equal bytes, so their hash can name the rows."""
+    rows.rechunk().write_parquet(buffer := io.BytesIO(), compression_level=1, statistics=False)
+    return buffer.getvalue()

@@ -71,7 +71,7 @@ class Renderer:
     def _batch_bytes(self) -> int:
         return WHOLE_CHAT_BYTES if self._chat == "messages" else BATCH_BYTES
 
-    def _conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
         unresolved = {name for name in (self._chat, "raw") if rows.schema.get(name) == pl.List(pl.Binary)}
         return conform(rows, self.shape, self.origin, keep=unresolved)
 
@@ -82,7 +82,7 @@ class Renderer:
 
     def lines(self, rows: pl.DataFrame, style: Style = PLAIN) -> Iterator[str]:
         """Each row as JSON text, in order."""
-        for batch in _batches(self._conformed(rows), self._batch_bytes):
+        for batch in _batches(self.conformed(rows), self._batch_bytes):
             hashes = hashes_in(batch.drop(self._chat, "raw", strict=False).to_struct())
             write = json_writer(self.shape, style, self.messages.texts(hashes))
             if self.mapper:
@@ -102,11 +102,11 @@ class Renderer:
     def row_groups(self, rows: pl.DataFrame) -> Iterator[pa.Table]:
         """The rows for a Delta table. Those of a session lie together, so that their prompts compress well."""
         if self.mapper is None:
-            for batch in _batches(self._conformed(rows), BATCH_BYTES):
+            for batch in _batches(self.conformed(rows), BATCH_BYTES):
                 whole = _spelled(batch.to_struct().rechunk().to_arrow(), kind_of(self.shape), self.messages.texts)
                 yield pa.Table.from_struct_array(whole)
             return
-        for batch in _batches(self._conformed(rows.sort("session_id", maintain_order=True)), self._batch_bytes):
+        for batch in _batches(self.conformed(rows.sort("session_id", maintain_order=True)), self._batch_bytes):
             prompts = self._prompts(batch)
             sizes = pl.Series([sum(map(len, texts)) for texts in prompts])
             start = 0

@@ -9,13 +9,14 @@ import polars as pl
 from sediment_assets.contracts.builds import BuildRecord, Snapshot, TableVersion
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.kinds import schema_of
-from sediment_assets.contracts.text import fingerprint
+from sediment_assets.contracts.text import content_hash, fingerprint
+from sediment_assets.derive.blocks import in_blocks
 from sediment_assets.derive.citations import facts_in
+from sediment_assets.derive.frames import as_parquet
 from sediment_assets.exports.render import Renderer
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.ledger import (
     Manifest,
-    builds_table,
     current_build,
     current_revision,
     latest_build,
@@ -26,8 +27,6 @@ from sediment_assets.pipeline.snapshots import save_snapshot
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
 from sediment_assets.pipeline.store import Store
 from sediment_resources.delta import DataFile, Table, Version
-
-__all__ = ["builds_table", "current_build", "latest_build"]
 
 
 def generation_table(store: Store, generation: str, name: str) -> Table:
@@ -57,8 +56,13 @@ def _table(build: Build, name: str) -> Table:
     return generation_table(build.store, build.snapshot.generation, name)
 
 
+def _stamped(build: Build, rows: str) -> str:
+    """A name for what these rows become in a table of the generation."""
+    return fingerprint(rows, build.snapshot.org_id, build.snapshot.code)
+
+
 def _content(build: Build, name: str) -> str:
-    return fingerprint(build.content(name), build.snapshot.org_id, build.snapshot.code)
+    return _stamped(build, build.content(name))
 
 
 def written(build: Build, name: str) -> TableVersion | None:
@@ -69,13 +73,23 @@ def written(build: Build, name: str) -> TableVersion | None:
 
 
 def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFile]:
-    """Write the rows of a share of the sessions. No reader sees them until `commit_table`."""
+    """Write the rows of a share of the sessions. No reader sees them until `commit_table`.
+
+    A block of sessions whose rows have not changed keeps its file.
+    """
     rows = build.rows(name)
     if shards > 1:
         sessions = rows["session_id"].fill_null("") if "session_id" in rows else pl.repeat("", rows.height, eager=True)
         ours = [session for session in sessions.unique() if zlib.crc32(session.encode()) % shards == shard]
         rows = rows.filter(sessions.is_in(ours))
-    return _table(build, name).write(renderer(build, name).row_groups(rows))
+    table, render, files = _table(build, name), renderer(build, name), []
+    blocks = in_blocks(rows, build.rows("session_blocks"))
+    present = table.files() if len(blocks) > 1 else []
+    for block in blocks:
+        rows_hash = content_hash(as_parquet(render.conformed(block))).hex() if len(blocks) > 1 else build.content(name)
+        content = _stamped(build, f"{shard}/{shards} {rows_hash}")
+        files += table.write_again(present, content) or table.write(render.row_groups(block), content)
+    return files
 
 
 def commit_table(build: Build, name: str, files: Sequence[DataFile]) -> TableVersion:

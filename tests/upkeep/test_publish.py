@@ -102,3 +102,21 @@ def test_a_build_that_holds_a_quarantined_fact_is_not_published(lake, work, monk
     with pytest.raises(InputError, match=f"holds the quarantined inference_calls {call}"):
         lake.publish()
     assert current_build(lake.store) is None
+
+
+def test_a_new_session_leaves_the_files_of_older_blocks_as_they_were(lake, work, monkeypatch):
+    monkeypatch.setattr("sediment_assets.derive.blocks.BLOCK_CALLS", 2)
+
+    def written_files():
+        build = lake.build()
+        table = generation_table(lake.store, build.snapshot.generation, "sft_curated")
+        publish.write_table(build, "sft_curated")
+        rows = sorted(table.scan().collect()["metadata"].struct["completion_id"])
+        return rows, {(lake.store.local_folder / table.path / file.name).stat().st_ino for file in table.files()}
+
+    calls = [work() for _ in range(5)]
+    _, before = written_files()
+    calls.append(work())
+    rows, after = written_files()
+    assert rows == calls
+    assert (len(before), len(after), len(before & after)) == (3, 3, 2)

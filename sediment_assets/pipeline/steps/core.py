@@ -2,6 +2,7 @@
 
 from sediment_assets.contracts import artifacts
 from sediment_assets.derive import (
+    blocks,
     ci,
     commits,
     completions,
@@ -28,6 +29,7 @@ STEPS: dict[str, Step] = {
     "call_decisions": Step(decisions.call_decisions),
     "session_families": Step(families.session_families),
     "session_splits": Step(split.session_splits),
+    "session_blocks": Step(blocks.session_blocks),
     "turns": Step(rollouts.turns),
     "session_commits": Step(rollouts.session_commits),
     "ci_resolutions": derived_table(ci.ci_resolutions, artifacts.CIResolution),
