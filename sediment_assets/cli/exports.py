@@ -109,10 +109,10 @@ def recovery(
     as_json: Json = False,
 ) -> None:
     """Diffs that turned CI from red to green."""
-    from sediment_assets.exports.recovery import pair_counters
+    from sediment_assets.exports.counters import pair_counters
 
     build = _source(None, policy)
-    _export(build, "recovery", "recovery", out, as_json, pair_skipped=pair_counters(build.skips, build.rows))
+    _export(build, "recovery", "recovery", out, as_json, pair_skipped=pair_counters(build))
 
 
 @app.command()

@@ -1,5 +1,119 @@
 """Commands that print reports."""
 
+import json
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
-app = typer.Typer()
+from sediment_assets.cli.console import print_table
+from sediment_assets.cli.options import Json, PolicyName, built
+
+if TYPE_CHECKING:
+    from sediment_assets.contracts.shape import Shape
+    from sediment_assets.pipeline.build import Build
+
+app = typer.Typer(help="Print a report on a build.", no_args_is_help=True)
+log = logging.getLogger("sediment")
+
+Org = Annotated[str | None, typer.Option(metavar="ID", help="In place of SEDIMENT_ORG_ID.")]
+Mirrors = Annotated[Path | None, typer.Option(metavar="DIR", help="In place of SEDIMENT_MIRROR_PATH.")]
+Database = Annotated[str | None, typer.Option(hidden=True)]
+
+
+def _build(policy: str | None, org: str | None, mirror_path: Path | None, database_url: str | None) -> "Build":
+    from sediment_assets.pipeline.store import Store
+    from sediment_resources.settings import Settings
+
+    if database_url:
+        log.warning("--database-url is ignored: facts are read from the lakehouse")
+    given = {"org_id": org, "mirror_path": mirror_path}
+    return built(Store(Settings(**{name: value for name, value in given.items() if value})), policy)[0]
+
+
+def _show(report: "Shape", as_json: bool) -> None:
+    from sediment_assets.reports.tables import tables
+
+    if as_json:
+        print(json.dumps(report.model_dump(), default=str))
+        return
+    for title, columns, rows in tables(report):
+        if rows:
+            print(title)
+            print_table(columns, rows)
+            print()
+
+
+@app.command()
+def lifecycle(
+    policy: PolicyName = None,
+    as_json: Json = False,
+    org: Org = None,
+    mirror_path: Mirrors = None,
+    database_url: Database = None,
+) -> None:
+    """Accepted work, from the edit to the merge."""
+    from sediment_assets.reports.lifecycle import lifecycle
+
+    _show(lifecycle(_build(policy, org, mirror_path, database_url)), as_json)
+
+
+@app.command()
+def merge_retention(
+    rows_out: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write the rows, as JSON Lines.")
+    ] = None,
+    policy: PolicyName = None,
+    as_json: Json = False,
+    org: Org = None,
+    mirror_path: Mirrors = None,
+    database_url: Database = None,
+) -> None:
+    """How much attributed code lasted through review."""
+    from sediment_assets.pipeline.files import replace_files
+    from sediment_assets.pipeline.publish import renderer
+    from sediment_assets.reports.merge_retention import merge_retention
+
+    build = _build(policy, org, mirror_path, database_url)
+    if rows_out:
+        lines = renderer(build, "merge_retentions").lines(build.rows("merge_retentions"))
+        replace_files(rows_out.parent, {rows_out.name: lines})
+    _show(merge_retention(build), as_json)
+
+
+@app.command()
+def abandonment(
+    grace_horizon_days: Annotated[int | None, typer.Option(min=1, help="In place of the policy's.")] = None,
+    policy: PolicyName = None,
+    as_json: Json = False,
+    org: Org = None,
+    mirror_path: Mirrors = None,
+    database_url: Database = None,
+) -> None:
+    """Which sessions went on to a commit, and which never did."""
+    from sediment_assets.contracts.policy import AbandonmentPolicy
+    from sediment_assets.pipeline.build import Build
+    from sediment_assets.reports.abandonment import abandonment
+
+    build = _build(policy, org, mirror_path, database_url)
+    if not (stated := build.snapshot.policy).abandonment:
+        log.warning("this policy calls no session abandoned or in flight; --policy thorough does")
+    elif grace_horizon_days:  # only the steps that read it run again, and no table is written
+        trial = stated.model_copy(update={"abandonment": AbandonmentPolicy(grace_horizon_days=grace_horizon_days)})
+        build = Build(build.store, build.snapshot.model_copy(update={"policy": trial}))
+    _show(abandonment(build, grace_horizon_days), as_json)
+
+
+@app.command()
+def recovery_yield(
+    policy: PolicyName = None,
+    as_json: Json = False,
+    org: Org = None,
+    mirror_path: Mirrors = None,
+    database_url: Database = None,
+) -> None:
+    """How many CI failures gave a recovery."""
+    from sediment_assets.reports.recovery_yield import recovery_yield
+
+    _show(recovery_yield(_build(policy, org, mirror_path, database_url)), as_json)

@@ -7,6 +7,8 @@ import polars as pl
 
 Range = tuple[str | None, str]
 """A base commit, or None for the empty tree, and a head commit."""
+Place = tuple[str, str]
+"""A commit, and a path in it."""
 
 
 class Messages(Protocol):
@@ -42,6 +44,12 @@ class History(Protocol):
 
         With `touching`, a range that changes no such path gives an empty patch.
         """
+
+    def renames(self, repository: str, ranges: Sequence[Range]) -> Iterator[tuple[Range, dict[str, str] | None]]:
+        """Each range, and the new path of each file that it renames (None if git fails)."""
+
+    def files(self, repository: str, places: Sequence[Place]) -> Iterator[tuple[list[Place], bytes | None]]:
+        """The places that hold a regular file, grouped by its content, which is None if the blob is missing."""
 
 
 class Memo(Protocol):

@@ -90,6 +90,7 @@ def edited_files(
         )
     found = memo("added_lines", wanted.select(COMMIT), ADDED, compute)
     files = found.explode("files").unnest("files").filter(pl.col("file_path").is_in(names.implode()))
-    rows = files.filter(pl.col("lines").list.len() > 0).drop("reason")
+    # A file that could not be read stays, without lines: an edit of it is not known to be lost.
+    rows = files.filter((pl.col("lines").list.len() > 0) | (pl.col("reason") == "blob_missing")).drop("reason")
     unavailable = skipped(wanted.join(found, on=COMMIT, how="anti"), "commit", "commit_diff_unavailable")
     return derived(rows.sort(*COMMIT, "file_path"), unavailable, skipped(files, "file"))

@@ -16,13 +16,14 @@ EVIDENCE_ORDER = [
 
 def attributed_completions(
     attributions: pl.DataFrame,
+    abandoned_calls: pl.DataFrame,
     call_decisions: pl.DataFrame,
     ci_resolutions: pl.DataFrame,
     observed_edges: pl.DataFrame,
     session_splits: pl.DataFrame,
 ) -> Derived:
-    """One row per attribution, with the call's decisions and the commit's CI outcomes."""
-    rows = attach(attributions, call_decisions, "inference_call_id")
+    """One row per attribution or abandoned call, with the call's decisions and the commit's CI outcomes."""
+    rows = attach(pl.concat([attributions, abandoned_calls], how="diagonal"), call_decisions, "inference_call_id")
     rows = attach(rows, ci_resolutions.select(*COMMIT, "ci_outcomes"), COMMIT)
     rows = attach(attach(rows, observed_edges, EDGE), session_splits, "session_id")
-    return Derived(rows.with_columns(abandonment=None).sort(EVIDENCE_ORDER))
+    return Derived(rows.sort(EVIDENCE_ORDER))

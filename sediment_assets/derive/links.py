@@ -9,7 +9,7 @@ import polars as pl
 from sediment_assets.contracts.forge_facts import SessionCommitObservation
 from sediment_assets.contracts.services import History
 from sediment_assets.derive.diffs import git_text
-from sediment_assets.derive.frames import COMMIT, EDGE, Derived, derived, packed, skipped
+from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, derived, field_of_each, packed, skipped
 from sediment_assets.derive.repositories import IDENTIFIED, LEGACY, located
 
 NOTES_REF = "refs/notes/sediment"
@@ -22,6 +22,12 @@ def observed_edges(session_commit_observations: pl.DataFrame, repository_evidenc
     facts = located(session_commit_observations, "session_commit_observations", repository_evidence)
     ordered = facts.drop_nulls("repository").sort("captured_at", "observation_id")
     return Derived(ordered.group_by(EDGE).agg(session_commit_observations=packed(SessionCommitObservation)).sort(EDGE))
+
+
+def with_observation_ids(rows: pl.DataFrame, observed_edges: pl.DataFrame) -> pl.DataFrame:
+    """Add the sorted `session_commit_observation_ids` of each row's commit and session."""
+    ids = field_of_each("session_commit_observations", "observation_id").list.sort()
+    return attach(rows, observed_edges.select(*EDGE, session_commit_observation_ids=ids), EDGE)
 
 
 def _is_stamp(entry: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Protocol
 import polars as pl
 
 from sediment_assets.contracts.builds import Snapshot
-from sediment_assets.derive.frames import COMMIT, first_reason, tally
+from sediment_assets.derive.frames import COMMIT, tally
 
 MINUTE = 60_000_000  # in microseconds, as Python integers: a lookback may reach beyond any date
 _DIFF_REASONS = ["commit_diff_unavailable", "no_code_diff", "unsupported_diff_section", "malformed_diff_section"]
@@ -68,16 +68,26 @@ def ci_counters(build: Results) -> Counter[str]:
     return declined(build, "ci_outcome") + counters(build.skips("ci_resolutions"))
 
 
-def session_counters(build: Results) -> Counter[str]:
-    """One count for each session that has a decision, and if there is any, one for each declined observation."""
-    sessions = build.rows("developer_decisions").group_by("session_id").agg(pl.col("accepted").any())
-    if sessions.is_empty():
-        return Counter()
-    observed = pl.col("session_id").is_in(build.rows("observed_edges")["session_id"].implode())
-    reason = first_reason(
-        no_accepted_decision=~pl.col("accepted"), reached_a_commit=observed, session_commit_unobserved=pl.lit(True)
+def session_counters(build: Results, sessions: pl.Series | None = None) -> Counter[str]:
+    """Why sessions gave no negative completion, and if any has a decision, why observations were declined."""
+    committed = build.rows("session_outcomes").filter(status="committed")
+    reasons = pl.concat(
+        [
+            build.skips("session_outcomes", "abandoned_calls").select("session_id", "reason"),
+            committed.select("session_id", reason=pl.lit("reached_a_commit")),
+        ]
     )
-    return declined(build, "observation") + counters(sessions.select(reason))
+    counts = counters(reasons if sessions is None else reasons.filter(pl.col("session_id").is_in(sessions.implode())))
+    return counts and declined(build, "observation") + counts
+
+
+def pair_counters(build: Results) -> dict[str, int]:
+    """Why CI outcomes gave no recovery. A workflow without a mirror is named even if it lost no pair."""
+    unmirrored = {} if build.rows("ci_streams")["mirrored"].all() else {"mirror_absent": 0}
+    counts = (
+        ci_counters(build) + declined(build, "observation") + counters(build.skips("ci_streams", "recovery_samples"))
+    )
+    return {} if build.rows("ci_outcomes").is_empty() else dict(sorted((unmirrored | counts).items()))
 
 
 def _completion_counters(build: Results) -> Counter[str]:

@@ -11,6 +11,7 @@ from sediment_resources.mirror.command import Git
 from sediment_resources.mirror.mirrors import Mirrors
 
 Range = tuple[str | None, str]
+Place = tuple[str, str]
 
 _CHANGE = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0")
 _SUBMODULE, _ABSENT = b"160000", b"000000"
@@ -79,6 +80,36 @@ class MirrorHistory:
             pathspec = [f":(exclude,literal){path}" for path in paths]
             for span, patch in _diff_tree(git, spans, "-p", "-M", "-l1000", "--", *pathspec):
                 yield span, patch, list(paths)
+
+    def renames(self, repository: str, ranges: Sequence[Range]) -> Iterator[tuple[Range, dict[str, str] | None]]:
+        options = ["--name-status", "-z", "-r", "-M", "-l1000", "--diff-filter=R"]
+        for span, listing in _diff_tree(self._git(repository), ranges, *options):
+            words = (listing or b"").decode(errors="replace").split("\0")
+            yield span, None if listing is None else dict(zip(words[1::3], words[2::3], strict=True))
+
+    def files(self, repository: str, places: Sequence[Place]) -> Iterator[tuple[list[Place], bytes | None]]:
+        git = self._git(repository)
+        blobs = _regular_files(git, places)
+        return zip(blobs.values(), git.objects(list(blobs)), strict=True)
+
+
+def _regular_files(git: Git, places: Sequence[Place]) -> dict[str, list[Place]]:
+    """The places of each blob. Trees are read a level at a time, as `commit:path` would take a link for a file."""
+    blobs, trees = defaultdict(list), defaultdict(list)
+    for place in places:
+        trees[f"{place[0]}^{{tree}}"].append((place, place[1].encode().split(b"/")))
+    while trees:
+        level, trees = trees, defaultdict(list)
+        for seekers, tree in zip(level.values(), git.objects(list(level)), strict=True):
+            entry = rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(seekers[0][0][0]) // 2)
+            entries = {name: (mode, oid) for mode, name, oid in re.findall(entry, tree or b"")}
+            for place, (name, *below) in seekers:
+                mode, oid = entries.get(name, (b"", b""))
+                if below and mode == b"40000":
+                    trees[oid.hex()].append((place, below))
+                elif not below and mode.startswith(b"100"):
+                    blobs[oid.hex()].append(place)
+    return blobs
 
 
 def _changed_blobs(listing: bytes, touching: Callable[[str], bool] | None) -> dict[str, set[str]]:

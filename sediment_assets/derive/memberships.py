@@ -1,0 +1,125 @@
+"""Which merged pull request holds each attributed commit, answered from the commit graph."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from sediment_assets.derive.commits import Graph, Graphs
+from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, derived, first_reason, skipped
+from sediment_assets.derive.links import with_observation_ids
+from sediment_assets.derive.pulls import PULL
+from sediment_assets.derive.repositories import located, names_of
+
+REASONS = {
+    "ancestry_unresolved": "ancestry_check_failed",
+    "without_merge": "attribution_without_merge",
+    "ambiguous": "ambiguous_pr_membership",
+}
+_FOUND = pl.Schema({"repository": pl.String(), "target": pl.String(), "merge_ids": pl.List(pl.String)})
+
+
+class Merge(NamedTuple):
+    merge_id: str
+    base_sha: str
+    heads: list[dict[str, str]]
+    """Each `head_sha` that the pull request has had, and the `source` repository that should hold it."""
+    tested: list[str]
+    """The commits that CI ran on for this pull request. They belong to it, whatever a rebase did since."""
+
+
+def with_sources(facts: pl.DataFrame, table: str, evidence: pl.DataFrame) -> pl.DataFrame:
+    """Merges or revisions, with the `repository` that they aim at and the `source` of their head, or nulls."""
+    heads = evidence.filter(role="head_repo").with_columns(role=pl.lit("repo"))
+    return located(located(facts, table, heads).rename({"repository": "source"}), table, evidence)
+
+
+def _brought(target: Graph, source: Graph, base: str, head: str, asked: set[str]) -> tuple[set[str], set[str]]:
+    """The commits that a head adds to a base, and those among `asked` of which the graphs cannot say."""
+    if head not in source:
+        return set(), asked
+    strangers = set() if source is target else {sha for sha in asked if sha not in source}
+    if base not in target:
+        return set(), strangers | source.between(None, head)
+    if base in source:
+        return source.between(base, head), strangers
+    return source.between(None, head) - target.between(None, base), strangers
+
+
+def _holders(
+    repository: str, commits: Iterable[str], merges: Iterable[Merge], graphs: Graphs
+) -> Iterator[tuple[str, str, list[str]]]:
+    """The merges that hold each commit. A commit that any merge leaves in doubt is left out."""
+    certain, holders = set(commits), defaultdict(list)
+    for merge in merges:
+        held, doubted = set(merge.tested), set[str]()
+        for head in merge.heads:
+            source = graphs[head["source"] or ""]
+            brought, unknown = _brought(graphs[repository], source, merge.base_sha, head["head_sha"], certain)
+            held |= brought
+            doubted |= unknown
+        certain -= doubted - held
+        for sha in held & certain:
+            holders[sha].append(merge.merge_id)
+    return ((repository, sha, holders[sha]) for sha in certain)
+
+
+def _merges(merges: pl.DataFrame, revisions: pl.DataFrame, tested: pl.DataFrame) -> pl.DataFrame:
+    pushed = [revisions.select(*PULL, "source", head_sha=name) for name in ("head_sha", "previous_head_sha")]
+    earlier = pl.concat(pushed).drop_nulls("head_sha").join(merges.select(*PULL, "merge_id"), on=PULL)
+    heads = pl.concat(rows.select("merge_id", "source", "head_sha") for rows in (merges, earlier)).unique()
+    rows = merges.join(heads.group_by("merge_id").agg(heads=pl.struct("source", "head_sha")), on="merge_id")
+    return attach(rows, tested.group_by(PULL).agg(tested="target"), PULL)
+
+
+def merge_memberships(
+    attributions: pl.DataFrame,
+    observed_edges: pl.DataFrame,
+    pull_request_merges: pl.DataFrame,
+    pull_request_revisions: pl.DataFrame,
+    ci_outcomes: pl.DataFrame,
+    repository_evidence: pl.DataFrame,
+    repository_renames: pl.DataFrame,
+    commits: pl.DataFrame,
+) -> Derived:
+    """One row per attribution whose session was observed on its commit: the one merge that holds it, or why none."""
+    merges = with_sources(pull_request_merges, "pull_request_merges", repository_evidence)
+    revisions = with_sources(pull_request_revisions, "pull_request_revisions", repository_evidence)
+    runs = located(ci_outcomes.drop_nulls("pr_number"), "ci_outcomes", repository_evidence)
+    # A declined fact under one of a repository's names may be about any of its commits.
+    declined = pl.concat(
+        facts.filter(pl.col("repository").is_null()).select("repo") for facts in (merges, revisions, runs)
+    )
+    names = pl.concat(
+        [names_of(repository_evidence, repository_renames), attributions.select("repository", "repo").unique()]
+    )
+    clouded = names.join(declined, on="repo", how="semi")
+
+    targets = commits.select(*COMMIT, "target")
+    candidates = attach(attributions.join(observed_edges, on=EDGE, how="semi"), targets, COMMIT)
+    pulls, graphs = _merges(merges, revisions, runs.join(targets, on=COMMIT)), Graphs(commits)
+    found: list[tuple[str, str, list[str]]] = []
+    for (repository,), asked in candidates.join(clouded, on="repository", how="anti").group_by("repository"):
+        listed = pulls.filter(repository=repository).select(Merge._fields).iter_rows()
+        found += _holders(repository, asked["target"].unique(), map(Merge._make, listed), graphs)
+
+    holders = pl.col("merge_ids").list.len()
+    status = first_reason(
+        ancestry_unresolved=holders.is_null(), without_merge=holders == 0, ambiguous=holders > 1, joined=holders == 1
+    )
+    rows = candidates.join(pl.DataFrame(found, _FOUND, orient="row"), on=["repository", "target"], how="left")
+    rows = rows.with_columns(
+        status=status,
+        merge_id=pl.when(holders == 1).then(pl.col("merge_ids").list.first()),
+        source_commit_sha="commit_sha",
+        source_file_path="file_path",
+        attribution_similarity_score="similarity_score",
+    )
+    rows = with_observation_ids(attach(rows, merges.select("merge_id", "pr_number"), "merge_id"), observed_edges)
+    unobserved = attributions.select(EDGE).unique().join(observed_edges, on=EDGE, how="anti")
+    return derived(
+        rows.drop("merge_ids").sort(*COMMIT, "file_path", "inference_call_id"),
+        skipped(rows.with_columns(reason=pl.col("status").replace_strict(REASONS, default=None)), "attribution"),
+        skipped(unobserved, "session_commit", "session_commit_unobserved"),
+    )
