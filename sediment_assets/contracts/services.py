@@ -45,6 +45,14 @@ class History(Protocol):
         With `touching`, a range that changes no such path gives an empty patch.
         """
 
+    def messages(self, repository: str, shas: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """Each commit and its message."""
+
+    def changes(
+        self, repository: str, ranges: Sequence[Range]
+    ) -> Iterator[tuple[Range, list[tuple[str, str, str]] | None]]:
+        """Each range, and the path and the old and new blob id of each file that it changes (None if git fails)."""
+
     def renames(self, repository: str, ranges: Sequence[Range]) -> Iterator[tuple[Range, dict[str, str] | None]]:
         """Each range, and the new path of each file that it renames (None if git fails)."""
 

@@ -1,8 +1,9 @@
 """The commit graph. It is read once, and ranges and ancestry are answered from it."""
 
 import heapq
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, islice
 
 import polars as pl
@@ -99,6 +100,15 @@ class Graph:
             *_, place = heapq.heappop(queue)
             yield self._shas[place]
             reached = self._parents[place]
+
+
+def branch_tips(refs: Mapping[str, str], graph: Graph) -> dict[str, list[str]]:
+    """The tips of each branch: the local one, its origin's, and the forge's where that is a mirror of its own."""
+    tips = defaultdict(list)
+    for name, oid in sorted(refs.items()):
+        if (branch := re.match("refs/(?:heads|remotes/origin)/([^~]+)", name)) and oid in graph:
+            tips[branch[1]].append(oid)
+    return dict(tips)
 
 
 class Graphs(dict[str, Graph]):

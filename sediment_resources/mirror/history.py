@@ -13,6 +13,7 @@ from sediment_resources.mirror.mirrors import Mirrors
 Range = tuple[str | None, str]
 Place = tuple[str, str]
 
+_LISTING = ("--raw", "-z", "-r", "--no-renames", "--no-abbrev")
 _CHANGE = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0")
 _SUBMODULE, _ABSENT = b"160000", b"000000"
 
@@ -61,7 +62,7 @@ class MirrorHistory:
     ) -> Iterator[tuple[Range, bytes | None, list[str]]]:
         git = self._git(repository)
         blobs: dict[Range, dict[str, set[str]]] = {}
-        for span, listing in _diff_tree(git, ranges, "--raw", "-z", "-r", "--no-renames", "--no-abbrev"):
+        for span, listing in _diff_tree(git, ranges, *_LISTING):
             if listing is None:
                 yield span, None, []
             elif changed := _changed_blobs(listing, touching):
@@ -80,6 +81,18 @@ class MirrorHistory:
             pathspec = [f":(exclude,literal){path}" for path in paths]
             for span, patch in _diff_tree(git, spans, "-p", "-M", "-l1000", "--", *pathspec):
                 yield span, patch, list(paths)
+
+    def messages(self, repository: str, shas: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        commits = self._git(repository).objects(list(shas))
+        return zip(shas, ((commit or b"").partition(b"\n\n")[2] for commit in commits), strict=True)
+
+    def changes(
+        self, repository: str, ranges: Sequence[Range]
+    ) -> Iterator[tuple[Range, list[tuple[str, str, str]] | None]]:
+        for span, listing in _diff_tree(self._git(repository), ranges, *_LISTING):
+            found = _CHANGE.findall(listing or b"")
+            files = [(path.decode(errors="replace"), old.decode(), new.decode()) for _, _, old, new, path in found]
+            yield span, None if listing is None else files
 
     def renames(self, repository: str, ranges: Sequence[Range]) -> Iterator[tuple[Range, dict[str, str] | None]]:
         options = ["--name-status", "-z", "-r", "-M", "-l1000", "--diff-filter=R"]
