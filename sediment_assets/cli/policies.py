@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sediment_assets.pipeline.store import Store
 
 app = typer.Typer()
-policy_app = typer.Typer(help="List policies, show one, or make one active.", no_args_is_help=True)
+policy_app = typer.Typer(help="List policies, show or store one, or make one active.", no_args_is_help=True)
 
 BUILD_HELP = "A build id, a generation, or a policy (which is built if need be)."
 POLICY_HELP = "A TOML file, default, thorough, or a stored policy's digest."
@@ -140,6 +140,17 @@ def show(
     found = find_policy(open_store(), policy)
     document = found.model_dump()
     print_json(document) if as_json else print(f"# digest {found.digest}", *_toml_lines(document), sep="\n")
+
+
+@policy_app.command()
+def add(policy: Annotated[str, typer.Argument(help="A TOML file.")]) -> None:
+    """Store a policy without building it, and print the generation to backfill in the UI."""
+    from sediment_assets.contracts.builds import Generation
+    from sediment_assets.pipeline.ledger import current_revision
+    from sediment_assets.pipeline.policies import find_policy, remember
+
+    store = open_store()
+    print(Generation.of(current_revision(store), remember(store, find_policy(store, policy))))
 
 
 @policy_app.command()

@@ -12,10 +12,11 @@ from sediment_assets.contracts.text import fingerprint
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import GENERATIONS, Lakehouse, discreet
 from sediment_assets.pipeline.landing import unread_files
-from sediment_assets.pipeline.ledger import latest_build
+from sediment_assets.pipeline.ledger import snapshot_of
 from sediment_assets.pipeline.policies import active_policy
+from sediment_assets.pipeline.publish import current_table
 from sediment_assets.pipeline.runs import buildable_generations
-from sediment_assets.pipeline.snapshots import load_snapshot
+from sediment_assets.pipeline.steps import TRAINING
 from sediment_assets.pipeline.store import Facts, Store
 from sediment_resources.settings import Settings
 
@@ -62,8 +63,9 @@ def active_generation(context: dg.SensorEvaluationContext, lakehouse: Lakehouse)
     generation = _active_generation(context.instance, lakehouse, facts)
     if not any(facts.versions.values()):
         return dg.SensorResult(skip_reason="the lakehouse has no facts")
-    record = latest_build(lakehouse, generation=generation)
-    if record and load_snapshot(lakehouse, record.build_id).fact_versions == facts.versions:
+    # The last table of `current/` is the last thing that a build writes.
+    built = (build_id := current_table(lakehouse, TRAINING[-1]).latest().label) and snapshot_of(lakehouse, build_id)
+    if built and (built.generation, built.fact_versions) == (generation, facts.versions):
         return dg.SensorResult(skip_reason=f"{generation} is up to date")
     return _request(context, [generation, facts.versions], generation)
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.facts import FACTS
 from sediment_assets.defs.context import Lakehouse, discreet
+from sediment_assets.pipeline.holders import holders
 from sediment_assets.pipeline.landing import ingest_landing
 from sediment_assets.pipeline.quarantine import Action, is_stored, record_action
 
@@ -44,7 +45,9 @@ def _order_job(action: Action, description: str) -> dg.JobDefinition:
         revision = record_action(lakehouse, action, config.table, config.fact_ids, config.reason)
         if absent := [key for key in config.fact_ids if not is_stored(lakehouse, config.table, key)]:
             context.log.warning(f"{config.table} holds none of {absent}; the records hold if they arrive")
-        context.add_output_metadata({"quarantine_revision": revision})
+        builds, current, bundles = holders(lakehouse, config.table, [key.strip() for key in config.fact_ids])
+        held = {"builds": [build._asdict() for build in builds], "current": current, "bundles": bundles}
+        context.add_output_metadata({"quarantine_revision": revision, "held_by": held})
 
     @dg.job(name=action, description=description, executor_def=dg.in_process_executor)
     def order() -> None:

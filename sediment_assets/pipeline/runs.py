@@ -22,7 +22,7 @@ def buildable_generations(store: Store, revision: int) -> list[str]:
 
 def _new_snapshot(store: Store, key: str) -> Snapshot:
     if (policy := known_policies(store).get(Generation.parse(key).digest_prefix)) is None:
-        raise InputError(f"{key} names no stored policy; store one with `sediment build --policy FILE`")
+        raise InputError(f"{key} names no stored policy; store one with `sediment policy add FILE`")
     snapshot = take_snapshot(store, policy, refresh=True)
     if snapshot.generation != key:
         raise InputError(f"{key} is not of the current quarantine revision; build {snapshot.generation} instead")

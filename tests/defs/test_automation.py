@@ -10,6 +10,7 @@ from dagster._core.definitions.partitions.context import partition_loading_conte
 
 from sediment_assets.defs import automation
 from sediment_assets.defs.location import definitions
+from sediment_assets.pipeline import publish
 from sediment_assets.pipeline.bundles import open_bundle
 from sediment_assets.pipeline.policies import activate, shipped_policy
 from sediment_assets.pipeline.store import Store
@@ -82,19 +83,34 @@ def test_a_file_that_breaks_off_is_tried_again_and_the_others_land(org, lake, la
 def test_new_facts_a_quarantine_a_release_and_a_policy_each_ask_for_a_build(org, lake, tick, launch, instance):
     assert wanted(tick("active_generation")) == []
     shop = org.repository("shop")
-    lake.publish()
+    first = lake.publish().snapshot.build_id
     assert wanted(tick("active_generation")) == []
     shop.ci("passed")
     lake.ingest()
     assert wanted(tick("active_generation")) == [f"q0-{DEFAULT}"]
     order = {"config": {"table": "pushes", "fact_ids": ["push-001"], "reason": "a test"}}
     for revision, (job, visible) in enumerate([("quarantine", 0), ("release", 1)], 1):
-        assert launch(job, config={"ops": {f"record_{job}": order}}).success
+        [said] = [e for e in launch(job, config={"ops": {f"record_{job}": order}}).all_events if e.is_successful_output]
+        assert [held["build_id"] for held in said.step_output_data.metadata["held_by"].value["builds"]] == [first]
         assert lake.store.facts().counts()["pushes"] == visible
         assert wanted(tick("active_generation")) == [f"q{revision}-{DEFAULT}"]
     assert f"q2-{THOROUGH}" in instance.get_dynamic_partitions("generation")
     activate(lake.store, shipped_policy("thorough"))
     assert wanted(tick("active_generation")) == [f"q2-{THOROUGH}"]
+
+
+def test_a_run_that_died_before_it_filled_current_is_repeated(org, lake, tick, monkeypatch):
+    org.repository("shop")
+    monkeypatch.setattr(publish, "publish_current", lambda *_: None)
+    lake.publish()
+    assert wanted(tick("active_generation")) == [f"q0-{DEFAULT}"]
+
+
+def test_a_policy_that_is_added_gets_a_partition(lake, tick, sediment, instance, tmp_path):
+    (file := tmp_path / "half.toml").write_text("schema_version = 1\nsplit.eval_fraction = 0.5\n")
+    generation = sediment("policy", "add", file).out.strip()
+    tick("active_generation")
+    assert set(instance.get_dynamic_partitions("generation")) - {f"q0-{DEFAULT}", f"q0-{THOROUGH}"} == {generation}
 
 
 @pytest.mark.parametrize("status", ["STARTED", "FAILURE"])
