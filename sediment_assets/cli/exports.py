@@ -56,10 +56,20 @@ def _write(out: Path, files: Mapping[str, Iterable[str]], as_json: bool, **count
         print(f"{name.replace('_', ' ')}: {counted(counts)}")
 
 
+def _carded(
+    build: "Build", files: Mapping[str, Iterable[str]], stem: str, tables: Iterable[str], **counters: dict[str, int]
+) -> Mapping[str, Iterable[str]]:
+    from sediment_assets.exports.cards import with_card
+    from sediment_assets.pipeline.steps import TABLES
+
+    return with_card(files, f"card-{stem}.md", build.snapshot, {name: TABLES[name] for name in tables}, counters)
+
+
 def _export(build: "Build", table: str, stem: str, out: Path, as_json: bool, **counters: dict[str, int]) -> None:
     from sediment_assets.pipeline.files import table_files
 
-    _write(out, table_files(build, {stem: table}), as_json, **counters, skipped=_skipped(build, table))
+    counters["skipped"] = _skipped(build, table)
+    _write(out, _carded(build, table_files(build, {stem: table}), stem, [table], **counters), as_json, **counters)
 
 
 @app.command()
@@ -92,13 +102,25 @@ def diff_sft(
 @app.command()
 def dpo(
     out: Out,
-    recipe: Annotated[Literal["dpo_human", "dpo_outcome"], RECIPE] = "dpo_human",
+    recipe: Annotated[Literal["dpo_human", "dpo_outcome", "dpo_retry"], RECIPE] = "dpo_human",
     bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
     """Pairs of a better and a worse response."""
     _export(_source(bundle, policy), recipe, "dpo", out, as_json)
+
+
+@app.command()
+def kto(out: Out, policy: PolicyName = None, as_json: Json = False) -> None:
+    """Responses that are desirable or not, without a rival."""
+    _export(_source(None, policy), "kto", "kto", out, as_json)
+
+
+@app.command()
+def trajectories(out: Out, policy: PolicyName = None, as_json: Json = False) -> None:
+    """Whole conversations of successful sessions, to imitate."""
+    _export(_source(None, policy), "sft_trajectories", "trajectories", out, as_json)
 
 
 @app.command()
@@ -133,4 +155,5 @@ def rlvr(
     if target == "sediment":
         environment = environment_lines(build.rows("rlvr_tasks"), Frameworks().model_dump(), split=holds_out(build))
     counters = {f"{stem.removesuffix('s')}_skipped": _skipped(build, table) for stem, table in tables.items()}
-    _write(out, table_files(build, tables) | {"environment.yaml": environment}, as_json, **counters)
+    files = table_files(build, tables) | {"environment.yaml": environment}
+    _write(out, _carded(build, files, "rlvr", filter(None, tables.values()), **counters), as_json, **counters)

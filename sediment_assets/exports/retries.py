@@ -33,7 +33,7 @@ def _alike(one: set[str], other: set[str]) -> bool:
 def _same_place(refused: Row, retry: Row) -> bool:
     """The next edit of a file may be another step, such as an import, and so no alternative to the refused one."""
     old, new = ([_lines(edit, *keys) for edit in (refused, retry)] for keys in (["old_string"], TEXT_KEYS.values()))
-    return not old[1] or _alike(old[0] or new[0], old[1]) or _alike(*new)
+    return not old[1] or _alike(*old) or (bool(old[0]) and _alike(*new))
 
 
 def _sides(*stored: Row) -> tuple[list[str], list[str], str | None]:

@@ -13,6 +13,7 @@ from sediment_assets.exports.lenient_chat import LenientMapper
 from sediment_assets.exports.shipped import described
 
 SHIPPED_SHARE = 0.5
+BATCH = 500
 CONVERSATION = ["session_id", "task"]
 
 
@@ -74,7 +75,8 @@ def sft_trajectories(
     )
     lasts = inference_calls.join(calls, left_on=CALL, right_on="last", how="semi")
     lasts = lasts.with_columns(messages=pl.concat_list("input_messages", "output_messages"))
-    mapped = map_calls(lasts, messages, LenientMapper).drop("prompt", "completion")
+    batches = (lasts.clear(), *lasts.iter_slices(BATCH))
+    mapped = pl.concat(map_calls(batch, messages, LenientMapper).drop("prompt", "completion") for batch in batches)
     calls, unusable = sift(
         attach(_replayed(calls, lasts, messages), mapped.select("failure", last=CALL), "last"),
         "call",

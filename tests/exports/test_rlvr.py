@@ -56,4 +56,4 @@ def test_an_export_replaces_all_of_its_earlier_files(shas, lake, sediment, tmp_p
     assert environment["runtime_reference"]["workflow_path"] == ".github/workflows/tests.yml"
     assert {path.name for path in out.glob("tasks*")} == {"tasks.train.jsonl"}
     sediment("export", "rlvr", "--target", "nemo-gym", "--out", out)
-    assert {path.name for path in out.iterdir()} == {"rollouts.train.jsonl", "mine.txt"}
+    assert {path.name for path in out.iterdir()} == {"rollouts.train.jsonl", "card-rlvr.md", "mine.txt"}

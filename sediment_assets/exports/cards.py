@@ -1,0 +1,75 @@
+"""A dataset card: which build a set of files came from, what was left out, and how to tell that they are whole."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import yaml
+
+from sediment_assets.contracts.builds import Snapshot
+from sediment_assets.contracts.shape import Shape
+
+NOTES = """\
+The rows hold what agents and people wrote. Secrets of known forms are redacted; review the rest before you share it.
+A later quarantine does not reach these files, so export again after one.
+`sha256sum` checks a file against its hash, and `sediment why ID` says why a call is in a table or not."""
+
+
+def _table(columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> Iterator[str]:
+    header = list(columns)
+    for cells in (header, ["---"] * len(header), *rows):
+        yield f"| {' | '.join(map(str, cells))} |"
+    yield ""
+
+
+def _card(about: dict[str, Any], tables: Mapping[str, type[Shape]]) -> Iterator[str]:
+    files, skips = (
+        about["files"],
+        [(kind, *count) for kind, counts in about["skips"].items() for count in counts.items()],
+    )
+    yield from ("---", yaml.safe_dump(about, sort_keys=False).rstrip(), "---", "", f"# {', '.join(tables)}", "")
+    yield from (f"- `{name}`: {shape.__doc__} Schema: `{shape.schema_uri}`." for name, shape in tables.items())
+    origin = f"build `{about['build_id']}`" if about["build_id"] else "a bundle"
+    yield from ("", f"Made from {origin} of generation `{about['generation']}`. The header has the whole policy.", "")
+    yield from _table(["File", "Rows", "Bytes", "SHA-256"], ([name, *file.values()] for name, file in files.items()))
+    yield from _table(["Counter", "Reason", "Count"], skips) if skips else ("Nothing was skipped.", "")
+    yield NOTES
+
+
+def with_card(
+    files: Mapping[str, Iterable[str]],
+    name: str,
+    snapshot: Snapshot,
+    tables: Mapping[str, type[Shape]],
+    skips: Mapping[str, Mapping[str, int]],
+) -> dict[str, Iterable[str]]:
+    """The files, and after them their card, which must be read last. Without a row there is no card."""
+    written: dict[str, dict[str, Any]] = {}
+
+    def measured(file: str, lines: Iterable[str]) -> Iterator[str]:
+        digest, rows, size = hashlib.sha256(), 0, 0
+        for line in lines:
+            digest.update(content := line.encode() + b"\n")
+            rows, size = rows + 1, size + len(content)
+            yield line
+        if rows:
+            written[file] = {
+                "rows": rows if file.endswith(".jsonl") else 0,
+                "bytes": size,
+                "sha256": digest.hexdigest(),
+            }
+
+    def card() -> Iterator[str]:
+        about = {
+            "org_id": snapshot.org_id,
+            "build_id": snapshot.build_id if snapshot.fact_versions else None,  # a bundle names no build
+            "generation": snapshot.generation,
+            "quarantine_revision": snapshot.quarantine_revision,
+            "policy_digest": snapshot.policy.digest,
+            "policy": snapshot.policy.model_dump(),
+            "files": written,
+            "skips": {kind: dict(counts) for kind, counts in skips.items()},
+        }
+        yield from _card(about, tables) if written else ()
+
+    return {file: measured(file, lines) for file, lines in files.items()} | {name: card()}
