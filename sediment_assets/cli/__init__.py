@@ -13,6 +13,7 @@ from sediment_assets.cli import (
     facts,
     github,
     imports,
+    memory,
     operations,
     quarantine,
     reports,
@@ -26,7 +27,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (demo, imports, facts, github, builds, bundle, rewards, quarantine, operations):
+for group in (demo, imports, facts, github, builds, bundle, rewards, memory, quarantine, operations):
     app.add_typer(group.app)
 app.add_typer(exports.app, name="export")
 app.add_typer(reports.app, name="report")

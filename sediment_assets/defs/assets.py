@@ -31,7 +31,12 @@ facts = [
 ]
 
 
-@dg.asset(partitions_def=generations, group_name="build", deps=sorted(STORED.keys() - {"rejects"}), kinds={"git"})
+@dg.asset(
+    partitions_def=generations,
+    group_name="build",
+    deps=[*sorted(STORED.keys() - {"rejects"}), "github", "memory_summaries"],
+    kinds={"git"},
+)
 @discreet
 def snapshot(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.MaterializeResult[None]:
     """Refreshes the mirrors, and fixes the version of every fact table that the run reads."""

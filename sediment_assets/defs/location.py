@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from sediment_assets.defs import assets, automation, cluster, jobs
+from sediment_assets.defs import assets, automation, cluster, jobs, services
 from sediment_assets.defs.context import discreet
 from sediment_assets.defs.tables import table_assets
 from sediment_assets.pipeline.store import Store
@@ -17,12 +17,13 @@ def lakehouse() -> Store:
 
 def definitions(settings: Settings) -> dg.Definitions:
     built = [assets.snapshot, *table_assets(settings.shards if settings.celery_broker else None), assets.builds]
+    nightly = [services.github, services.memory_summaries, *built, assets.bundle, services.memory_tags]
     return dg.Definitions(
-        assets=[*assets.facts, *built, assets.bundle],
+        assets=[*assets.facts, *nightly],
         jobs=[
             dg.define_asset_job("build", built, description="Builds and publishes every table of one generation."),
             dg.define_asset_job(
-                "nightly", [*built, assets.bundle], description="Builds a generation, and publishes its bundle."
+                "nightly", nightly, description="Polls, builds a generation, and publishes its bundle and rewards."
             ),
             *(jobs.ingest, jobs.quarantine, jobs.release),
         ],

@@ -1,0 +1,62 @@
+"""The nightly job's dealings with GitHub and the memory store. Each asset does nothing until it is set up."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from sediment_assets.defs.context import Lakehouse, discreet, generations
+from sediment_assets.pipeline.intake import Summary
+from sediment_assets.pipeline.ledger import current_build
+from sediment_assets.pipeline.loading import load
+from sediment_assets.pipeline.tagging import ingest_summaries, sync_rewards
+from sediment_resources.errors import ResourceError
+from sediment_resources.memory import Memory
+
+
+def _source(name: str, kind: str) -> Any:
+    """A source that is down fails a check and not the run, so that the night's build goes on without its news."""
+    check = dg.AssetCheckSpec("was_read", asset=name, description="The source answered, and was read to its end.")
+    return dg.asset(group_name="sources", kinds={kind}, check_specs=[check])
+
+
+def _read(context: dg.AssetExecutionContext, summary: Summary, failures: list[str]) -> Iterator[Any]:
+    for failure in failures:
+        context.log.warning(failure)
+    yield dg.MaterializeResult(metadata={name: dict(counts) for name, counts in vars(summary).items()})
+    yield dg.AssetCheckResult(passed=not failures, metadata={"failures": failures})
+
+
+@_source("github", "github")  # type: ignore[untyped-decorator]
+def github(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
+    """Stores what is new in SEDIMENT_GITHUB_REPOSITORIES."""
+    from sediment_assets.pipeline.polling import poll  # a build from the command line has no use for the client
+
+    yield from _read(context, *discreet(poll)(lakehouse, lakehouse.settings.github_repositories))
+
+
+@discreet
+def _summaries(lakehouse: Lakehouse) -> tuple[Summary, list[str]]:
+    try:
+        return ingest_summaries(lakehouse, Memory(lakehouse.settings)) if lakehouse.settings.chroma else Summary(), []
+    except ResourceError as error:
+        return Summary(), [str(error)]
+
+
+@_source("memory_summaries", "chromadb")  # type: ignore[untyped-decorator]
+def memory_summaries(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
+    """Stores the session summaries of SEDIMENT_CHROMA."""
+    yield from _read(context, *_summaries(lakehouse))
+
+
+@dg.asset(partitions_def=generations, group_name="build", deps=["builds"], kinds={"chromadb"})
+@discreet
+def memory_tags(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.MaterializeResult[None]:
+    """Writes the active generation's rewards into the summaries of SEDIMENT_CHROMA."""
+    if not lakehouse.settings.chroma:
+        return dg.MaterializeResult(metadata={"skipped": "SEDIMENT_CHROMA is not set"})
+    if (record := current_build(lakehouse)) is None or record.generation != context.partition_key:
+        return dg.MaterializeResult(metadata={"skipped": "only a finished build of the active generation is written"})
+    rewards = load("session_rewards", build=record.build_id, lakehouse=lakehouse.objects.root).frame()
+    synced = sync_rewards(lakehouse, Memory(lakehouse.settings), rewards)
+    return dg.MaterializeResult(metadata=synced._asdict() | {"changes": len(synced.changes)})

@@ -1,0 +1,84 @@
+"""What every profile does to a chat row: its tools, the names that templates expect, and its length."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+import pyarrow as pa
+
+from sediment_assets.contracts.codec import Row
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.exports.chat import Unmappable
+from sediment_assets.exports.profiles.fitting import Budget, with_content
+from sediment_assets.exports.profiles.tools import Offered
+
+RESPONSES = ("completion", "chosen", "rejected")
+CHATS = ("prompt", "messages", *RESPONSES)
+LENGTHS = ("tokens", "dropped_turns")
+_ASKED = ("completion_id", "rejected_completion_id", "chosen_completion_id")
+
+
+def chats_of(schema: pl.Schema) -> list[str]:
+    return [name for name in CHATS if schema.get(name) == pl.List(pl.String)]
+
+
+def split_of(schema: pl.Schema) -> pl.Expr:
+    if "split" in schema:
+        return pl.col("split")
+    if isinstance(metadata := schema.get("metadata"), pl.Struct) and "split" in metadata.to_schema():
+        return pl.col("metadata").struct["split"]
+    raise InputError("this table has no split")
+
+
+@dataclass
+class Preparation:
+    offered: Offered
+    budget: Budget | None = None
+    reasoning_key: str = "reasoning_content"
+    developer_as_system: bool = False
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def _message(self, message: Row) -> Row:
+        message = dict(message)
+        if "thinking" in message:
+            message[self.reasoning_key] = message.pop("thinking")
+        return message | {"role": "system"} if self.developer_as_system and message["role"] == "developer" else message
+
+    def row(self, row: Row) -> Row:
+        """The columns that a model sees, and with a tokenizer their `LENGTHS`."""
+        chat: Row = {name: list(map(self._message, row[name])) for name in CHATS if name in row}
+        chat |= {"label": row["label"]} if "label" in row else {}
+        calls = (row["metadata"].get(name) for name in _ASKED)
+        chat["tools"] = next((self.offered[call] for call in calls if call in self.offered), [])
+        if self.budget and "prompt" in chat:
+            responses = [chat[name] for name in RESPONSES if name in chat]
+            chat |= self.budget.fit(chat["prompt"], responses, chat["tools"])._asdict()
+        elif self.budget:
+            *history, last = chat["messages"]
+            kept, *lengths = self.budget.fit(history, [[last]], chat["tools"])
+            chat |= {"messages": [*kept, last]} | dict(zip(LENGTHS, lengths, strict=True))
+        return chat
+
+    def batch(self, rows: pl.DataFrame) -> pa.Table:
+        """Rows of a table, with their messages and tools typed as JSON. A table without messages stays as it is."""
+        if not (chats := chats_of(rows.schema)):
+            return rows.to_arrow(compat_level=pl.CompatLevel.oldest())
+        kept: dict[int, Row] = {}
+        for place, row in enumerate(rows.iter_rows(named=True)):
+            try:
+                kept[place] = self.row(row | {name: list(map(json.loads, row[name])) for name in chats})
+            except Unmappable as reason:
+                self.skipped[str(reason)] += 1
+        table = (
+            rows.drop(*chats, "tools")
+            .gather(pl.Series(list(kept), dtype=pl.UInt32))
+            .to_arrow(compat_level=pl.CompatLevel.oldest())
+        )
+        for place, name in enumerate([*chats, "tools"]):
+            items = (row[name] if name == "tools" else map(with_content, row[name]) for row in kept.values())
+            texts = pa.array([list(map(json.dumps, listed)) for listed in items], pa.list_(pa.string()))
+            table = table.add_column(place, name, texts.cast(pa.list_(pa.json_())))
+        for name in LENGTHS if self.budget else ():
+            table = table.append_column(name, pa.array([row[name] for row in kept.values()], pa.int64()))
+        return table

@@ -1,0 +1,121 @@
+"""Read one table of one finished build. This writes nothing, and builds nothing."""
+
+import logging
+from collections.abc import Iterator
+from os import PathLike, fspath
+from typing import Any, Literal
+
+import polars as pl
+import pyarrow as pa
+
+from sediment_assets.contracts.builds import BuildRecord
+from sediment_assets.contracts.errors import InputError
+from sediment_assets.contracts.facts import FACTS
+from sediment_assets.contracts.kinds import schema_of
+from sediment_assets.exports.profiles.preparation import Preparation, split_of
+from sediment_assets.pipeline.ledger import (
+    current_revision,
+    file_keys,
+    find_build,
+    latest_build,
+    scan_files,
+    snapshot_of,
+)
+from sediment_assets.pipeline.policies import active_policy
+from sediment_assets.pipeline.profiles import budget_of, tools_of
+from sediment_assets.pipeline.steps import TABLES
+from sediment_assets.pipeline.store import Store
+from sediment_resources.extras import optional
+from sediment_resources.objects import objects_at
+from sediment_resources.settings import Settings
+
+Side = Literal["train", "eval"]
+log = logging.getLogger("sediment")
+
+
+class Rows:
+    """A table as the build `build_id` left it. Later builds do not change what it gives."""
+
+    def __init__(self, store: Store, record: BuildRecord, rows: pl.LazyFrame, split: Side | None) -> None:
+        self.build_id, self.generation = record.build_id, record.generation
+        self._store, self._rows = store, rows
+        self._wanted = split_of(rows.collect_schema()) == split if split else pl.lit(True)
+
+    def frame(self) -> pl.DataFrame:
+        return self._rows.filter(self._wanted).collect()
+
+    def batches(self, *, rank: int = 0, world_size: int = 1, batch_size: int = 64) -> Iterator[pa.RecordBatch]:
+        """This rank's share of the rows, streamed. Shares are disjoint, and differ in size by one row at most."""
+        if not 0 <= rank < world_size or batch_size < 1:
+            raise InputError("rank must be from 0 to world_size - 1, and batch_size at least 1")
+        places = self._rows.with_row_index("place").filter(self._wanted).select("place").collect()["place"]
+        ours = places[len(places) * rank // world_size : len(places) * (rank + 1) // world_size]
+        share = self._rows.slice(ours[0], ours[-1] - ours[0] + 1) if len(ours) else self._rows.clear()
+        chunks = share.filter(self._wanted).collect_batches(chunk_size=batch_size, lazy=True)
+        return (batch for rows in chunks for batch in rows.rechunk().to_arrow().to_batches())
+
+    def dataset(
+        self,
+        *,
+        tokenizer: Any = None,
+        max_tokens: int | None = None,
+        reasoning_key: str = "reasoning_content",
+        developer_as_system: bool = False,
+    ) -> Any:
+        """A Hugging Face dataset whose messages and tools are objects, as TRL takes them."""
+        datasets = optional("sediment_resources.hub_datasets", "datasets")
+        snapshot = snapshot_of(self._store, self.build_id)
+        preparation = Preparation(
+            tools_of(self._store, snapshot), budget_of(tokenizer, max_tokens), reasoning_key, developer_as_system
+        )
+        empty = self._rows.clear().collect()
+        batches = (preparation.batch(pl.DataFrame(batch)) for batch in self.batches())
+        dataset = datasets.dataset_of(batches, preparation.batch(empty).schema)
+        if preparation.skipped:
+            log.warning("rows were left out: %s", dict(preparation.skipped))
+        return dataset
+
+
+def _since_quarantined(store: Store, record: BuildRecord) -> str | None:
+    """A fact that the build read and that is hidden now. It may have swayed a row that does not cite it."""
+    if current_revision(store) == record.quarantine_revision:
+        return None
+    snapshot = snapshot_of(store, record.build_id)
+    then = snapshot and store.facts(snapshot.fact_versions)
+    for (table,), hidden in store.facts().quarantined.group_by("fact_table", maintain_order=True):
+        ids, id_field = hidden["fact_id"], FACTS[table].id_field
+        if then:
+            ids = then.visible(table).select(id_field).filter(pl.col(id_field).is_in(ids.implode())).collect()[id_field]
+        if len(ids):
+            return f"{table} {ids[0]}"
+    return None
+
+
+def load(
+    table: str,
+    *,
+    split: Side | None = None,
+    build: str | None = None,
+    lakehouse: str | PathLike[str] | None = None,
+    allow_quarantined: bool = False,
+) -> Rows:
+    """A table of the build with this id or generation; by default, of the active policy's newest build."""
+    settings = Settings(**{"lakehouse": fspath(lakehouse)} if lakehouse else {})
+    if (objects := objects_at(settings.lakehouse)).get_json("lakehouse.json") is None:
+        raise InputError(f"{objects.root} is not a lakehouse; give `lakehouse`, or set SEDIMENT_LAKEHOUSE")
+    if split not in (None, "train", "eval"):
+        raise InputError(f"a split is train or eval, not {split!r}")
+    store = Store(settings)
+    newest = None if build else latest_build(store, policy_digest=active_policy(store).digest)
+    if (found := find_build(store, build or (newest.build_id if newest else ""))) is None:
+        raise InputError(f"no build {build or 'of the active policy'} is in {objects.root}; run `sediment build`")
+    record, files = found[0], file_keys(*found)
+    if table not in files:
+        raise InputError(f"build {record.build_id} has no table {table}; it has {', '.join(sorted(files))}")
+    if not allow_quarantined and (fact := _since_quarantined(store, record)):
+        raise InputError(
+            f"build {record.build_id} was made from {fact}, which has since been quarantined; "
+            "run `sediment build` and read the new build, or pass allow_quarantined=True"
+        )
+    empty = pl.LazyFrame(schema=schema_of(TABLES[table]) if table in TABLES else None)
+    return Rows(store, record, scan_files(store, files[table]) if files[table] else empty, split)
