@@ -9,12 +9,14 @@ import typer
 
 from sediment_assets.cli.console import print_table
 from sediment_assets.cli.options import Json, PolicyName, built
+from sediment_assets.cli.precision import precision
 
 if TYPE_CHECKING:
     from sediment_assets.contracts.shape import Shape
     from sediment_assets.pipeline.build import Build
 
 app = typer.Typer(help="Print a report on a build.", no_args_is_help=True)
+app.command()(precision)
 log = logging.getLogger("sediment")
 
 Org = Annotated[str | None, typer.Option(metavar="ID", help="In place of SEDIMENT_ORG_ID.")]

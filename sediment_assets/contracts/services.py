@@ -37,6 +37,9 @@ class History(Protocol):
     def notes(self, repository: str, ref: str) -> Iterator[tuple[str, bytes]]:
         """Each annotated commit and its note."""
 
+    def checkpoints(self, repository: str) -> Iterator[bytes]:
+        """Each metadata file of Entire's checkpoints."""
+
     def diffs(
         self, repository: str, ranges: Sequence[Range], touching: Callable[[str], bool] | None = None
     ) -> Iterator[tuple[Range, bytes | None, list[str]]]:

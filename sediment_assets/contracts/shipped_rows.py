@@ -1,9 +1,10 @@
-"""Edits that reached a commit, and the training rows made of those that shipped."""
+"""Edits and sessions that reached a commit, and the training rows made of the edits that shipped."""
 
 from typing import Annotated, Literal
 
 from sediment_assets.contracts import sft_rows
 from sediment_assets.contracts.artifacts import Identity, Split, Stamped
+from sediment_assets.contracts.policy import LinkKind
 from sediment_assets.contracts.scalars import CallId, CommitSha, Count, Id, OrgId, Repo, SessionId, Share, Time
 from sediment_assets.contracts.shape import Shape, Stamp, about
 from sediment_assets.contracts.trainer import NoTools, Prompt, Response
@@ -31,6 +32,18 @@ class EditSurvival(Shape, schema="derived-artifacts/edit-survival/v1", own=True)
     surviving_share: Share = about("surviving_lines over added_lines.")
     is_merge: bool = about("Whether the commit has several parents. It is compared with the first.")
     on_default_branch: bool = about("Whether the default branch contains the commit.")
+    provenance: Annotated[Stamped, Stamp("1")]
+
+
+class CommitLink(Shape, schema="derived-artifacts/commit-link/v1", own=True):
+    """One record, in git or in a transcript, that says that a session made a commit."""
+
+    org_id: OrgId
+    repo: Repo
+    repository_identity: Identity
+    commit_sha: CommitSha
+    session_id: str = about("The session, whose calls need not be stored.")
+    kind: LinkKind = about("The kind of record.")
     provenance: Annotated[Stamped, Stamp("1")]
 
 

@@ -3,29 +3,52 @@
 import numpy as np
 import polars as pl
 
-from sediment_assets.contracts.policy import AttributionPolicy
+from sediment_assets.contracts.policy import AttributionPolicy, SurvivalPolicy
 from sediment_assets.contracts.services import History, Memo
 from sediment_assets.derive.carriers import FILE
 from sediment_assets.derive.diffs import commit_sections
 from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, derived, sift, skipped
 from sediment_assets.derive.lines import share_of
 from sediment_assets.derive.repositories import named
-from sediment_assets.derive.similarity import MATCHES, Matcher, Search
+from sediment_assets.derive.similarity import ALL_MINUTES, MATCHES, Matcher, Search
 
 _CODE = r"\.(?:py|ts|js|tsx|jsx|go|rs|java|kt|scala|rb|php|cs|cpp|c|h|tf|hcl|sql|sh|bash)$"
 _LOCKS = r"(?:[.-]lock(?:\.(?:json|yaml|hcl))?|\.sum|\.map)$"
 GENERATED = ["package-lock.json", "yarn.lock", "poetry.lock", "uv.lock", ".min.js", ".min.css"]
 
 
-def changed_code(
+def candidate_commits(
     pushed_commits: pl.DataFrame,
+    branch_commits: pl.DataFrame,
+    replies: pl.DataFrame,
+    attribution_policy: AttributionPolicy,
+    survival_policy: SurvivalPolicy | None,
+) -> Derived:
+    """The pushed commits; and, with the `survival` section, those that only a mirror has, if a call can match them."""
+    if not survival_policy or replies.is_empty():
+        return Derived(pushed_commits)
+    rules, made, calls = attribution_policy, pl.col("committed_at"), replies["observed_at"].dt.epoch("s")
+    lookback = min(max(rules.git_notes.lookback_window_minutes, rules.jaccard.lookback_window_minutes), ALL_MINUTES)
+    near = branch_commits.filter(
+        ~pl.col("truncated"), made.is_between(calls.min(), pl.lit(calls.max()) + 60 * lookback)
+    )
+    # A call may follow a push by the grace period, but it cannot follow the commit that holds its text.
+    seconds = made - 60 * min(rules.post_push_grace_period_minutes, ALL_MINUTES)
+    unpushed = near.join(pushed_commits, on=COMMIT, how="anti").select(
+        *COMMIT, pushed_at=pl.from_epoch(seconds).dt.replace_time_zone("UTC")
+    )
+    return Derived(pl.concat([pushed_commits, unpushed], how="diagonal").sort(COMMIT))
+
+
+def changed_code(
+    candidate_commits: pl.DataFrame,
     commits: pl.DataFrame,
     history: History,
     memo: Memo,
     attribution_policy: AttributionPolicy,
 ) -> Derived:
-    """The text that each pushed commit adds to each code file."""
-    sections, unreadable = commit_sections(pushed_commits, commits, history, memo)
+    """The text that each candidate commit adds to each code file."""
+    sections, unreadable = commit_sections(candidate_commits, commits, history, memo)
     path = pl.col("file_path")
     written = ~path.str.contains(_LOCKS) if attribution_policy.all_languages else path.str.contains(_CODE)
     is_code = written & ~path.str.contains_any(GENERATED)
@@ -33,7 +56,7 @@ def changed_code(
     idle = sections.group_by(COMMIT).agg(busy=(scorable | pl.col("reason").is_not_null()).any()).filter(~pl.col("busy"))
     # Paths that differ only in bytes that are not UTF-8 read the same.
     files, twins = sift(sections.filter(scorable), "file", ambiguous_file_path=~pl.struct(FILE).is_first_distinct())
-    rows = files.select(*FILE, "added_text").join(pushed_commits, on=COMMIT).sort("pushed_at", *FILE)
+    rows = files.select(*FILE, "added_text").join(candidate_commits, on=COMMIT).sort("pushed_at", *FILE)
     return derived(rows, unreadable, twins, skipped(idle, "commit", "no_code_diff"))
 
 

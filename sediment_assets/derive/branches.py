@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from sediment_assets.contracts.policy import SurvivalPolicy
+from sediment_assets.contracts.policy import LinksPolicy, SurvivalPolicy
 from sediment_assets.contracts.services import History, Memo
 from sediment_assets.derive.commits import Graphs
 from sediment_assets.derive.diffs import Section, first_parent_ranges, git_text, split_sections
@@ -29,12 +29,16 @@ def in_reach(committed_at: pl.Expr, first_edit: pl.Expr, last_edit: pl.Expr, pol
 
 
 def branch_commits(
-    commits: pl.DataFrame, repositories: pl.DataFrame, history: History, survival_policy: SurvivalPolicy | None
+    commits: pl.DataFrame,
+    repositories: pl.DataFrame,
+    history: History,
+    survival_policy: SurvivalPolicy | None,
+    links_policy: LinksPolicy | None,
 ) -> Derived:
     """Each commit outside checkpoint refs, and whether it is `on_default_branch`, the local one or its origin's."""
     graphs, found = Graphs(commits), []
     for repository, branch in repositories.filter("mirrored").select("repository", "default_branch").rows():
-        if survival_policy:
+        if survival_policy or links_policy:
             graph = graphs[repository]
             refs = {name: oid for name, oid in history.refs(repository).items() if oid in graph}
             work = graph.between(None, *(oid for name, oid in refs.items() if not CHECKPOINTS.match(name)))

@@ -2,8 +2,10 @@
 
 import polars as pl
 
+from sediment_assets.contracts.policy import SurvivalPolicy
 from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach
 
+_decision = pl.col("decisions").struct
 _identity = pl.col("repository_identity").struct
 EVIDENCE_ORDER = [
     pl.col("commit_sha").is_null(),  # abandoned work comes last, by session
@@ -14,6 +16,18 @@ EVIDENCE_ORDER = [
 ]
 
 
+def _on_own_file(rows: pl.DataFrame, judged_edits: pl.DataFrame) -> pl.DataFrame:
+    """Drop the decisions on other files. A refusal may not say its file, but the edit that it names does."""
+    tool_call, file = ["inference_call_id", "call_id"], pl.col("file_path")
+    each = rows.select("inference_call_id", "file_path", "decisions", row=pl.int_range(pl.len())).explode("decisions")
+    each = each.with_columns(call_id=_decision["call_id"], stated=_decision["file_path"], place=pl.int_range(pl.len()))
+    paths = each.drop("decisions").join(judged_edits.select(*tool_call, "path"), on=tool_call, how="left")
+    path = pl.coalesce(pl.col("stated").replace("", None).str.replace_all("\\", "/", literal=True), "path")
+    own = paths.filter(file.is_null() | path.is_null() | ("/" + path).str.ends_with("/" + file))
+    kept = each.join(own, on="place", how="semi", maintain_order="left").group_by("row").agg("decisions")
+    return attach(rows.drop("decisions").with_columns(row=pl.int_range(pl.len())), kept, "row").drop("row")
+
+
 def attributed_completions(
     attributions: pl.DataFrame,
     abandoned_calls: pl.DataFrame,
@@ -21,9 +35,13 @@ def attributed_completions(
     ci_resolutions: pl.DataFrame,
     observed_edges: pl.DataFrame,
     session_splits: pl.DataFrame,
+    judged_edits: pl.DataFrame,
+    survival_policy: SurvivalPolicy | None,
 ) -> Derived:
     """One row per attribution or abandoned call, with the call's decisions and the commit's CI outcomes."""
     rows = attach(pl.concat([attributions, abandoned_calls], how="diagonal"), call_decisions, "inference_call_id")
+    if survival_policy and survival_policy.decisions_by_file:
+        rows = _on_own_file(rows, judged_edits)
     rows = attach(rows, ci_resolutions.select(*COMMIT, "ci_outcomes"), COMMIT)
     rows = attach(attach(rows, observed_edges, EDGE), session_splits, "session_id")
     return Derived(rows.sort(EVIDENCE_ORDER))

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from sediment_assets.contracts.forge_facts import SessionCommitObservation
+from sediment_assets.contracts.policy import LinksPolicy
 from sediment_assets.contracts.services import History
 from sediment_assets.derive.diffs import git_text
 from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, derived, field_of_each, packed, skipped
@@ -56,8 +57,19 @@ def note_sessions(note: str) -> set[str] | None:
     return {session for session in sessions if not _SURROGATE.search(session)}  # no call can have such a session
 
 
-def noted_sessions(observed_edges: pl.DataFrame, repositories: pl.DataFrame, history: History) -> Derived:
-    """Each commit and noted session: from observations if the repository is identified, else from its mirror."""
+def noted_sessions(
+    observed_edges: pl.DataFrame,
+    commit_links: pl.DataFrame,
+    repositories: pl.DataFrame,
+    history: History,
+    links_policy: LinksPolicy | None,
+) -> Derived:
+    """Each commit and noted session: from observations if the repository is identified, else from its mirror.
+
+    With the `links` section, from both, and from every kind of record that it names.
+    """
+    if links_policy:
+        return Derived(pl.concat([observed_edges.select(EDGE), commit_links.select(EDGE)]).unique().sort(EDGE))
     key = pl.col("repository")
     notes = [
         (repository, sha, None if (sessions := note_sessions(git_text(body))) is None else sorted(sessions))

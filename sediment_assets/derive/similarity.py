@@ -9,7 +9,7 @@ import polars as pl
 BLOCK = 256
 MATCHES = pl.Schema({"file": pl.Int64(), "call": pl.Int64(), "similarity_score": pl.Float64()})
 _MINUTE_US = 60_000_000
-_ALL_TIME_MINUTES = 2**33  # longer than the calendar, and short enough for 64-bit microseconds
+ALL_MINUTES = 2**33  # longer than the calendar, and short enough for 64-bit microseconds
 
 
 def _tokens(texts: pl.Series) -> pl.Series:
@@ -62,9 +62,7 @@ class Matcher:
         return pl.concat([MATCHES.to_frame(), *blocks])
 
     def _best_in_block(self, files: np.ndarray, search: Search) -> pl.DataFrame:
-        before, after = (
-            min(m, _ALL_TIME_MINUTES) * _MINUTE_US for m in (search.lookback_minutes, search.grace_minutes)
-        )
+        before, after = (min(m, ALL_MINUTES) * _MINUTE_US for m in (search.lookback_minutes, search.grace_minutes))
         first = np.searchsorted(self.observed_at, self.pushed_at[files] - before, "left")
         end = np.searchsorted(self.observed_at, self.pushed_at[files] + after, "right")
         calls = np.arange(first[0], end[-1])

@@ -64,6 +64,10 @@ class Build:
                     (key, state.refs is not None, state.default_branch, state.error) for key, state in mirrors.items()
                 ]
                 return pl.DataFrame(rows, MIRRORS, orient="row")
+            case "hidden_observations":
+                hidden = pl.col("observation_id").is_in(self.facts.hidden("session_commit_observations").implode())
+                edges = self.facts.stored("session_commit_observations").filter(hidden)
+                return edges.select("commit_sha", "session_id").sort(pl.all()).collect()
             case "verifiers":
                 return pl.DataFrame(sorted(self.snapshot.verifiers.items()), VERIFIERS, orient="row")
         return getattr(self.snapshot.policy, name.removesuffix("_policy"))

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from sediment_resources.errors import ResourceError
+from sediment_resources.mirror.checkpoints import Checkpoints
 from sediment_resources.mirror.clone import shallow_commits
 from sediment_resources.mirror.command import Git
 from sediment_resources.mirror.mirrors import Mirrors
@@ -56,6 +57,9 @@ class MirrorHistory:
             notes = {sha: oid for sha, oid in named.items() if re.fullmatch(f"[0-9a-f]{{{len(tip)}}}", sha)}
             for sha, body in zip(notes, git.objects(list(notes.values())), strict=True):
                 yield sha, body or b""
+
+    def checkpoints(self, repository: str) -> Iterator[bytes]:
+        return Checkpoints(self._git(repository), self.refs(repository)).metadata()
 
     def diffs(
         self, repository: str, ranges: Sequence[Range], touching: Callable[[str], bool] | None = None

@@ -16,7 +16,7 @@ from sediment_resources.mirror.clone import COPIED_REFS, Clone, missing_objects,
 from sediment_resources.mirror.command import ONLINE, Git
 from sediment_resources.mirror.urls import check_url
 
-FETCHED_REFS = ("refs/heads/*", "refs/notes/sediment*", "refs/pull/*/head")
+FETCHED_REFS = ("refs/heads/*", "refs/notes/sediment*", "refs/notes/ai*", "refs/entire/*", "refs/pull/*/head")
 JOURNAL = "earlier-tips"
 KEPT = "refs/kept/"
 """Holds the tips that a force push or a deleted branch left behind."""

@@ -160,3 +160,28 @@ def test_a_patch_that_cannot_apply_is_skipped(org, lake):
     build = lake.build("thorough")
     assert tally(build.skips("rlvr_tasks")) == {"binary_patch": 1, "patch_not_utf8": 1}
     assert tally(build.skips("diff_sft_verified")) == {"patch_not_utf8": 1, "unsupported_diff_section": 1}
+
+
+def test_a_refusal_counts_against_its_own_file_and_against_the_whole_response(org, lake):
+    api = org.repository("api")
+    reply = wrote("kept", "/work/a.py", code("price"))
+    reply["parts"] += wrote("refused", "/work/b.py", "b")["parts"]
+    call = org.call("s", [GO], reply)
+    kept = org.decide(call)["decision_id"]
+    refused = org.decide(call, accepted=False, call_id="refused", file_path="")["decision_id"]
+    api.commit({"a.py": code("price")})
+    api.push("s")
+    assert both(lake, "labels", "decision_ids") == [[([kept, refused],)], [([kept],)]]
+    build = lake.build("thorough")
+    assert build.rows("diff_sft_curated").height == 1
+    assert tally(build.skips("sft_curated")) == {"explicit_reject": 1}
+
+
+def test_a_commit_of_a_clone_is_matched_by_tokens_with_the_calls_before_it(desk):
+    heredoc = desk.session.tool("Bash", command=f"cat > a.py <<E\n{desk.code('price', 9)}E")
+    author = desk.session.assistant(heredoc)
+    desk.session.result(heredoc)
+    desk.commit({"a.py": desk.code("price", 9)})
+    desk.session.assistant(desk.code("price", 9))
+    rows = desk.imported().rows("attributions").select("inference_call_id", "matched_by", "source_push_id").rows()
+    assert rows == [(f"claude-code:{author}", "tokens", None)]

@@ -13,6 +13,8 @@ from sediment_assets.exports.bundle.decoding import Decoder, strict_json
 from sediment_assets.exports.bundle.formats import FORMATS, SEED, Format, has_own_keys
 from sediment_assets.exports.counters import Results, bundle_counters
 
+_OUR_REFS = ("refs/kept/", "refs/notes/ai", "refs/entire/")
+
 
 def mirror_name(org_id: str, repository: str) -> str:
     """What `mirror_revisions` calls the mirror of a repository key."""
@@ -23,11 +25,11 @@ def mirror_name(org_id: str, repository: str) -> str:
 
 
 def _revisions(build: Results, form: Format) -> dict[str, dict[str, str]]:
-    """Sediment 0.6.1 has no imported clones, and does not keep the commits that a force push left behind."""
+    """Sediment 0.6.1 has no imported clones, nor the commits that a force push left behind, nor other tools' refs."""
     ours = form is not SEED
     return {
         mirror_name(build.snapshot.org_id, repository): {
-            name: oid for name, oid in mirror.refs.items() if ours or not name.startswith("refs/kept/")
+            name: oid for name, oid in mirror.refs.items() if ours or not name.startswith(_OUR_REFS)
         }
         for repository, mirror in build.snapshot.mirrors.items()
         if mirror.refs is not None and (ours or not repository.startswith("clone "))

@@ -1,0 +1,123 @@
+"""The records, in git and in transcripts, that say which session made a commit."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import polars as pl
+
+from sediment_assets.contracts.policy import LinksPolicy
+from sediment_assets.contracts.services import History, Messages
+from sediment_assets.derive.diffs import git_text
+from sediment_assets.derive.frames import COMMIT, EDGE, Derived, derived, skipped
+from sediment_assets.derive.links import NOTES_REF, note_sessions
+from sediment_assets.derive.repositories import named
+
+BATCH = 2000
+DAY = 86_400
+_FOUND = pl.Schema(dict.fromkeys([*EDGE, "kind", "reason", "detail"], pl.String()))
+# A squash moves trailers into the body, where git does not look for them.
+_TRAILER = re.compile(r"(?m)^[ \t*]*Entire-Checkpoint: *(\w+)")
+_DATE_PREFIX = re.compile(r"^\d{4}-\d\d-\d\d-")
+_COMMITS = r"(?s)\bgit\b.*(?:commit|cherry-pick|revert|rebase)"
+_PRINTED = re.compile(r"\[(?:detached HEAD|[^\s\]]+)(?: \(root-commit\))? ([0-9a-f]{7,64})\] ")
+
+Found = tuple[str, str | None, str | None, str | None]
+"""A commit and its session; or else a commit, no session, a reason and a detail."""
+
+
+def git_ai_sessions(note: str) -> set[str] | None:
+    """The sessions to which a note credits lines, or None if it is unreadable."""
+    credits, _, described = f"\n{note}".partition("\n---\n")
+    keys = set(re.findall(r"\n  (\w+)", credits))
+    with suppress(ValueError, RecursionError, AttributeError, KeyError, TypeError):
+        body = json.loads(described)
+        agents = (body.get("prompts") or {}) | (body.get("sessions") or {})
+        return {agents[key]["agent_id"]["id"].encode().decode() for key in keys & agents.keys()} - {""}
+    return None
+
+
+def _notes(notes: Iterator[tuple[str, bytes]], sessions_of: Callable[[str], set[str] | None]) -> Iterator[Found]:
+    for sha, body in notes:
+        if (sessions := sessions_of(git_text(body))) is None:
+            yield sha, None, "note_unreadable", None
+        yield from ((sha, session, None, None) for session in sessions or ())
+
+
+def _trailers(repository: str, shas: list[str], history: History) -> Iterator[Found]:
+    sessions: dict[str, set[str]] = {}
+    for metadata in history.checkpoints(repository):
+        with suppress(ValueError, RecursionError, KeyError, TypeError):  # that of a whole checkpoint names no session
+            fields = json.loads(metadata)
+            session = _DATE_PREFIX.sub("", fields["session_id"]).encode().decode()
+            sessions.setdefault(fields["checkpoint_id"], set()).add(session)
+    for sha, message in history.messages(repository, shas):
+        for checkpoint in _TRAILER.findall(git_text(message)):
+            if checkpoint not in sessions:
+                yield sha, None, "checkpoint_not_found", checkpoint
+            yield from ((sha, session, None, None) for session in sessions.get(checkpoint, ()) if session)
+
+
+def _printed(tool_id: str, texts: Iterator[str]) -> list[str]:
+    parts = (part for text in texts if _PRINTED.search(text) for part in json.loads(text)["parts"])
+    results = (part["result"] for part in parts if part["type"] == "tool_call_response" and part["id"] == tool_id)
+    return [sha for result in results for sha in _PRINTED.findall(str(result))]
+
+
+def printed_shas(
+    replies: pl.DataFrame, turns: pl.DataFrame, messages: Messages, links_policy: LinksPolicy | None
+) -> Derived:
+    """What git printed when a call made a commit. The next turn's request holds that result."""
+    calls = replies if links_policy and "printed_sha" in links_policy.kinds else replies.clear()
+    tools = calls.select("inference_call_id", "session_id", "observed_at", "tool_calls").explode("tool_calls")
+    tools = tools.unnest("tool_calls").filter(pl.col("arguments").str.contains(_COMMITS)).drop("name", "arguments")
+    answers = turns.select("inference_call_id", answer=pl.col("new_messages").shift(-1)).drop_nulls()
+    tools, shas = tools.join(answers, on="inference_call_id", maintain_order="left"), []
+    for batch in tools.select("id", "answer").iter_slices(BATCH):
+        texts = messages.texts(batch["answer"].explode())
+        shas += [_printed(tool_id, map(texts.__getitem__, hashes)) for tool_id, hashes in batch.iter_rows()]
+    rows = tools.select("inference_call_id", "session_id", "observed_at")
+    return Derived(
+        rows.with_columns(detail=pl.Series(shas, dtype=pl.List(pl.String)))
+        .explode("detail")
+        .unique(maintain_order=True)
+    )
+
+
+def _resolved(printed_shas: pl.DataFrame, commits: pl.DataFrame) -> Derived:
+    """A short sha could begin another commit's too, but hardly one of the same day."""
+    short, sha = pl.col("detail"), pl.col("commit_sha")
+    pairs = printed_shas.with_columns(start=short.str.head(7)).join(
+        commits.select(*COMMIT, "committed_at", start=sha.str.head(7)), on="start"
+    )
+    rows = pairs.filter(
+        sha.str.starts_with(short), (pl.col("committed_at") - pl.col("observed_at").dt.epoch("s")).abs() <= DAY
+    )
+    lost = printed_shas.join(rows, on=printed_shas.columns, how="anti")
+    return Derived(rows.select(*EDGE, kind=pl.lit("printed_sha")), skipped(lost, "link", "commit_not_found"))
+
+
+def commit_links(
+    branch_commits: pl.DataFrame,
+    printed_shas: pl.DataFrame,
+    hidden_observations: pl.DataFrame,
+    repositories: pl.DataFrame,
+    history: History,
+    links_policy: LinksPolicy | None,
+) -> Derived:
+    """One row per commit, session and kind of record that ties them, unless an observation of that is quarantined."""
+    found, kinds = [], links_policy.kinds if links_policy else []
+    for (repository,), shas in branch_commits.select(COMMIT).group_by("repository") if kinds else ():
+        readers = {
+            "sediment_note": _notes(history.notes(repository, NOTES_REF), note_sessions),
+            "git_ai_note": _notes(history.notes(repository, "refs/notes/ai"), git_ai_sessions),
+            "entire_trailer": _trailers(repository, shas["commit_sha"].to_list(), history),
+        }
+        for kind in readers.keys() & kinds:
+            found += [(repository, sha, session, kind, *fault) for sha, session, *fault in readers[kind]]
+    in_git = pl.DataFrame(found, _FOUND, orient="row").unique().join(branch_commits, on=COMMIT, how="semi")
+    printed, lost = _resolved(printed_shas, branch_commits)
+    links = pl.concat([in_git.drop_nulls("session_id").select(printed.columns), printed]).unique()
+    rows = links.join(hidden_observations, on=["commit_sha", "session_id"], how="anti")
+    return derived(named(rows, repositories).sort(*EDGE, "kind"), skipped(in_git, "link"), lost)
