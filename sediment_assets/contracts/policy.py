@@ -113,6 +113,11 @@ class RepositoriesPolicy(Section):
     join_clones: bool = extension("Treat an imported clone and the forge's repository of its name as one.", False)
 
 
+class RedactionPolicy(Section):
+    secrets: bool = about("Remove vendor tokens, private keys and passwords in URLs.", default=True)
+    home_names: bool = about("Replace the name of a home directory by `user`.", default=True)
+
+
 class Policy(Section):
     """A step receives a section as the parameter `<section>_policy`, and is rerun only when that section changes."""
 
@@ -127,6 +132,7 @@ class Policy(Section):
     training: TrainingPolicy = extension("What training tables leave out.", TrainingPolicy())
     rewards: RewardsPolicy = extension("How pull requests are judged and rewarded.", RewardsPolicy())
     repositories: RepositoriesPolicy = extension("Which facts are about one repository.", RepositoriesPolicy())
+    redaction: RedactionPolicy | None = extension("Redact training tables, exported files and bundles further.")
 
     @property
     def digest(self) -> str:

@@ -38,12 +38,12 @@ _URL_PASSWORD = re.compile(
 )
 _NAME = rf"(?:\w|{_UNICODE})(?:[\w@-]|\.(?=\w)|{_UNICODE})*+"
 _HOMES = [
-    re.compile(rf"/(?:Users|home)/({_NAME})"),
+    re.compile(rf"/(?:Users|home)\\*+/({_NAME})"),
     re.compile(rf":(?<=[A-Za-z]:)(?P<slash>\\++|/)[Uu]sers(?P=slash)({_NAME}(?:(?: {_NAME}){{1,2}}(?=(?P=slash)))?)"),
     re.compile(r"-(?<=[-/\\]-)(?:Users|home)-(\w+)"),  # as Claude Code names a project's folder
 ]
 _STARTS_A_PATH = re.compile(
-    r"(?:^|[^\w.~@})\]*-]|\\[nrt]|\[[\d;]*m|\s-[IL]|[\s\"][ab]|^-|\\n-|\n-|/mnt/\w|\W/\w|/var)\Z"
+    r"(?:^|[^\w.~@})\]*-]|\\[nrt]|\[[\d;]*m|\s-[IL]|[\s\"][ab]|^-|\\n-|\n-|/mnt/\w|\W/\w|/var|/Data)\Z"
 )
 _NOBODY = re.compile(
     r"(?i)users?(?:name)?|me|you|name|test|example|foo|shared|public|default|runner(?:admin)?|ubuntu|ec2-user|node|app|"

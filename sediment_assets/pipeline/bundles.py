@@ -19,6 +19,7 @@ from sediment_assets.exports.bundle.linking import link
 from sediment_assets.exports.bundle.manifest import manifest_of, read_manifest
 from sediment_assets.exports.bundle.reading import MAX_LINE_BYTES, Reader, whole
 from sediment_assets.exports.bundle.relations import check_relations
+from sediment_assets.exports.redacting import redacting
 from sediment_assets.exports.render import Renderer
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.bundle_build import BundleBuild
@@ -69,7 +70,7 @@ def write_bundle(build: Build, destination: str, scope: Scope | None = None) -> 
             checksum, render = Checksum(name), Renderer(form.tables[name].shape, build.snapshot.origin, build.messages)
             log.info("writing %s", checksum.path)
             with target.create(checksum.path) as stream:
-                for record in render.lines(rows, CanonicalOnce()):
+                for record in redacting(render, build.snapshot.policy.redaction).lines(rows, CanonicalOnce()):
                     stream.write(checksum.add(data_line(record)))
             files[name] = checksum.metadata
         stages = [name for name, step in STEPS.items() if step.group != "training"]
@@ -110,5 +111,5 @@ def open_bundle(store: Store, location: Path | str) -> Build:
         frames = link(tables, manifest, form)
     build = BundleBuild(store, manifest, frames, reader.texts)
     with _refusing(refusal):
-        check_relations(frames, form, build)
+        check_relations(frames, form, build, redacted=manifest.policy.redaction is not None)
     return build

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
@@ -31,7 +32,8 @@ def code_version() -> str:
     """A hash of the source. Nothing that other code staged is reused, so an upgrade cannot leave stale rows."""
     roots = (Path(package.__path__[0]) for package in (sediment_assets, sediment_resources))
     sources = b"".join(path.read_bytes() for root in roots for path in sorted(root.rglob("*.py")))
-    return hashlib.sha256(sources + pl.__version__.encode()).hexdigest()[:12]
+    libraries = pl.__version__ + version("kingfisher-secret-scanner")  # the second holds the rules of redaction
+    return hashlib.sha256(sources + libraries.encode()).hexdigest()[:12]
 
 
 def last_mirrors(store: Store) -> dict[str, MirrorState]:

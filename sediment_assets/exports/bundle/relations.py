@@ -47,13 +47,15 @@ def _check_decisions(completions: pl.DataFrame, turns: pl.DataFrame, identities:
     refuse(strays, {"one of its decisions does not join to its call alone": ALWAYS})
 
 
-def _check_turns(turns: pl.DataFrame, identities: pl.DataFrame, build: Results) -> None:
+def _check_turns(turns: pl.DataFrame, identities: pl.DataFrame, build: Results, redacted: bool) -> None:
     sessions = turns.group_by(*PLACE, "session_id").agg(pl.col(CALL).sort())
     expected = identities.group_by("session_id").agg(expected=pl.col(CALL).sort())
     refuse(
         sessions.join(expected, on="session_id"),
         {"its turns are not its session's calls, once each": pl.col(CALL) != pl.col("expected")},
     )
+    if redacted:  # that can make two histories equal, and can find in a message what it misses in a part of it
+        return
     replies = build.rows("replies")
     stated = embedded(turns, "decisions").unique("decision_id")
     decisions = attach_decisions(stated, replies, within_session=True).rows
@@ -65,13 +67,13 @@ def _check_turns(turns: pl.DataFrame, identities: pl.DataFrame, build: Results) 
         refuse(turns, {f"its calls give a turn another {name}": pl.col(name).ne_missing(rebuilt[name])})
 
 
-def check_relations(frames: Frames, form: Format, build: Results) -> None:
+def check_relations(frames: Frames, form: Format, build: Results, *, redacted: bool) -> None:
     """`build` runs steps on these frames."""
     turns = _turns(frames[ROLLOUTS])
     naming = [turns, *(frames[name] for name, table in form.tables.items() if table.unit)]
     _check_calls(frames, pl.concat(rows.select(*PLACE, CALL, "session_id") for rows in naming), build.rows("replies"))
     _check_decisions(frames[COMPLETIONS], turns, frames[IDENTITIES])
-    _check_turns(turns, frames[IDENTITIES], build)
+    _check_turns(turns, frames[IDENTITIES], build, redacted)
     conflicts = build.skips("ci_resolutions").filter(reason="conflicting_run_identity")
     refuse(
         frames["ci_outcomes"].join(conflicts, left_on="outcome_id", right_on="fact_id", how="semi"),
