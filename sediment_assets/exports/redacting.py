@@ -1,6 +1,5 @@
 """Rows on their way out, without the secrets and names in their text."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import polars as pl
@@ -8,7 +7,6 @@ import polars as pl
 from sediment_assets.contracts.policy import RedactionPolicy
 from sediment_assets.contracts.services import Messages
 from sediment_assets.contracts.text import content_hash
-from sediment_assets.exports.render import Renderer
 from sediment_assets.exports.secrets import home_names_in, secrets_in
 from sediment_assets.ingest.redaction import MARKER
 
@@ -46,35 +44,27 @@ class Redactor:
     def likeness(self) -> pl.DataFrame:
         return self._messages.likeness()
 
-    def column(self, column: pl.Expr, values: pl.Series) -> pl.Expr | None:
+    def _column(self, column: pl.Expr, values: pl.Series) -> pl.Expr | None:
         """The column with each string redacted, however deep it lies. None if none changes."""
         if values.dtype == pl.String and not values.name.endswith(_IDS):
             changes = {old: new for old in values.drop_nulls().unique() if (new := self(old)) != old}
             return column.replace(changes) if changes else None
         if values.dtype == pl.List:
-            item = self.column(pl.element(), values.explode())
+            item = self._column(pl.element(), values.explode())
             return None if item is None else column.list.eval(item)
         fields = values.struct.unnest().get_columns() if values.dtype == pl.Struct else []
-        changed = {field.name: self.column(column.struct[field.name], field) for field in fields}
+        changed = {field.name: self._column(column.struct[field.name], field) for field in fields}
         named = [new.alias(name) for name, new in changed.items() if new is not None]
         return column.struct.with_fields(named) if named else None
 
-
-@dataclass(frozen=True)
-class _RedactingRenderer(Renderer):
-    messages: Redactor
-
-    def _conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
-        rows = super()._conformed(rows)
-        changed = (self.messages.column(pl.col(column.name), column) for column in rows)
+    def rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        changed = (self._column(pl.col(column.name), column) for column in rows)
         return rows.with_columns(column for column in changed if column is not None)
 
 
-_redactor = lru_cache(1)(Redactor)  # the tables of a build share one
+_shared = lru_cache(1)(Redactor)  # by the tables of a build
 
 
-def redacting(render: Renderer, policy: RedactionPolicy | None) -> Renderer:
-    """The renderer for a training table, an exported file or a bundle."""
-    if policy is None:
-        return render
-    return _RedactingRenderer(**vars(render) | {"messages": _redactor(render.messages, policy)})
+def for_export(messages: Messages, policy: RedactionPolicy | None) -> Messages:
+    """What to give the renderer of a training table, an exported file or a bundle."""
+    return _shared(messages, policy) if policy else messages

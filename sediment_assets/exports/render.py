@@ -14,6 +14,7 @@ from sediment_assets.contracts.kinds import Kind, kind_of
 from sediment_assets.contracts.services import Messages
 from sediment_assets.contracts.shape import Shape
 from sediment_assets.exports.chat import Mapper
+from sediment_assets.exports.redacting import Redactor
 
 ROW_GROUP_BYTES = 2**26  # as a reader sees it, with every repeat of a message spelled out
 BATCH_BYTES = 2**24  # of rows that still refer to their messages
@@ -73,7 +74,8 @@ class Renderer:
 
     def conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
         unresolved = {name for name in (self._chat, "raw") if rows.schema.get(name) == pl.List(pl.Binary)}
-        return conform(rows, self.shape, self.origin, keep=unresolved)
+        rows = conform(rows, self.shape, self.origin, keep=unresolved)
+        return self.messages.rows(rows) if isinstance(self.messages, Redactor) else rows
 
     def _prompts(self, batch: pl.DataFrame) -> list[list[str]]:
         assert self.mapper

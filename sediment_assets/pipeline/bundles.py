@@ -19,7 +19,7 @@ from sediment_assets.exports.bundle.linking import link
 from sediment_assets.exports.bundle.manifest import manifest_of, read_manifest
 from sediment_assets.exports.bundle.reading import MAX_LINE_BYTES, Reader, whole
 from sediment_assets.exports.bundle.relations import check_relations
-from sediment_assets.exports.redacting import redacting
+from sediment_assets.exports.redacting import for_export
 from sediment_assets.exports.render import Renderer
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.bundle_build import BundleBuild
@@ -64,13 +64,14 @@ def _publishing(destination: str) -> Iterator[Objects]:
 def write_bundle(build: Build, destination: str, scope: Scope | None = None) -> BundleManifest:
     """Write a cohort, or everyone's rows, to a new folder or S3 prefix."""
     form, scope, files = OWN if has_own_keys(build.snapshot.policy) else SEED, scope or Scope(), {}
+    messages = for_export(build.messages, build.snapshot.policy.redaction)
     with _publishing(destination) as target:
         tables, excluded = cohort(build, form, scope)
         for name, rows in tables.items():
-            checksum, render = Checksum(name), Renderer(form.tables[name].shape, build.snapshot.origin, build.messages)
+            checksum, render = Checksum(name), Renderer(form.tables[name].shape, build.snapshot.origin, messages)
             log.info("writing %s", checksum.path)
             with target.create(checksum.path) as stream:
-                for record in redacting(render, build.snapshot.policy.redaction).lines(rows, CanonicalOnce()):
+                for record in render.lines(rows, CanonicalOnce()):
                     stream.write(checksum.add(data_line(record)))
             files[name] = checksum.metadata
         stages = [name for name, step in STEPS.items() if step.group != "training"]

@@ -13,6 +13,7 @@ from sediment_assets.contracts.text import content_hash, fingerprint
 from sediment_assets.derive.blocks import in_blocks
 from sediment_assets.derive.citations import facts_in
 from sediment_assets.derive.frames import as_parquet
+from sediment_assets.exports.redacting import for_export
 from sediment_assets.exports.render import Renderer
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.ledger import (
@@ -49,7 +50,8 @@ def finished_build(store: Store, snapshot: Snapshot) -> BuildRecord | None:
 
 def renderer(build: Build, name: str) -> Renderer:
     mapper = STEPS[name].mapper if name in STEPS else None
-    return Renderer(TABLES[name], build.snapshot.origin, build.messages, mapper)
+    messages = for_export(build.messages, build.snapshot.policy.redaction) if name in TRAINING else build.messages
+    return Renderer(TABLES[name], build.snapshot.origin, messages, mapper)
 
 
 def _table(build: Build, name: str) -> Table:

@@ -3,6 +3,7 @@
 import json
 import random
 import string
+from itertools import count
 
 import polars as pl
 import pytest
@@ -46,7 +47,8 @@ CHANGED = {
     "postgres://app:p@ßw0rd$@db:5432/shop": f"postgres://app:{MARKER}@db:5432/shop",
     "redis://:hunter2@cache": f"redis://:{MARKER}@cache",
     "cd /home/josé.silva\n/Users/ada/shop/a.py": "cd /home/user\n/Users/user/shop/a.py",
-    "C:\\Users\\Tom Li\\shop file:///Users/ada /mnt/c/Users/ada": "C:\\Users\\user\\shop file:///Users/user /mnt/c/Users/user",
+    "C:\\Users\\Tom Li\\shop": "C:\\Users\\user\\shop",
+    "file:///Users/ada /mnt/c/Users/ada": "file:///Users/user /mnt/c/Users/user",
     "\x1b[32m/Users/ada/.claude/projects/-Users-ada-shop": "\x1b[32m/Users/user/.claude/projects/-Users-user-shop",
 }
 KEPT = [
@@ -61,7 +63,7 @@ KEPT = [
 ]
 
 
-@pytest.mark.parametrize(("text", "expected"), [*CHANGED.items(), *zip(KEPT, KEPT, strict=True)], ids=range(22))
+@pytest.mark.parametrize(("text", "expected"), [*CHANGED.items(), *zip(KEPT, KEPT, strict=True)], ids=count())
 def test_only_the_secret_goes_however_deep_in_json(text, expected):
     for _ in range(3):
         assert redact(text) == expected == redact(expected)
