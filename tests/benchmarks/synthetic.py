@@ -1,0 +1,100 @@
+"""A seeded synthetic organisation of any size: a folder of canonical facts for each day, and one real repository."""
+
+import json
+import random
+import subprocess
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from sediment_assets.contracts.facts import LOGGED
+from sediment_assets.demo.organisation import HOST, said, wrote
+from sediment_assets.demo.repository import NO_COMMIT
+
+START = datetime(2026, 1, 5, tzinfo=UTC)
+REPOSITORY = {"repo": "acme/app", "repository_provider": "github", "repository_host": HOST, "repository_id": "1"}
+URL = f"https://{HOST}/app.git"
+FILES = 400
+
+
+@dataclass(frozen=True)
+class Profile:
+    calls: int
+    turns: int
+    """Calls in a session. Each resends the history before it."""
+    lines: int
+    """Of code, in a message."""
+    committing: float
+    """The share of sessions whose last edit is committed."""
+    days: int
+
+
+class Organisation:
+    def __init__(self, folder: Path, profile: Profile) -> None:
+        self.folder, self.profile, self.random = folder, profile, random.Random(1)
+        self.words = [f"{self.random.getrandbits(28):x}_{stem}" for stem in ("id", "count", "name") * 2000]
+        self.repository, self.head, self.serial = folder / "repositories" / "app.git", NO_COMMIT, 0
+        subprocess.run(["git", "init", "--quiet", "--bare", "--initial-branch=main", self.repository], check=True)
+
+    def code(self) -> str:
+        lines = ("{} = {}({}, {})\n".format(*self.random.choices(self.words, k=4)) for _ in range(self.profile.lines))
+        return "".join(lines)
+
+    def add(self, table: str, moment: datetime, **fields) -> str:
+        self.serial += 1
+        shape, name = LOGGED[table], f"{self.random.getrandbits(64):016x}"
+        fact = {shape.id_field: name, "org_id": "acme", shape.clock_field: moment.isoformat()} | fields
+        self.facts[table].append(json.dumps(fact) + "\n")
+        return name
+
+    def session(self, moment: datetime) -> tuple[str, str, str, datetime]:
+        """A conversation of edits. It returns its id, its last edit's file and text, and when it ended."""
+        session, history = f"{self.random.getrandbits(128):032x}", [said("user", f"Rework this:\n{self.code()}")]
+        request = {"session_id": session, "gateway_provider": "litellm", "model": f"model-{self.serial % 2}"}
+        for turn in range(self.profile.turns):
+            tool, number, text = f"{session}-{turn}", self.random.randrange(FILES), self.code()
+            reply, moment = wrote(tool, path := f"src/{number % 20}/{number}.py", text), moment + timedelta(seconds=5)
+            self.add("inference_calls", moment, **request, input_messages=history, output_messages=[reply])
+            result = {"type": "tool_call_response", "id": tool, "result": self.code()}
+            history += [reply, {"role": "tool", "parts": [result]}]
+        edit = {"session_id": session, "agent_harness": "claude-code", "call_id": tool, "file_path": path}
+        verdict = {"accepted": self.random.random() < 0.9, "explicit": True, "interaction_mode": "agent"}
+        self.add("developer_decisions", moment, **edit, **verdict, occurred_at=moment.isoformat())
+        return session, path, text, moment + timedelta(seconds=30)
+
+    def commit(self, edits: list[tuple[str, str, str, datetime]]) -> list[str]:
+        script, marks = [], self.folder / "marks"
+        for mark, (_, path, text, moment) in enumerate(edits, 1):
+            parent = f"from {self.head}\n" if mark == 1 and self.head != NO_COMMIT else ""
+            script.append(f"commit refs/heads/main\nmark :{mark}\n")
+            script.append(f"committer Developer <developer@example.invalid> {moment.timestamp():.0f} +0000\n")
+            script.append(f"data 7\nChange\n{parent}M 644 inline {path}\ndata {len(text)}\n{text}\n")
+        command = ["git", "-C", self.repository, "fast-import", "--quiet", f"--export-marks={marks}"]
+        subprocess.run(command, input="".join(script).encode(), check=True)
+        return marks.read_text().split()[1::2]
+
+    def day(self, number: int) -> Path:
+        """Write one day's facts, and move the repository on."""
+        self.facts = defaultdict(list)
+        count = max(1, self.profile.calls // self.profile.turns // self.profile.days)
+        sessions = [self.session(START + timedelta(number + place / count)) for place in range(count)]
+        edits = [edit for edit in sessions if self.random.random() < self.profile.committing]
+        for (session, _, _, moment), sha in zip(edits, self.commit(edits), strict=True):
+            moved = {"ref": "refs/heads/main", "before_sha": self.head, "after_sha": sha}
+            push = self.add("pushes", moment, **REPOSITORY, **moved, provider="github", clone_url=URL)
+            made, self.head = REPOSITORY | {"commit_sha": sha}, sha
+            self.add("session_commit_observations", moment, **made, session_id=session, source_push_id=push)
+            run = {"provider": "github_actions", "run_id": push, "run_attempt": 1, "workflow_name": "tests"}
+            result = "passed" if self.random.random() < 0.8 else "failed"
+            self.add("ci_outcomes", moment, **made, **run, branch="main", result=result)
+        (folder := self.folder / "days" / f"{number:03}").mkdir(parents=True)
+        for table, lines in self.facts.items():
+            (folder / f"{table}.jsonl").write_text("".join(lines))
+        return folder
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Git itself maps the clone URL to the folder."""
+        rewrite = {"GIT_CONFIG_KEY_0": f"url.{self.repository}.insteadOf", "GIT_CONFIG_VALUE_0": URL}
+        return rewrite | {"GIT_CONFIG_COUNT": "1", "SEDIMENT_ALLOWED_CLONE_HOSTS": HOST}
