@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo test integration lint install
+.PHONY: demo test integration bench schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -12,6 +12,12 @@ test: install ## Run the tests
 
 integration: install ## Test on real PostgreSQL, Redis, MinIO and Chromium, which .ci/install-services installs
 	$(BIN)/pytest tests/integration
+
+bench: install ## Time the commands on a synthetic organisation; ARGS is month, year or million, and --policy
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+schemas: install ## Generate schemas/ and the reference pages from the contracts
+	$(BIN)/python -m sediment_assets.schemas
 
 lint: install ## Check format, types and the direction of imports
 	$(BIN)/ruff format --check

@@ -1,4 +1,4 @@
-"""Generate schemas/ and docs/schema.md from the contracts: `python -m sediment_assets.schemas`, in a checkout."""
+"""Generate schemas/, docs/schema.md and docs/policies.md from the contracts: `make schemas`."""
 
 import json
 import pkgutil
@@ -13,6 +13,7 @@ from sediment_assets import contracts
 from sediment_assets.contracts.json_schema import AnyQuarantineRecord, json_schema
 from sediment_assets.contracts.shape import OWN_SCHEMAS, SEED_SCHEMAS, Shape
 from sediment_assets.pipeline.views import SHOWN_TABLES
+from sediment_assets.policy_reference import policy_reference
 
 Schema = dict[str, Any]
 TABLE_SHAPES = SHOWN_TABLES | {"quarantine_records": AnyQuarantineRecord}
@@ -132,7 +133,7 @@ def generated_files() -> dict[str, str]:
     schemas = all_schemas()
     documents = schemas | {"schemas/catalog.json": _catalog(schemas)}
     files = {path: json.dumps(document, indent=2) + "\n" for path, document in documents.items()}
-    return files | {"docs/schema.md": "\n".join(_reference(schemas))}
+    return files | {"docs/schema.md": "\n".join(_reference(schemas)), "docs/policies.md": policy_reference()}
 
 
 def write_files(root: Path) -> None:
