@@ -9,6 +9,7 @@ from sediment_assets.cli import (
     builds,
     bundle,
     demo,
+    explaining,
     exports,
     facts,
     github,
@@ -27,7 +28,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (demo, imports, facts, github, builds, bundle, rewards, memory, quarantine, operations):
+for group in (demo, imports, facts, github, builds, explaining, bundle, rewards, memory, quarantine, operations):
     app.add_typer(group.app)
 app.add_typer(exports.app, name="export")
 app.add_typer(reports.app, name="report")

@@ -10,12 +10,14 @@ app = typer.Typer()
 NEXT = """
 Every fact here is synthetic. Try:
   sediment show sft_shipped --limit 1        a training row
-  sediment show skips                        why an input gave no row
+  sediment why cart-total                    the rows of a session, and why it gave no others
   sediment export dpo --out dpo              a training set as JSON Lines
   sediment report lifecycle                  what became of accepted work
   sediment ui                                the assets in Dagster
 and for your own work, in a lakehouse of its own:
-  SEDIMENT_LAKEHOUSE=~/lakehouse sediment import PATH/TO/CLONE"""
+  SEDIMENT_LAKEHOUSE=~/lakehouse sediment import PATH/TO/CLONE
+
+For all of it on one page of charts: sediment report html"""
 
 
 @app.command()

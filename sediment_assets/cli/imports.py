@@ -97,3 +97,4 @@ def import_(
     if tracing:
         print(f"skipped on the way to sft_shipped: {counted(skips)} (see `sediment show skips`)")
         print(f"next: `sediment show sft_shipped`, or `{EXPORT}`")
+    print("for all of it on one page of charts: `sediment report html`")

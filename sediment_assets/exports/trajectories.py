@@ -34,6 +34,8 @@ def _successes(
     return sift(
         rows.with_columns(eligibility_source=source),
         "session",
+        reverted=pl.col("outcome") == "reverted",
+        closed_unmerged=(pl.col("outcome") == "closed_unmerged") & source.ne_missing("shipped"),
         resolved_ci_failure=pl.col("verdict") == "failed",
         unreliable_ci_resolution=source.is_null() & pl.col("flaky"),
         mostly_not_shipped=source.is_null() & pl.col("surviving_share").is_not_null(),
@@ -54,15 +56,17 @@ def sft_trajectories(
     rollout_commits: pl.DataFrame,
     judged_edits: pl.DataFrame,
     edit_survivals: pl.DataFrame,
+    session_rewards: pl.DataFrame,
     refusals: pl.DataFrame,
     inference_calls: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
 ) -> Derived:
     """One row per conversation of a session that shipped or passed CI, unless a person refused a part of it."""
-    sessions, failures = _successes(
-        openings.select("session_id").unique(), rollout_commits, judged_edits, edit_survivals
+    outcomes = attach(
+        openings.select("session_id").unique(), session_rewards.select("session_id", "outcome"), "session_id"
     )
+    sessions, failures = _successes(outcomes, rollout_commits, judged_edits, edit_survivals)
     refused = pl.col(CALL).is_in(refusals.filter(pl.col("overturned").is_null())[CALL].implode())
     calls = attach(openings, inference_calls.select(CALL, "output_messages"), CALL)
     calls = calls.join(sessions, on="session_id", how="semi", maintain_order="left")
