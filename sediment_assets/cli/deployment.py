@@ -25,7 +25,8 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127
     open_instance(store).dispose()
     print(f"starting the Dagster UI at http://127.0.0.1:{port}", file=sys.stderr, flush=True)
     options = ["--host", "127.0.0.1", "--port", str(port), "--module-name", "sediment_assets.definitions"]
-    _become("dagster", "dev", *options, DAGSTER_HOME=str(dagster_home(store)), SEDIMENT_LAKEHOUSE=store.objects.root)
+    env = {"DAGSTER_HOME": str(dagster_home(store)), "SEDIMENT_LAKEHOUSE": store.objects.root}
+    _become("dagster", "dev", *options, **env, PYTHONWARNINGS="ignore:Function `dev_command` is superseded")
 
 
 @app.command()

@@ -33,7 +33,7 @@ facts = [
 
 @dg.asset(
     partitions_def=generations,
-    group_name="build",
+    group_name="snapshot",
     deps=[*sorted(STORED.keys() - {"rejects"}), "github", "memory_summaries"],
     kinds={"git"},
 )
@@ -60,12 +60,15 @@ def _verdict(check: str, faults: list[str]) -> dg.AssetCheckResult:
 
 @dg.asset(
     partitions_def=generations,
-    group_name="build",
+    group_name="published",
     deps=["skips"],
     metadata=metadata.columns(BuildRecord),
     kinds={"deltalake"},
     # The checks share the step, so that no selection of assets can publish without them.
-    check_specs=[dg.AssetCheckSpec(name, asset="builds", description=check.__doc__) for name, check in CHECKS.items()],
+    check_specs=[
+        dg.AssetCheckSpec(name, asset="builds", description=check.__doc__, blocking=name == BLOCKING)
+        for name, check in CHECKS.items()
+    ],
 )
 def builds(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
     """Checks the build and publishes it: a row with every table's version, and `current/` if its policy is active."""
@@ -82,7 +85,7 @@ def builds(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[
     yield from verdicts
 
 
-@dg.asset(partitions_def=generations, group_name="build", deps=["builds"], kinds={"json"})
+@dg.asset(partitions_def=generations, group_name="published", deps=["builds"], kinds={"json"})
 @discreet
 def bundle(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.MaterializeResult[None]:
     """The build as a bundle of JSON Lines files, in SEDIMENT_BUNDLES. Each policy keeps its newest bundles."""

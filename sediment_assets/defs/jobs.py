@@ -42,6 +42,8 @@ def _order_job(action: Action, description: str) -> dg.JobDefinition:
     @dg.op(name=f"record_{action}", out=dg.Out(dg.Nothing))
     @discreet
     def record(context: dg.OpExecutionContext, config: Order, lakehouse: Lakehouse) -> None:
+        if not config.fact_ids:
+            raise InputError("fact_ids is empty; list the facts' ids")
         revision = record_action(lakehouse, action, config.table, config.fact_ids, config.reason)
         if absent := [key for key in config.fact_ids if not is_stored(lakehouse, config.table, key)]:
             context.log.warning(f"{config.table} holds none of {absent}; the records hold if they arrive")
@@ -49,7 +51,9 @@ def _order_job(action: Action, description: str) -> dg.JobDefinition:
         held = {"builds": [build._asdict() for build in builds], "current": current, "bundles": bundles}
         context.add_output_metadata({"quarantine_revision": revision, "held_by": held})
 
-    @dg.job(name=action, description=description, executor_def=dg.in_process_executor)
+    form = {"ops": {record.name: {"config": {"table": "inference_calls", "fact_ids": [], "reason": ""}}}}
+
+    @dg.job(name=action, description=description, config=form, executor_def=dg.in_process_executor)
     def order() -> None:
         record()
 

@@ -1,8 +1,10 @@
 """What the UI shows of a table: its columns, counts and versions, and never its rows."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
+import polars as pl
 
 from sediment_assets.contracts.builds import TableVersion
 from sediment_assets.contracts.kinds import schema_of
@@ -13,12 +15,16 @@ from sediment_assets.pipeline.publish import generation_table
 from sediment_assets.pipeline.steps import STEPS
 
 
+def _columns(shape: type[Shape], prefix: str = "") -> Iterator[dg.TableColumn]:
+    for name, dtype in schema_of(shape).items():
+        field = shape.model_fields[name]
+        yield dg.TableColumn(prefix + name, dtype.base_type().__name__, field.description)
+        if name == "metadata" and field.annotation and dtype == pl.Struct:  # most of a training row is in there
+            yield from _columns(field.annotation, f"{name}.")
+
+
 def columns(shape: type[Shape]) -> dict[str, Any]:
-    listed = [
-        dg.TableColumn(name, dtype.base_type().__name__, shape.model_fields[name].description)
-        for name, dtype in schema_of(shape).items()
-    ]
-    return {"dagster/column_schema": dg.TableSchema(listed)}
+    return {"dagster/column_schema": dg.TableSchema(list(_columns(shape)))}
 
 
 def stored(uri: str, version: int, rows: int) -> dict[str, Any]:

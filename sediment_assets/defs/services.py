@@ -49,7 +49,7 @@ def memory_summaries(context: dg.AssetExecutionContext, lakehouse: Lakehouse) ->
     yield from _read(context, *_summaries(lakehouse))
 
 
-@dg.asset(partitions_def=generations, group_name="build", deps=["builds"], kinds={"chromadb"})
+@dg.asset(partitions_def=generations, group_name="published", deps=["builds"], kinds={"chromadb"})
 @discreet
 def memory_tags(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.MaterializeResult[None]:
     """Writes the active generation's rewards into the summaries of SEDIMENT_CHROMA."""

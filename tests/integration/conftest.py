@@ -115,18 +115,18 @@ def redis(isolated, monkeypatch, tmp_path):
 def machines(tmp_path):
     """Runs `sediment` as if on other machines: each has a working folder, a cache and temporary files of its own."""
 
-    def place(machine, args):
+    def place(machine, args, command="sediment"):
         (folder := tmp_path / "machines" / machine).mkdir(parents=True, exist_ok=True)
-        command = [str(Path(sys.executable).with_name("sediment")), *map(str, args)]
-        return command, {"cwd": folder, "env": os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}}
+        argv = [str(Path(sys.executable).with_name(command)), *map(str, args)]
+        return argv, {"cwd": folder, "env": os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}}
 
     def run(machine, *args):
         command, options = place(machine, args)
         return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, **options)
 
-    def start(machine, *args, port=None):
-        command, options = place(machine, args)
-        return stack.enter_context(running(command, options["cwd"] / "log", port, **options))
+    def start(machine, *args, port=None, **which):
+        argv, options = place(machine, args, **which)
+        return stack.enter_context(running(argv, options["cwd"] / "log", port, **options))
 
     with ExitStack() as stack:
         yield SimpleNamespace(run=run, start=start, folder=tmp_path / "machines")

@@ -6,7 +6,7 @@ from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.pipeline.ledger import current_build
 from sediment_assets.pipeline.publish import current_table
 from sediment_resources.objects import objects_at
-from tests.integration.servers import free_port, wait_for
+from tests.integration.servers import wait_for
 
 CODE = "def total(cart):\n    return sum(item.price for item in cart)\n"
 
@@ -27,7 +27,8 @@ def test_a_dropped_file_and_a_quarantine_each_lead_to_a_build(s3, postgres, org,
 
     landing = objects_at(lake.store.objects.root.replace("/lakehouse", "/landing"))
     monkeypatch.setenv("SEDIMENT_LANDING", landing.root)
-    machines.start("server", "ui", "--port", port := free_port(), port=port)
+    monkeypatch.setenv("DAGSTER_HOME", home := machines.run("server", "home").stdout.strip())
+    machines.start("server", "run", "--workspace", f"{home}/workspace.yaml", command="dagster-daemon")
 
     org.decide(call)
     landing.put("monday/developer_decisions.jsonl", (org.write() / "developer_decisions.jsonl").read_bytes())
