@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from sediment_assets.cli import profiles
 from sediment_assets.cli.console import counted, print_json, printable
 from sediment_assets.cli.options import Json, Out, PolicyName, built, open_store
 
@@ -76,11 +78,15 @@ def _export(build: "Build", table: str, stem: str, out: Path, as_json: bool, **c
 def sft(
     out: Out,
     recipe: Annotated[Literal["sft_curated", "sft_verified", "sft_shipped"], RECIPE] = "sft_curated",
+    profile: profiles.Profile = None,
     bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
     """Responses to imitate."""
+    if profile:
+        table(recipe, out, profile, bundle=bundle, policy=policy, as_json=as_json)
+        return
     build = _source(bundle, policy)
     _export(build, recipe, "sft", out, as_json)
     if recipe == "sft_shipped" and build.rows(recipe).is_empty() and build.skips(recipe).is_empty():
@@ -103,12 +109,16 @@ def diff_sft(
 def dpo(
     out: Out,
     recipe: Annotated[Literal["dpo_human", "dpo_outcome", "dpo_retry"], RECIPE] = "dpo_human",
+    profile: profiles.Profile = None,
     bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
     """Pairs of a better and a worse response."""
-    _export(_source(bundle, policy), recipe, "dpo", out, as_json)
+    if profile:
+        table(recipe, out, profile, bundle=bundle, policy=policy, as_json=as_json)
+    else:
+        _export(_source(bundle, policy), recipe, "dpo", out, as_json)
 
 
 @app.command()
@@ -141,6 +151,8 @@ def recovery(
 def rlvr(
     out: Out,
     target: Annotated[Literal["sediment", "swe-bench", "nemo-gym"], typer.Option(help="Whose field names to use.")],
+    profile: profiles.Profile = None,
+    consumer_config: profiles.Config = None,
     bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
@@ -150,6 +162,10 @@ def rlvr(
     from sediment_assets.pipeline.files import holds_out, table_files
     from sediment_resources.frameworks import Frameworks
 
+    if profile:
+        name = next(filter(None, RLVR_TABLES[target].values()))
+        table(name, out, profile, consumer_config, bundle=bundle, policy=policy, as_json=as_json)
+        return
     build, tables = _source(bundle, policy), RLVR_TABLES[target]
     environment = []
     if target == "sediment":
@@ -157,3 +173,32 @@ def rlvr(
     counters = {f"{stem.removesuffix('s')}_skipped": _skipped(build, table) for stem, table in tables.items()}
     files = table_files(build, tables) | {"environment.yaml": environment}
     _write(out, _carded(build, files, "rlvr", filter(None, tables.values()), **counters), as_json, **counters)
+
+
+@app.command()
+def table(
+    name: Annotated[str, typer.Argument(metavar="TABLE", help="Any training table.")],
+    out: Out,
+    profile: profiles.Profile = "parquet-v1",
+    consumer_config: profiles.Config = None,
+    tokenizer: profiles.Tokenizer = None,
+    max_tokens: profiles.MaxTokens = None,
+    reasoning_key: profiles.ReasoningKey = "reasoning_content",
+    developer_as_system: profiles.DeveloperAsSystem = False,
+    bundle: Bundle = None,
+    policy: PolicyName = None,
+    as_json: Json = False,
+) -> None:
+    """A table in a consumer's format, with tool definitions and token lengths."""
+    profiles.export_profile(
+        partial(_source, bundle, policy),
+        name,
+        profile,
+        out,
+        as_json,
+        config=consumer_config,
+        tokenizer=tokenizer,
+        max_tokens=max_tokens,
+        reasoning_key=reasoning_key,
+        developer_as_system=developer_as_system,
+    )

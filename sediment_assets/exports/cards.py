@@ -22,17 +22,30 @@ def _table(columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> Iterator[st
     yield ""
 
 
-def _card(about: dict[str, Any], tables: Mapping[str, type[Shape]]) -> Iterator[str]:
-    files, skips = (
-        about["files"],
-        [(kind, *count) for kind, counts in about["skips"].items() for count in counts.items()],
-    )
+def card_lines(
+    snapshot: Snapshot,
+    tables: Mapping[str, type[Shape]],
+    files: Mapping[str, Mapping[str, Any]],
+    skips: Mapping[str, Mapping[str, int]],
+) -> Iterator[str]:
+    """`files` has the `rows`, `bytes` and `sha256` of each."""
+    about: dict[str, Any] = {
+        "org_id": snapshot.org_id,
+        "build_id": snapshot.build_id if snapshot.fact_versions else None,  # a bundle names no build
+        "generation": snapshot.generation,
+        "quarantine_revision": snapshot.quarantine_revision,
+        "policy_digest": snapshot.policy.digest,
+        "policy": snapshot.policy.model_dump(),
+        "files": files,
+        "skips": {kind: dict(counts) for kind, counts in skips.items()},
+    }
+    counts = [(kind, *count) for kind, reasons in skips.items() for count in reasons.items()]
     yield from ("---", yaml.safe_dump(about, sort_keys=False).rstrip(), "---", "", f"# {', '.join(tables)}", "")
     yield from (f"- `{name}`: {shape.__doc__} Schema: `{shape.schema_uri}`." for name, shape in tables.items())
     origin = f"build `{about['build_id']}`" if about["build_id"] else "a bundle"
     yield from ("", f"Made from {origin} of generation `{about['generation']}`. The header has the whole policy.", "")
     yield from _table(["File", "Rows", "Bytes", "SHA-256"], ([name, *file.values()] for name, file in files.items()))
-    yield from _table(["Counter", "Reason", "Count"], skips) if skips else ("Nothing was skipped.", "")
+    yield from _table(["Counter", "Reason", "Count"], counts) if counts else ("Nothing was skipped.", "")
     yield NOTES
 
 
@@ -60,16 +73,6 @@ def with_card(
             }
 
     def card() -> Iterator[str]:
-        about = {
-            "org_id": snapshot.org_id,
-            "build_id": snapshot.build_id if snapshot.fact_versions else None,  # a bundle names no build
-            "generation": snapshot.generation,
-            "quarantine_revision": snapshot.quarantine_revision,
-            "policy_digest": snapshot.policy.digest,
-            "policy": snapshot.policy.model_dump(),
-            "files": written,
-            "skips": {kind: dict(counts) for kind, counts in skips.items()},
-        }
-        yield from _card(about, tables) if written else ()
+        yield from card_lines(snapshot, tables, written, skips) if written else ()
 
     return {file: measured(file, lines) for file, lines in files.items()} | {name: card()}

@@ -21,6 +21,7 @@ from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.text import canonical
 from sediment_assets.derive.frames import tally
+from sediment_assets.exports.cards import card_lines
 from sediment_assets.exports.chat import Unmappable
 from sediment_assets.exports.profiles.entries import PROFILES, Context, digest
 from sediment_assets.exports.profiles.fitting import Budget
@@ -135,9 +136,10 @@ def _diagnostics(rows: list[Row]) -> Row:
     return found
 
 
-def _described(file: Path) -> Row:
+def _described(file: Path, rows: list[Row]) -> Row:
+    held = sum(row["split"] in file.name for row in rows) or len(rows)
     with file.open("rb") as stream:
-        return {"sha256": hashlib.file_digest(stream, "sha256").hexdigest(), "bytes": file.stat().st_size}
+        return {"rows": held, "bytes": file.stat().st_size, "sha256": hashlib.file_digest(stream, "sha256").hexdigest()}
 
 
 def write_profile(
@@ -152,19 +154,22 @@ def write_profile(
         else:
             context = Context(preparation, config, build.rows("inference_calls").select(_CALL), build.messages)
             rows = _write_lines(build, table, profile, context, folder)
-        report = {
+        report: Row = {
             "profile": {"id": profile, "canonical_schema": TABLES[table].schema_uri},
             "table": table,
-            "build_id": build.snapshot.build_id,
+            "build_id": build.snapshot.build_id if build.snapshot.fact_versions else None,
             "rows": len(rows),
             "skipped": preparation.skipped,
             "canonical_skipped": tally(build.skips(table)),
-            "files": {file.name: _described(file) for file in sorted(folder.iterdir())},
+            "files": {file.name: _described(file, rows) for file in sorted(folder.iterdir())},
             "training_execution": "not_run",
             "tool_definitions": "not_inferred",
             "diagnostics": _diagnostics(rows),
         }
         if rows:
             (folder / "compatibility.json").write_text(canonical(report) + "\n")
+            skips = {name: report[name] for name in ("canonical_skipped", "skipped")}
+            card = card_lines(build.snapshot, {table: TABLES[table]}, report["files"], skips)
+            (folder / "card.md").write_text("\n".join(card) + "\n", "utf-8")
             folder.rename(out)
     return report
