@@ -34,6 +34,7 @@ def ingest(
     """Store the facts in files. Bad records go to the table `rejects`, and the others land."""
     from sediment_assets.contracts.errors import InputError
     from sediment_assets.pipeline import reading
+    from sediment_assets.sources.formats import UNKNOWN_FORMAT
 
     summary = reading.ingest(open_store(), paths)
     print_json(vars(summary)) if as_json else print_summary(summary)
@@ -41,7 +42,7 @@ def ingest(
     if summary.rejected and (strict or not landed):
         raise InputError(f"records were rejected ({counted(summary.rejected)}); see `sediment show rejects`")
     if not landed and list(summary.files) == ["of unknown format"]:
-        raise InputError(f"no file was read: {reading.UNKNOWN_FORMAT}")
+        raise InputError(f"no file was read: {UNKNOWN_FORMAT}")
 
 
 @app.command()

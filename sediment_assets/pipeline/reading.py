@@ -12,7 +12,6 @@ from sediment_assets.sources.lines import split_records
 from sediment_assets.sources.records import Line, Reading, Source, Unreadable
 from sediment_resources.inputs import InputFile, Readable, find_files
 
-UNKNOWN_FORMAT = "its format is not known; a file of canonical facts must be named after its table, as in pushes.jsonl"
 log = logging.getLogger("sediment")
 
 
@@ -33,16 +32,19 @@ def open_source(file: Readable) -> Source:
 
 def read_file(intake: Intake, file: Readable, through: Callable[[Iterator[Reading]], Iterable[Reading]] = iter) -> None:
     """Take in a file of any known format. `through` may add to, or filter, what its reader gives."""
-    readings = open_reader(open_source(file))
-    outcome = "of unknown format" if readings is None else "read"
-    if readings is not None and not intake.add(file.name, through(readings)) and not table_of(file.name):
-        outcome = "without facts"
+    readings, ignored = open_reader(open_source(file)), intake.summary.ignored.copy()
+    if isinstance(readings, str):
+        outcome, cause = "of unknown format", readings
+    elif intake.add(file.name, through(readings)) or table_of(file.name):
+        outcome, cause = "read", ""
+    else:
+        passed_over = ", ".join(list(intake.summary.ignored - ignored)[:3])
+        outcome, cause = "without facts", f"passed over {passed_over}" if passed_over else "it holds no call or event"
     intake.summary.files[outcome] += 1
-    if readings is None and file.named:
-        intake.add(file.name, [Unreadable("unknown_format", UNKNOWN_FORMAT, Line(1, b""))])
-    elif outcome != "read" and (count := intake.summary.files[outcome]) <= SHOWN_REJECTS:
-        cause = UNKNOWN_FORMAT if count == 1 else "its format is not known"
-        log.warning("%s gave nothing: %s", file.name, cause if readings is None else "it holds no call, edit or event")
+    if isinstance(readings, str) and file.named:
+        intake.add(file.name, [Unreadable("unknown_format", cause, Line(1, b""))])
+    elif cause and intake.summary.files[outcome] <= SHOWN_REJECTS:
+        log.warning("%s gave nothing: %s", file.name, cause)
 
 
 def in_load_order(files: Iterable[InputFile]) -> list[InputFile]:

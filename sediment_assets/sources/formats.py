@@ -8,10 +8,12 @@ from typing import Any, Protocol
 from sediment_assets.sources import canonical, claude_code, codex, litellm, otlp, summaries
 from sediment_assets.sources.github import exports, webhooks
 from sediment_assets.sources.json_text import NotJson, values
+from sediment_assets.sources.lookalikes import lookalike
 from sediment_assets.sources.records import MAX_DEPTH, Line, Reading, Source, Unreadable
 
 HEAD_OBJECTS = 50
 HEAD_LINES = 1000
+UNKNOWN_FORMAT = "its format is not known; a file of canonical facts must be named after its table, as in pushes.jsonl"
 
 
 class Reader(Protocol):
@@ -45,13 +47,15 @@ def _head(lines: Iterator[Line | Unreadable]) -> tuple[list[Line | Unreadable], 
     return head, objects, faults
 
 
-def open_reader(source: Source) -> Iterator[Reading] | None:
-    """What a file holds, if its name or its first records tell its format."""
+def open_reader(source: Source) -> Iterator[Reading] | str:
+    """What a file holds, if its name or its first records tell its format; or else why it cannot be read."""
     if table := canonical.table_of(source.name):
         return canonical.read(table, source)
     head, objects, faults = _head(source.lines)
+    if why := lookalike(objects):
+        return why
     if reader := next((reader for reader in READERS if reader.recognises(objects)), None):
         return iter(reader.read(replace(source, lines=chain(head, source.lines))))
     if len(faults) < len(head):
-        return None
+        return UNKNOWN_FORMAT
     return (fault for fault in faults if source.settled or fault.reason != "invalid_json")

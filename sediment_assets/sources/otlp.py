@@ -51,7 +51,7 @@ class Logs(msgspec.Struct, rename="camel"):
 
 
 def recognises(head: list[dict[str, Any]]) -> bool:
-    return any("resourceLogs" in record for record in head)
+    return any(record.keys() & {"resourceLogs", "resourceMetrics", "resourceSpans"} for record in head)
 
 
 def _verdict(word: Any) -> bool | None:
@@ -130,7 +130,7 @@ def _without_people(entry: Any) -> bytes:
 
 def _take(batch: Fields, line: Line) -> Iterator[Reading]:
     if "resourceLogs" not in batch:
-        yield Ignored("otlp batch without logs")
+        yield Ignored("otlp batch of metrics or traces, not logs")
     for logs in msgspec.convert(batch.get("resourceLogs", []), list[Logs]):
         for entry in (entry for scope in logs.scope_logs for entry in scope.log_records):
             own = Line(line.number, _without_people(entry))

@@ -57,6 +57,11 @@ class Edits:
 
     def __init__(self) -> None:
         self._open: dict[str, _Call] = {}
+        self._refused: list[Record] = []
+        self._corrected: list[Record] = []
+
+    def person_spoke(self) -> None:
+        self._corrected, self._refused = self._corrected + self._refused, []
 
     def called(self, call_id: str, item: dict[str, Any], response: Response) -> None:
         given = item.get("arguments") or item.get("input") or item.get("action")
@@ -86,7 +91,21 @@ class Edits:
             yield Record(
                 "developer_decisions", common | times | fields | verdict | {"raw": raw | {"added_lines": lines}}, line
             )
+        patch = "".join(patch_texts(call.tool, call.arguments)).strip() if files else ""
         if refused and files:
             fields = {"rejection_id": f"{HARNESS}:rejection:{call_id}", "file_path": next(iter(files))}
-            patch = "".join(patch_texts(call.tool, call.arguments)).strip()
-            yield Record("rejected_edits", common | times | fields | {"proposed": patch, "raw": raw}, line)
+            yield (refusal := Record("rejected_edits", common | times | fields | {"proposed": patch, "raw": raw}, line))
+            self._refused.append(refusal)
+            return
+        for refusal in [each for each in self._corrected if each.fields["file_path"] in files]:
+            self._corrected.remove(refusal)
+            before = refusal.fields
+            link = {
+                "retry_linkage_id": f"{HARNESS}:retry:{before['call_id']}:{call_id}",
+                "file_path": before["file_path"],
+                "tool_name": "Edit",
+                "rejected_call_id": before["call_id"],
+                "accepted_call_id": call_id,
+                "raw": raw | {"same_text": before["proposed"] == patch},
+            }
+            yield Record("retry_linkages", common | times | link, line)

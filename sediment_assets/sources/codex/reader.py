@@ -26,7 +26,7 @@ class _Rollout:
         self.prompts: list[int] = []
         self.response: Response | None = None
         self.writing, self.total_tokens, self.last_id = False, 0, ""
-        self.edits = Edits()
+        self.edits, self.reviewing = Edits(), False
 
     def take(self, record: dict[str, Any], line: Line) -> Iterator[Reading]:
         if "payload" not in record and (is_header(record) or self.header_time):
@@ -42,7 +42,7 @@ class _Rollout:
                 if len(self.sessions) == 1:
                     self._restart([])
             case "turn_context":
-                self.turn = convert(entry.payload, Turn)
+                self.turn, self.reviewing = convert(entry.payload, Turn), False
             case "response_item":
                 yield from self._item(entry, line)
             case "event_msg":
@@ -82,7 +82,7 @@ class _Rollout:
         if (pieces := pieces_of(item)) is None:
             if item.get("type") not in BOOKKEEPING:
                 yield Ignored(f"{HARNESS} item type {item.get('type')}")
-        elif pieces and pieces[0].role == "assistant":
+        elif pieces and pieces[0].role == "assistant" and not self.reviewing:
             if not (self.writing and self.response):
                 yield from self.finish()
                 self.response, self.writing = self._begin(entry, line), True
@@ -123,9 +123,13 @@ class _Rollout:
                 yield from self.finish()
                 self.turn_id, self.place = turn_id, 0
             case {"type": "task_complete" | "turn_complete" | "turn_aborted"}:
+                self.reviewing = False
                 yield from self.finish()
-            case {"type": "user_message"}:  # it follows the message that it echoes
-                self.prompts.append(max(len(self.context) - 1, 0))
+            case {"type": "entered_review_mode" | "exited_review_mode"}:
+                self.reviewing = True  # another thread reviews, and the client writes its findings here as a reply
+            case {"type": "user_message"} | {"type": "item_completed", "item": {"type": "UserMessage"}}:
+                self.prompts = sorted({*self.prompts, max(len(self.context) - 1, 0)})  # it echoes the last message
+                self.edits.person_spoke()
             case {"type": "thread_rolled_back", "num_turns": int(turns)} if turns > 0 and self.prompts:
                 yield from self.finish()
                 del self.context[self.prompts[-turns:][0] :], self.prompts[-turns:]
@@ -140,5 +144,7 @@ def read(source: Source) -> Iterator[Reading]:
     yield from read_objects(source, HARNESS, rollout.take)
     if rollout.response and not source.settled:
         yield Ignored(f"{HARNESS} response still being written")
+    elif rollout.writing and rollout.total_tokens:
+        yield Ignored(f"{HARNESS} response cut off before its token count")
     else:
         yield from rollout.finish()

@@ -1,0 +1,19 @@
+"""Files that lie beside those we read, or are taken for them. They give nothing, and the user is told what would."""
+
+from typing import Any
+
+_IMPORT = "`sediment import` reads it in its repository"
+_TRANSCRIPTS = "ingest the transcripts in ~/.claude/projects or ~/.codex/sessions"
+_BY_KEYS = {
+    ("checkpoint_id", "strategy"): f"it is Entire's metadata, which lacks the transcript and the commit; {_IMPORT}",
+    ("base_commit_sha", "prompts"): f"it is a git-ai note, which lacks its repository; {_IMPORT}",
+    ("display", "pastedContents"): f"it is Claude Code's list of prompts, which lacks the responses; {_TRANSCRIPTS}",
+    ("session_id", "ts", "text"): f"it is Codex's list of prompts, which lacks the responses; {_TRANSCRIPTS}",
+    ("type", "subtype", "session_id"): f"it is the output of `claude -p`, which lacks the prompts; {_TRANSCRIPTS}",
+    ("type", "thread_id"): f"it is the output of `codex exec --json`, which lacks the prompts; {_TRANSCRIPTS}",
+}
+
+
+def lookalike(head: list[dict[str, Any]]) -> str | None:
+    """Why a file that opens with these objects is of no use, if that is known."""
+    return next((why for keys, why in _BY_KEYS.items() for first in head[:1] if first.keys() >= set(keys)), None)

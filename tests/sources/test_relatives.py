@@ -1,0 +1,87 @@
+"""What several files say of one call, one edit or one history. The order of reading must not matter."""
+
+from datetime import timedelta
+
+import pytest
+
+from sediment_assets.demo.transcript import Transcript
+from sediment_assets.pipeline.reading import ingest
+from tests.sources.examples import Rollout, answer, decided, jsonl, otlp, patch, payload
+
+
+@pytest.fixture(params=[1, -1], ids=["forwards", "backwards"])
+def read(request, lake, tmp_path):
+    def each_on_its_own(*contents):
+        for number, content in enumerate(contents[:: request.param]):
+            (file := tmp_path / f"{number}.log").write_bytes(content)
+            assert not ingest(lake.store, [str(file)]).rejected
+        return lambda table, *columns: sorted(lake.store.facts().visible(table).select(columns).collect().rows())
+
+    return each_on_its_own
+
+
+def test_a_call_in_a_transcript_and_a_gateway_log_is_one(read, lake, sediment):
+    (session := Transcript()).user("go")
+    by_id = session.assistant("Looking.")
+    tool = session.edit("a.py", "", "a = 1")
+    session.assistant("Done.")
+    session.assistant("Not logged.")
+    logged = [
+        payload(id=by_id, response=answer("Looking.")),
+        payload(id="by-tool", response=answer(tool=tool), metadata={"session_id": "the gateway's own"}),
+        payload(id="by-text", response=answer("Done.")),
+        payload(id="title", response=answer("A title")),
+    ]
+    calls = read(session.encode(), jsonl(logged))("inference_calls", "gateway_provider", "session_id")
+    assert calls == [("litellm", "session")] * 4 + [("unknown", "session")]
+    assert lake.build().rows("call_decisions")["inference_call_id"].to_list() == ["litellm:by-tool"]
+    sediment("quarantine", "inference_calls", "litellm:by-tool", "--reason", "private")
+    assert lake.store.facts().counts()["inference_calls"] == 4
+
+
+def test_a_persons_verdict_in_telemetry_outranks_the_implicit_one(read):
+    (session := Transcript()).user("go")
+    clicked, allowed = (session.edit(f"{name}.py", "", "a = 1")["id"] for name in ("clicked", "allowed"))
+    result = {"session.id": "session", "tool_use_id": clicked, "tool_name": "Write", "success": "true"}
+    events = [
+        decided(clicked),
+        otlp("claude_code.tool_result", result | {"tool_input": '{"file_path": "/repo/clicked.py"}'}),
+        decided(allowed, source="config"),
+        decided("elsewhere", "reject", "user_reject"),
+    ]
+    assert read(session.encode(), jsonl(events))("developer_decisions", "file_path", "accepted", "explicit") == [
+        ("", False, True),
+        ("/repo/allowed.py", True, False),
+        ("/repo/clicked.py", True, True),
+    ]
+
+
+def test_a_codex_fork_adds_only_its_own_work(read, lake):
+    (parent := Rollout()).user("go")
+    parent.call("apply_patch", patch({"a.py": "a = 1"}))
+    (fork := Rollout(now=parent.now + timedelta(hours=1), parent=parent)).user("more")
+    fork.say("done")
+    facts = read(parent.encode(), fork.encode())
+    assert facts("inference_calls", "session_id") == [(parent.id,), (fork.id,)]
+    assert [
+        (session, time < parent.now + timedelta(seconds=1))
+        for session, time in facts("developer_decisions", "session_id", "occurred_at")
+    ] == [(parent.id, True)]
+    assert lake.build().rows("session_families")["family_id"].to_list() == [parent.id] * 2
+
+
+def test_resumed_claude_code_sessions_are_one_family_and_a_subagent_is_of_its_session(read, lake):
+    first, stranger, helper = Transcript("first"), Transcript("stranger"), Transcript("first", agent_id="a1")
+    for session in (first, stranger, helper):
+        session.user("go")
+        session.assistant("ok")
+    first.compact("summary")
+    first.assistant("again")
+    copies = {"kept": first.lines[:2], "renamed": [line | {"sessionId": "renamed"} for line in first.lines[2:]]}
+    forks = [Transcript(name, now=first.now, head=lines[-1]["uuid"], lines=lines) for name, lines in copies.items()]
+    for fork in forks:
+        fork.user("more")
+        fork.assistant("done")
+    assert len(read(*(each.encode() for each in (first, stranger, helper, *forks)))("inference_calls", "model")) == 6
+    families = dict(lake.build().rows("session_families").rows())
+    assert families == {"first": "first", "kept": "first", "renamed": "first", "stranger": "stranger"}
