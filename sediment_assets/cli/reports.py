@@ -3,7 +3,7 @@
 import json
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -37,7 +37,7 @@ def _build(policy: str | None, org: str | None, mirror_path: Path | None, databa
 def _show(report: "Shape", as_json: bool) -> None:
     from sediment_assets.reports.tables import tables
 
-    if as_json:
+    if as_json:  # Sediment 0.6.1 spells the times of an abandonment report as `str` does
         print(json.dumps(report.model_dump(), default=str))
         return
     for title, columns, rows in tables(report):
@@ -119,3 +119,59 @@ def recovery_yield(
     from sediment_assets.reports.recovery_yield import recovery_yield
 
     _show(recovery_yield(_build(policy, org, mirror_path, database_url)), as_json)
+
+
+@app.command()
+def model(
+    models: Annotated[list[str] | None, typer.Argument(metavar="[MODEL...]", help="For --compare-all.")] = None,
+    since_days: Annotated[
+        int | None, typer.Option(min=1, max=10**7, metavar="N", help="Only calls of the N days before the newest fact.")
+    ] = None,
+    compare: Annotated[tuple[str, str] | None, typer.Option(metavar="A B", help="Test two models' rates.")] = None,
+    compare_all: Annotated[
+        bool, typer.Option("--compare-all", help="Test each pair of the models named, or of all.")
+    ] = False,
+    prices: Annotated[Path | None, typer.Option(metavar="FILE", help="A price manifest, to add costs.")] = None,
+    policy: PolicyName = None,
+    as_json: Json = False,
+    org: Org = None,
+    mirror_path: Mirrors = None,
+    database_url: Database = None,
+) -> None:
+    """Outcomes and costs by model."""
+    from sediment_assets.contracts.prices import MAX_MANIFEST_BYTES, parse_prices
+    from sediment_assets.reports.model import model_report
+
+    if (compare and compare_all) or (models and not compare_all):
+        raise typer.BadParameter("name two models after --compare, or any number after --compare-all")
+    if len(set(named := compare or models or ())) == 1:
+        raise typer.BadParameter("a comparison needs two different models")
+    manifest = None
+    if prices:
+        with prices.open("rb") as file:
+            manifest = parse_prices(file.read(MAX_MANIFEST_BYTES + 1), str(prices))
+    build = _build(policy, org, mirror_path, database_url)
+    report = model_report(build, since_days, manifest, None if compare_all and not named else named)
+    for name in sorted(set(named) - {row.model for row in report.models}):
+        log.warning("no call names the model %s", name)
+    _show(report, as_json)
+
+
+@app.command()
+def dataset_diagnostics(
+    sft_recipe: Annotated[Literal["sft_curated", "sft_verified"], typer.Option(help="The SFT rows.")] = "sft_curated",
+    dpo_recipe: Annotated[Literal["dpo_human", "dpo_outcome"], typer.Option(help="The DPO pairs.")] = "dpo_human",
+    dpo_near_duplicate_threshold: Annotated[float, typer.Option(min=0, max=1, help="A token overlap.")] = 0.8,
+    max_examples: Annotated[int, typer.Option(min=0, help="For each kind of fault.")] = 5,
+    policy: PolicyName = None,
+    as_json: Json = False,
+    org: Org = None,
+    mirror_path: Mirrors = None,
+    database_url: Database = None,
+) -> None:
+    """What an SFT and a DPO export would hold, and what could be wrong with them."""
+    from sediment_assets.reports.diagnostics import dataset_diagnostics
+
+    build = _build(policy, org, mirror_path, database_url)
+    options = sft_recipe, dpo_recipe, dpo_near_duplicate_threshold, max_examples
+    _show(dataset_diagnostics(build, build.messages, *options), as_json)

@@ -21,6 +21,7 @@ def _colleagues(sessions: pl.DataFrame, committed: pl.DataFrame) -> pl.DataFrame
 def blind_spots(
     developer_decisions: pl.DataFrame,
     committed_sessions: pl.DataFrame,
+    session_commit_observations: pl.DataFrame,
     session_repositories: pl.DataFrame,
     judged_edits: pl.DataFrame,
     edited_files: pl.DataFrame,
@@ -54,6 +55,7 @@ def blind_spots(
     edits, lacking = traceable(judged_edits), edited_files.filter(pl.col("lines").list.len() == 0)
     pushed = committed_sessions.filter(~pl.col("repository").str.starts_with(CLONE))
     cause = first_reason(
+        observation_declined=_among(session_commit_observations),
         mirror_unreadable=_among(links.join(fresh, on="repository", how="anti")),
         history_truncated=_among(shallow.filter(pl.col("committed_at") >= pl.col("began").dt.epoch("s"))),
         blob_missing=_among(edits.join(named_files(edits).join(lacking, on="file_path", how="semi"), on="path")),
@@ -61,4 +63,6 @@ def blind_spots(
         push_unreadable=~_among(links) & ~past_horizon(pl.col("unread_at"), abandonment_policy),
         untraceable=~_among(edits) & ~_among(_colleagues(sessions, committed_sessions.filter("noted"))),
     )
-    return Derived(sessions.select("session_id", detail=cause).drop_nulls().sort("session_id"))
+    return Derived(
+        sessions.filter(~_among(committed_sessions)).select("session_id", detail=cause).drop_nulls().sort("session_id")
+    )

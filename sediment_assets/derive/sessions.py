@@ -7,13 +7,13 @@ from sediment_assets.contracts.policy import AbandonmentPolicy
 from sediment_assets.derive.frames import Derived, attach, derived, field_of_each, first_reason, sift, skipped
 
 EXPLICIT_ACCEPT = pl.col("accepted") & pl.col("explicit")
-_DAY_US, _ALL_TIME_DAYS = 86_400_000_000, 2**22  # longer than the calendar, and short enough for 64-bit microseconds
+DAY_US, _ALL_TIME_DAYS = 86_400_000_000, 2**22  # longer than the calendar, and short enough for 64-bit microseconds
 
 
 def past_horizon(moment: pl.Expr, policy: AbandonmentPolicy) -> pl.Expr:
     """Whether a session's grace has run out at that moment."""
     waited = (moment - pl.col("last_decision_at")).dt.total_microseconds()
-    return waited > min(policy.grace_horizon_days, _ALL_TIME_DAYS) * _DAY_US
+    return waited > min(policy.grace_horizon_days, _ALL_TIME_DAYS) * DAY_US
 
 
 def committed_sessions(

@@ -18,7 +18,7 @@ def _tokens(texts: pl.Series) -> pl.Series:
     return words.list.eval(pl.element().str.to_lowercase().hash()).list.unique()
 
 
-def _matrices(*columns: pl.Series) -> list[Any]:
+def token_matrices(*columns: pl.Series) -> list[Any]:
     """For each column of texts, a sparse matrix of texts by tokens. They share their token numbers."""
     from scipy.sparse import csr_array
 
@@ -54,7 +54,7 @@ class Matcher:
         self.pushed_at, self.observed_at = (
             times.dt.epoch("us").to_numpy() for times in (files["pushed_at"], calls["observed_at"])
         )
-        self.file_tokens, self.call_tokens = _matrices(files["added_text"], calls["completion"])
+        self.file_tokens, self.call_tokens = token_matrices(files["added_text"], calls["completion"])
 
     def best(self, files: np.ndarray, search: Search) -> pl.DataFrame:
         """The winning `call` for each of those files that has one."""

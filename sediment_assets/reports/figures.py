@@ -8,12 +8,17 @@ import polars as pl
 from sediment_assets.contracts.artifacts import Provenance
 from sediment_assets.contracts.reports import Distribution
 from sediment_assets.contracts.shape import Stamp
+from sediment_assets.contracts.text import unescape
 from sediment_assets.derive.sessions import EXPLICIT_ACCEPT
 from sediment_assets.exports.counters import Results
 
 
 def rate(count: float, total: int) -> float | None:
     return count / total if total else None
+
+
+def counts_of(values: pl.Series) -> dict[str, int]:
+    return {unescape(value): count for value, count in sorted(values.value_counts().iter_rows())}
 
 
 def _percentile(ordered: Sequence[float], fraction: float) -> float:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import singledispatch
 from typing import Any, NamedTuple, get_args
 
-from sediment_assets.contracts import reports
-from sediment_assets.contracts.measures import EditFate, SessionStatus
+from sediment_assets.contracts import analyses, reports
+from sediment_assets.contracts.measures import AbandonmentSummary, EditFate, SessionStatus
 from sediment_assets.contracts.shape import Shape
 
 SHOWN_SESSIONS = 20
@@ -100,3 +100,56 @@ def _lifecycle(report: reports.AcceptedWorkLifecycleReport) -> Iterator[Table]:
     yield _retention(report.merge_durability)
     yield members("Sessions", report.session_attrition, *get_args(SessionStatus))
     yield listing("Rework", report.rework, "name", "count", "denominator", "rate")
+
+
+def _with_interval(share: analyses.Proportion) -> str | None:
+    return f"{share.rate:.1%} ({share.low:.1%} to {share.high:.1%}) of {share.total}" if share.total else None
+
+
+def _abandoned(summary: AbandonmentSummary) -> Table:
+    return members("Abandoned work", summary, "abandoned_sessions", "implicit_only_sessions", "negative_completions")
+
+
+def _comparison(test: analyses.Comparison) -> list[str | None]:
+    named = [_words(test.metric), test.first_model, test.second_model]
+    if test.p_value is None:
+        return [*named, None, None, None, "too little data"]
+    interval = f"{test.difference:+.1%} ({test.low:+.1%} to {test.high:+.1%})"
+    verdict = "they differ" if test.significant else "no clear difference"
+    return [*named, interval, f"{test.p_value:.3g}", f"{test.adjusted_p_value:.3g}", verdict]
+
+
+@tables.register
+def _model(report: analyses.ModelReport) -> Iterator[Table]:
+    counts = ["calls", "sessions", "input_tokens", "output_tokens", "explicit_accepts", "explicit_rejects"]
+    yield listing("Models", report.models, "model", *counts)
+    metrics = get_args(analyses.Metric)
+    rates = [[row.model, *(_with_interval(getattr(row, name)) for name in metrics)] for row in report.models]
+    yield Table("Rates, with 95% intervals", ["model", *map(_words, metrics)], rates)
+    sums = [[row.model, cost.amount, cost.currency, cost.priced_calls] for row in report.models for cost in row.costs]
+    yield Table(f"Costs by {report.price_manifest_id}", ["model", "amount", "currency", "calls"], sums)
+    gaps = [[row.model, *gap] for row in report.models for gap in row.unpriced_calls.items()]
+    yield Table("Not priced", ["model", "reason", "calls"], gaps)
+    columns = ["", "first", "second", "first less second", "p", "adjusted p", ""]
+    yield Table("Fisher's exact test", columns, list(map(_comparison, report.comparisons)))
+    yield _abandoned(report.abandonment)
+
+
+@tables.register
+def _diagnostics(report: analyses.DatasetDiagnosticsReport) -> Iterator[Table]:
+    yield listing("Training sets", [report.sft, report.dpo], "recipe", "rows", "prompts_in_both_splits")
+    for rows in (report.sft, report.dpo):
+        yield figures(f"{rows.recipe} by model", rows.by_model)
+        yield figures(f"{rows.recipe} by split", rows.by_split)
+        yield labelled(f"{rows.recipe}: confidence", rows.confidence, "count", "mean", "median", "p10", "p90")
+        yield Table(f"{rows.recipe}: one prompt on both sides", ["eval call", "train call"], rows.leak_examples)
+        yield figures(f"{rows.recipe}: skipped", rows.skipped)
+    buckets = report.dpo_buckets
+    yield figures(
+        "DPO requests",
+        {"all": buckets.sizes.count, "capped": buckets.capped, "near duplicates": buckets.near_duplicates},
+    )
+    alike = [[*pair.inference_call_ids, round(pair.similarity, 3)] for pair in buckets.near_duplicate_examples]
+    yield Table("Near duplicates", ["call", "call", "similarity"], alike)
+    yield figures("Observed edits", report.fates)
+    yield _abandoned(report.abandonment)
