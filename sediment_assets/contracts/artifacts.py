@@ -147,6 +147,15 @@ class AttributedCompletion(Shape, schema="derived-artifacts/attributed-completio
     source_push_id: Id | None = about("The first push that brought the commit.")
 
 
+class SessionSplit(Shape, schema="derived-artifacts/session-split/v1", own=True):
+    """One session's side of the holdout."""
+
+    org_id: OrgId
+    session_id: SessionId
+    split: Split
+    split_by: Id = about("The session whose id chose the side: itself, or the earliest of its relatives.")
+
+
 class CommitRef(Shape, schema="derived-artifacts/commit-ref/v2"):
     """A commit in a repository."""
 

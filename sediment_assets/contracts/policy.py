@@ -45,6 +45,7 @@ class AttributionPolicy(Section):
 
 class SplitPolicy(Section):
     eval_fraction: int | float = about("The share of sessions that is held out.", default=0.1, ge=0, le=0.5)
+    keep_related: bool = extension("Put forks, resumes and sessions with an identical task on one side.", off=False)
 
 
 class AbandonmentPolicy(Section):

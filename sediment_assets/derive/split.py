@@ -1,8 +1,9 @@
-"""The holdout. It follows from the session's id alone, so a session is on one side in every table and every build."""
+"""The holdout. A side follows from a session's id, so it is the same in every table and every build."""
 
 import hashlib
 
 import polars as pl
+from scipy.cluster.hierarchy import DisjointSet
 
 from sediment_assets.contracts.policy import SplitPolicy
 from sediment_assets.derive.frames import Derived
@@ -13,8 +14,34 @@ def side_of(session_id: str, eval_fraction: float) -> str:
     return "eval" if score < eval_fraction else "train"
 
 
-def session_splits(inference_calls: pl.DataFrame, split_policy: SplitPolicy) -> Derived:
+def sides(sessions: pl.Series, policy: SplitPolicy) -> pl.Series:
+    return pl.Series("split", [side_of(session, policy.eval_fraction) for session in sessions], pl.String)
+
+
+def session_groups(openings: pl.DataFrame, session_families: pl.DataFrame) -> Derived:
+    """The `group_id` of each session: the earliest of those tied to it by a fork, a resume or an identical task.
+
+    A session's task is that of its first conversation with a tool call. Subagents and a client's errands come with
+    stock prompts, which must tie nothing together.
+    """
+    asked = (
+        openings.drop_nulls("task").group_by("session_id", "task", maintain_order=True).agg(pl.col("used_tool").any())
+    )
+    tasks = asked.sort(~pl.col("used_tool"), maintain_order=True).unique("session_id", keep="first")
+    # A session that is resumed after a compaction opens with the words of a later conversation of its origin.
+    ties = asked.join(tasks, on="task", how="semi").select(
+        "session_id", pl.first("session_id").over("task").alias("kin")
+    )
+    sessions = openings.select("session_id").unique(maintain_order=True)
+    kin = DisjointSet(sessions["session_id"])
+    for pair in (*ties.rows(), *session_families.select("session_id", "family_id").rows()):
+        kin.merge(*pair)
+    roots = sessions.with_columns(root=pl.Series([kin[session] for session in sessions["session_id"]], dtype=pl.String))
+    return Derived(roots.select("session_id", group_id=pl.first("session_id").over("root")).sort("session_id"))
+
+
+def session_splits(inference_calls: pl.DataFrame, session_groups: pl.DataFrame, split_policy: SplitPolicy) -> Derived:
     """The `split` of each session that has a call."""
-    sessions = inference_calls.select("session_id", "org_id").unique().sort("session_id")
-    sides = [side_of(session, split_policy.eval_fraction) for session in sessions["session_id"]]
-    return Derived(sessions.with_columns(split=pl.Series(sides, dtype=pl.String)))
+    sessions = session_groups.join(inference_calls.select("session_id", "org_id").unique(), on="session_id")
+    rows = sessions.with_columns(split_by="group_id" if split_policy.keep_related else "session_id").drop("group_id")
+    return Derived(rows.with_columns(sides(rows["split_by"], split_policy)).sort("session_id"))

@@ -18,13 +18,14 @@ from sediment_assets.derive.citations import facts_in
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.ledger import latest_build
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
+from sediment_assets.pipeline.whereabouts import CITED_CALLS
 from sediment_resources.mirror.patches import applies
 
 SAMPLED_PATCHES = 2
 YIELD_FLOOR, LEAST_FALL = 0.5, 10
 """A fall is sudden if less than this share of a table is left, and at least this many rows are gone."""
 
-_CALLS = cs.matches("(completion|inference_call)_ids?$") & cs.by_dtype(pl.String, pl.List(pl.String))
+_CONTENT = {"prompt": "a prompt", "reference_patch": "a patch", "recovery_diff": "a patch"}
 
 
 class Table(NamedTuple):
@@ -62,20 +63,51 @@ class Checks:
         calls = self.build.facts.visible("inference_calls").select("inference_call_id", "session_id").collect()
         return calls.join(self.build.rows("session_splits").rename({"split": "side"}), on="session_id").lazy()
 
+    def _members(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The sessions behind each row, by its `index` and `split`, with their own `side`."""
+        numbered, sessions = rows.lazy().with_row_index(), self._calls.select("session_id", "side").unique()
+        own = "session_id" if "session_id" in rows else pl.lit(None, pl.String)
+        members = [numbered.select("index", "split", session_id=own).join(sessions, on="session_id")]
+        for column in cs.expand_selector(rows, CITED_CALLS):
+            cited = numbered.select("index", "split", inference_call_id=pl.concat_list(column)).explode(
+                "inference_call_id"
+            )
+            members.append(cited.join(self._calls, on="inference_call_id"))
+        return pl.concat(found.select("index", "split", "session_id", "side") for found in members).unique().collect()
+
     def no_session_on_both_sides(self, table: Table) -> Iterator[str]:
         """Each session keeps to its side of the split. A row of several sessions is held out if one of them is."""
-        if "split" not in table.rows:
-            return
-        rows, sessions = table.rows.lazy().with_row_index(), self._calls.select("session_id", "side").unique()
-        members = [rows.join(sessions, on="session_id")] if "session_id" in table.rows else []
-        for column in cs.expand_selector(table.rows, _CALLS):
-            cited = rows.select("index", "split", inference_call_id=pl.concat_list(column)).explode("inference_call_id")
-            members.append(cited.join(self._calls, on="inference_call_id"))
-        if members:
-            sides = pl.concat(found.select("index", "split", "session_id", "side") for found in members)
-            misplaced = sides.filter((pl.col("split") == "eval") != (pl.col("side") == "eval").any().over("index"))
-            for session, split in misplaced.select("session_id", "split").unique().sort(pl.all()).collect().iter_rows():
+        if "split" in table.rows:
+            wrong = (pl.col("split") == "eval") != (pl.col("side") == "eval").any().over("index")
+            misplaced = self._members(table.rows).filter(wrong).select("session_id", "split").unique()
+            for session, split in misplaced.sort(pl.all()).iter_rows():
                 yield f"has the session {session} on the wrong side, in {split}"
+
+    def _marks(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Hashes of what each row must not have in common with one of the other side."""
+        members = self._members(rows).join(self.build.rows("session_groups"), on="session_id")
+        marks = [
+            members.select(
+                "index", "session_id", what=pl.lit("a session or its relative"), mark=pl.col("group_id").hash()
+            )
+        ]
+        for name in _CONTENT.keys() & rows.columns:
+            content = rows.select(what=pl.lit(_CONTENT[name]), mark=pl.col(name).hash()).with_row_index()
+            marks.append(members.select("index", "session_id").join(content, on="index"))
+        return pl.concat(marks)
+
+    @cached_property
+    def _trained_on(self) -> pl.DataFrame:
+        marks = (self._marks(self.build.rows(name).filter(split="train")) for name in TRAINING)
+        return pl.concat(found.select("what", "mark").unique() for found in marks)
+
+    def no_leak_into_eval(self, table: Table) -> Iterator[str]:
+        """No eval row shares a prompt, a patch, or a session or its relative with a train row of any table."""
+        if table.name in TRAINING:
+            leaks = self._marks(table.rows.filter(split="eval")).join(self._trained_on, on=["what", "mark"], how="semi")
+            counts = leaks.group_by("what").agg(pl.col("index").n_unique(), pl.min("session_id")).sort("what")
+            for what, count, session in counts.iter_rows():
+                yield f"shares {what} with train rows in {count} of its eval rows, as in one of the session {session}"
 
     def rows_match_their_schemas(self, table: Table) -> Iterator[str]:
         """Every row has the fields of its schema, with values that the schema allows."""

@@ -14,7 +14,7 @@ from sediment_assets.pipeline.whereabouts import CALL, CITED_CALLS, REASON, wher
 
 EVIDENCE = {
     "inference_calls": [CALL, "session_id", "model", "observed_at", "input_tokens", "output_tokens"],
-    "session_splits": ["session_id", "split"],
+    "session_splits": ["session_id", "split", "split_by"],
     "call_decisions": [CALL, "decision_id", "accepted", "explicit", "edit_retention_score", "file_path"],
     "refusals": [CALL, "call_id", "overturned", "feedback"],
     "edit_survivals": [CALL, "commit_sha", "file_path", "surviving_lines", "added_lines", "on_default_branch"],

@@ -33,9 +33,11 @@ def test_each_check_sees_its_own_fault(story, lake, monkeypatch):
 
     other_side = pl.col("split").replace({"train": "eval", "eval": "train"})
     session, split = build.rows("sft_curated").select("session_id", other_side).row(0)
-    assert with_broken("sft_curated", lambda rows: rows.head(1).with_columns(other_side)) == {
-        "no_session_on_both_sides": [f"sft_curated has the session {session} on the wrong side, in {split}"]
-    }
+    faults = with_broken("sft_curated", lambda rows: rows.head(1).with_columns(other_side))
+    assert list(faults) == ["no_session_on_both_sides", "no_leak_into_eval"]
+    assert faults["no_session_on_both_sides"] == [
+        f"sft_curated has the session {session} on the wrong side, in {split}"
+    ]
 
     invalid = {"label_confidence": 1.5, "source_model": pl.lit(None, pl.String)}
     assert with_broken("sft_verified", lambda rows: rows.with_columns(**invalid)) == {

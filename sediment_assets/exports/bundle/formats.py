@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sediment_assets.contracts import bundle
 from sediment_assets.contracts.agent_facts import InferenceCall
-from sediment_assets.contracts.artifacts import AttributedCompletion, Rollout
+from sediment_assets.contracts.artifacts import AttributedCompletion, Rollout, SessionSplit
 from sediment_assets.contracts.forge_facts import RepositoryRename
 from sediment_assets.contracts.policy import Section
 from sediment_assets.contracts.shape import Shape
@@ -16,6 +16,7 @@ from sediment_assets.derive.edits import EDIT
 MANIFEST = "manifest.json"
 CALL = "inference_call_id"
 COMPLETIONS, ROLLOUTS, CALLS = "attributed_completions", "rollouts", "inference_calls"
+SPLITS = "session_splits"
 IDENTITIES, EVIDENCE, RENAMES = "inference_call_identities", "repository_identities", "repository_renames"
 
 
@@ -51,6 +52,7 @@ _KEYED_FILE = ["repository", "commit_sha", "file_path"]
 _OWN_TABLES = _SEED_TABLES | {
     COMPLETIONS: _SEED_TABLES[COMPLETIONS]._replace(shape=bundle.KeyedCompletion, key=[CALL, *_KEYED_FILE]),
     ROLLOUTS: _SEED_TABLES[ROLLOUTS]._replace(shape=bundle.KeyedRollout),
+    SPLITS: Table(SessionSplit, ["session_id"]),
     "judged_edits": Table(bundle.JudgedEdit, EDIT, unit="judged_edit"),
     "edit_survivals": Table(bundle.KeyedSurvival, [*EDIT, *_KEYED_FILE], unit="edit_survival"),
 }

@@ -9,7 +9,7 @@ from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.facts import FACTS
 from sediment_assets.derive.frames import COMMIT, attach, first_reason
 from sediment_assets.derive.repositories import CLONE, IDENTIFIED, LEGACY, TRIPLE, names_of, resolve
-from sediment_assets.derive.split import side_of
+from sediment_assets.derive.split import sides
 from sediment_assets.exports.bundle.formats import (
     CALLS,
     COMPLETIONS,
@@ -18,6 +18,7 @@ from sediment_assets.exports.bundle.formats import (
     RENAMES,
     ROLLOUTS,
     SEED,
+    SPLITS,
     Format,
 )
 from sediment_assets.exports.bundle.manifest import mirror_name
@@ -146,15 +147,27 @@ def _outcomes(frames: Frames, commits: pl.DataFrame) -> pl.DataFrame:
     return outcomes.drop("repository")
 
 
+def _splits(frames: Frames, manifest: BundleManifest) -> pl.DataFrame:
+    """A cohort may lack the calls that tie its sessions together, so their relatives are taken as stated."""
+    policy = manifest.policy.split
+    stated = frames.get(SPLITS, frames[IDENTITIES].select("org_id", "session_id").unique())
+    stated = stated if policy.keep_related else stated.with_columns(split_by="session_id")
+    for name in filter(frames.__contains__, (SPLITS, COMPLETIONS, ROLLOUTS)):
+        rows = attach(
+            frames[name].select(*PLACE, "session_id", "split"), stated.select("session_id", "split_by"), "session_id"
+        )
+        deciding = rows["split_by"].fill_null(rows["session_id"])
+        refuse(rows, {"split is not its session's": pl.col("split") != sides(deciding, policy)})
+    return stated.with_columns(sides(stated["split_by"], policy))
+
+
 def link(tables: Frames, manifest: BundleManifest, form: Format) -> Frames:
     """The tables with their repositories' keys and without repeats, and `ci_outcomes`."""
     frames = {name: _distinct(name, rows, form.tables[name].key) for name, rows in tables.items()}
     for name, column in {IDENTITIES: "observed_at", EVIDENCE: "captured_at", RENAMES: "captured_at"}.items():
         late = pl.col(column) > manifest.as_of if manifest.as_of else pl.lit(True)
         refuse(frames[name], {f"{column} lies after the manifest's as_of": late})
-    for name in (COMPLETIONS, ROLLOUTS):
-        sides = [side_of(session, manifest.policy.split.eval_fraction) for session in frames[name]["session_id"]]
-        refuse(frames[name], {"split is not its session's": pl.col("split") != pl.Series(sides, dtype=pl.String)})
+    frames[SPLITS] = _splits(frames, manifest)
     _check_variants(frames[COMPLETIONS])
     frames[EVIDENCE] = resolve(frames[EVIDENCE], frames[RENAMES])
     for name, rows in frames.items():
