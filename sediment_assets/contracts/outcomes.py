@@ -2,8 +2,10 @@
 
 from typing import Annotated, Literal
 
-from sediment_assets.contracts.artifacts import Identity, Stamped
+from sediment_assets.contracts.artifacts import Identity, Split, Stamped
+from sediment_assets.contracts.rlvr_rows import InstanceId, SegmentIndex, Turns
 from sediment_assets.contracts.scalars import Content, Count, Id, OrgId, PullNumber, Repo, SessionId, Sha, Share, Time
+from sediment_assets.contracts.sft_rows import RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION
 from sediment_assets.contracts.shape import Shape, Stamp, about
 
 OutcomeName = Literal["merged_clean", "merged_with_changes", "closed_unmerged", "reverted", "open"]
@@ -106,3 +108,23 @@ class SessionReward(Shape, schema="derived-artifacts/session-reward/v1", own=Tru
     model: Id | None = about("The model of most of its calls, if any was captured.")
     pull_requests: list[LinkedPullRequest] = about("A row for each of its pull requests, lowest reward first.")
     provenance: Annotated[Stamped, Stamp("1")]
+
+
+class OutcomeRolloutRow(Shape, schema="training-rows/outcome-rollout/v1", own=True):
+    """One segment of a session, with the reward of its pull requests and that of CI."""
+
+    instance_id: InstanceId
+    org_id: OrgId
+    session_id: SessionId
+    segment_index: SegmentIndex
+    turns: Turns
+    outcome_reward: float = about("The mean reward of the session's decided pull requests.")
+    ci_reward: float | None = about("1 if its last commit that has a verdict passed, 0 if it failed; else null.")
+    ci_commit_sha: Sha | None = about("That commit.")
+    pull_requests: list[LinkedPullRequest] = about("The session's pull requests, lowest reward first.")
+    recipe_id: Annotated[Literal["rlvr_outcome"], RECIPE]
+    recipe_version: Annotated[Literal[1], RECIPE_VERSION]
+    split: Split
+    provenance: Annotated[Stamped, Stamp("1")]
+    schema_id: Annotated[Literal["urn:sediment-lakehouse:schemas/training-rows/outcome-rollout/v1.json"], SCHEMA_ID]
+    schema_version: Annotated[Literal[1], SCHEMA_VERSION]

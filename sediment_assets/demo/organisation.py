@@ -72,6 +72,16 @@ class Hosted(Repository):
         self.push()
         return self.org.add("pull_request_merges", pull | {"merge_commit_sha": landed, "merged_at": self.org.now})
 
+    def report_pull_request(self, number: int, state: str, *verdicts: str, **fields: Any) -> Row:
+        """Report where a pull request stands, after reviews with these verdicts."""
+        pull = {"host": HOST, "repo": self.fields["repo"], "pr_number": number}
+        for verdict in verdicts:
+            review = {"reviewer": "reviewer", "state": verdict, "submitted_at": self.org.now - timedelta(minutes=1)}
+            self.org.add("pull_request_reviews", pull | review)
+        times = {"updated_at": self.org.now, "closed_at": None if state == "open" else self.org.now}
+        stands = {"state": state, "author": "developer", "base_ref": "main", "reviews_supplied": True}
+        return self.org.add("pull_request_states", pull | times | stands | fields)
+
 
 class Organisation:
     """Each fact moves the clock on by a second."""

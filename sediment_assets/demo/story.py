@@ -26,6 +26,7 @@ TAX_UNROUNDED = "def with_tax(amount, rate):\n    return amount + amount * rate 
 COUPON = "def apply_coupon(total, coupon):\n    return max(total - coupon.discount, 0)\n"
 SHIPPING = "def shipping_cost(weight_kg):\n    return 4.5 if weight_kg < 2 else 4.5 + 1.2 * weight_kg\n"
 REORDER = "def to_reorder(products):\n    return [product for product in products if product.stock < product.minimum]\n"
+PRICE_CACHE = "def price_of(sku, cache={}):\n    return cache.setdefault(sku, look_up_price(sku))\n"
 WISHLIST = "def add_to_wishlist(customer, product):\n    customer.wishlist.append(product.sku)\n"
 
 
@@ -66,6 +67,7 @@ def _refused_then_accepted(org: Organisation, shop: Hosted) -> None:
     org.about_edit("edit_observations", accepted, applied_text=TOTAL, observed_file_text=TOTAL)
     _commit(shop, "cart-total", "cart.py", TOTAL, "Add the cart's total")
     shop.merge_pull_request(1, "cart-total")
+    shop.report_pull_request(1, "merged", "approved")
 
 
 def _red_then_green(org: Organisation, shop: Hosted) -> None:
@@ -74,6 +76,7 @@ def _red_then_green(org: Organisation, shop: Hosted) -> None:
         org.decide(_write(org, "tax", "Add tax to an amount.", "tax.py", code, "model-b"))
         _commit(shop, "tax", "tax.py", code, message, result)
     shop.merge_pull_request(2, "tax", squash=True)
+    shop.report_pull_request(2, "merged", "changes_requested", "approved")
 
 
 def _accepted_in_part(org: Organisation, shop: Hosted) -> None:
@@ -90,6 +93,7 @@ def _accepted_in_part(org: Organisation, shop: Hosted) -> None:
     org.decide(_write(org, "coupons", task, "expiry.py", check))
     _commit(shop, "coupons", "expiry.py", check, "Let coupons expire")
     shop.merge_pull_request(3, "coupons")
+    shop.report_pull_request(3, "merged", "approved")
 
 
 def _kept_without_asking(org: Organisation, shop: Hosted) -> None:
@@ -99,6 +103,18 @@ def _kept_without_asking(org: Organisation, shop: Hosted) -> None:
     org.about_edit("edit_observations", call, applied_text=SHIPPING, observed_file_text=SHIPPING)
     _commit(shop, "shipping-cost", "shipping.py", SHIPPING, "Charge for shipping")
     shop.merge_pull_request(4, "shipping", squash=True)
+    shop.report_pull_request(4, "merged")
+
+
+def _green_but_reverted(org: Organisation, shop: Hosted) -> None:
+    shop.switch("price-cache", new=True)
+    org.decide(_write(org, "price-cache", "Make price look-ups faster.", "prices.py", PRICE_CACHE, "model-b"))
+    _commit(shop, "price-cache", "prices.py", PRICE_CACHE, "Cache prices")
+    shop.merge_pull_request(5, "price-cache", squash=True)
+    shop.report_pull_request(5, "merged", "approved")
+    org.wait(hours=5)
+    shop.git("revert", "--no-edit", "HEAD")
+    shop.push()
 
 
 def _never_committed(org: Organisation, shop: Hosted) -> None:
@@ -112,7 +128,14 @@ def tell(org: Organisation) -> None:
     shop = org.repository("shop", repository_id="1")
     identity = {name: value for name, value in shop.fields.items() if name != "repo"}
     org.add("repository_renames", identity | {"old_repo": f"{org.org_id}/store", "new_repo": shop.fields["repo"]})
-    for scene in (_refused_then_accepted, _red_then_green, _accepted_in_part, _kept_without_asking, _never_committed):
+    for scene in (
+        _refused_then_accepted,
+        _red_then_green,
+        _accepted_in_part,
+        _kept_without_asking,
+        _green_but_reverted,
+        _never_committed,
+    ):
         org.wait(days=1)
         scene(org, shop)
     leak = org.call("paste", [said("user", "Here is the customer list.")], said("assistant", "Thank you."))

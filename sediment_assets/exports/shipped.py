@@ -48,11 +48,12 @@ def described(
 def sft_shipped(
     edit_survivals: pl.DataFrame,
     judged_edits: pl.DataFrame,
+    undone_calls: pl.DataFrame,
     inference_calls: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
 ) -> Derived:
-    """One row per call whose edits reached the default branch, unless another edit of that call was refused."""
+    """One row per call whose edits reached the default branch, unless one was refused or is reverted."""
     edited = judged_edits.group_by(CALL, "session_id").agg(
         pl.sum("added_lines"), observed_at=pl.first("edited_at"), refused=~pl.col("applied").all()
     )
@@ -61,7 +62,10 @@ def sft_shipped(
     calls = inference_calls.join(landed, on=CALL, how="semi")
     candidates = committed.join(landed, on=CALL).join(map_calls(calls, messages, LenientMapper), on=CALL)
     candidates = candidates.with_columns(pl.col("failure").fill_null(pl.when("refused").then(pl.lit("edit_refused"))))
-    rows, unusable = sift(candidates, "completion", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
+    candidates = attach(candidates, undone_calls, CALL)
+    rows, unusable = sift(
+        candidates, "completion", pl.col("reason"), pl.col("failure"), promptless=pl.col("prompt").list.len() == 0
+    )
     rows = described(rows, calls, session_splits, messages).with_columns(SURVIVING_SHARE)
     unshipped = skipped(committed.join(landed, on=CALL, how="anti"), "completion", "not_on_default_branch")
     return derived(rows.sort("observed_at", CALL), unshipped, unusable)

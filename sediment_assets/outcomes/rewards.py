@@ -4,7 +4,6 @@ from typing import get_args
 
 import polars as pl
 
-from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.outcomes import LinkedPullRequest, OutcomeName, Revert
 from sediment_assets.contracts.policy import RewardsPolicy
 from sediment_assets.derive.frames import Derived, attach, derived, first_reason, packed, skipped
@@ -14,16 +13,32 @@ from sediment_assets.derive.repositories import identity_of
 OUTCOMES = get_args(OutcomeName)
 
 
+def _reverted(reverts: pl.DataFrame) -> pl.DataFrame:
+    """A reverting pull request is listed once, though its description and its commits may all name the target."""
+    reverter = pl.coalesce(pl.col("pr_number").cast(pl.String), "commit_sha")
+    each = (
+        reverts.drop_nulls("target_pr")
+        .group_by("repository", "target_pr", by=reverter)
+        .agg(
+            pl.first("commit_sha", "pr_number", "form"),
+            pl.max("reverted_at", "undone_share", "in_force", "total_share"),
+        )
+    )
+    pulls = each.sort("reverted_at", "by").group_by("repository", "target_pr")
+    return pulls.agg(reverts=packed(Revert), undone_share=pl.max("total_share")).rename({"target_pr": "pr_number"})
+
+
 def pr_outcomes(
     landings: pl.DataFrame,
     pull_reviews: pl.DataFrame,
+    reverts: pl.DataFrame,
     session_links: pl.DataFrame,
     repositories: pl.DataFrame,
     rewards_policy: RewardsPolicy,
 ) -> Derived:
     """One row per pull request: merged clean or with changes, closed, reverted or open, with the evidence."""
     rows = attach(landings, pull_reviews, PULL)
-    rows = rows.with_columns(reverts=pl.lit([], pl.List(pl.Struct(schema_of(Revert)))), undone_share=0.0)
+    rows = attach(rows, _reverted(reverts), PULL)
     rows = attach(rows, session_links.group_by(PULL).agg(session_ids=pl.col("session_id").sort()), PULL)
     rows = attach(rows, repositories.select("repository", known_as="repo"), "repository")
     landed, known = pl.col("landed_by").is_not_null(), pl.col("reviews_supplied").fill_null(False)
@@ -31,7 +46,7 @@ def pr_outcomes(
         reverted=landed & (pl.col("undone_share") == 1),
         merged_with_changes=landed & (pl.col("changes_requested_by").list.len() > 0),
         merged_clean=landed,
-        closed_unmerged=pl.col("state") == "closed",
+        closed_unmerged=pl.col("closed"),
     ).fill_null("open")
     values = {name: getattr(rewards_policy, name) for name in OUTCOMES if name != "open"}
     age = (pl.col("as_of") - pl.col("decided_at")).dt.total_days()

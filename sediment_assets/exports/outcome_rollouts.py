@@ -1,0 +1,34 @@
+"""Rollouts that are rewarded by what became of their pull requests."""
+
+import polars as pl
+
+from sediment_assets.contracts.outcomes import OutcomeRolloutRow
+from sediment_assets.contracts.policy import RewardsPolicy
+from sediment_assets.contracts.services import Messages
+from sediment_assets.derive.frames import Derived, attach, derived, field_of_each, sift
+from sediment_assets.exports.representation import row_faults
+
+
+def outcome_rollouts(
+    segments: pl.DataFrame,
+    session_rewards: pl.DataFrame,
+    rollout_commits: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    messages: Messages,
+    rewards_policy: RewardsPolicy,
+) -> Derived:
+    """One row per segment of a session that has a decided pull request, with its outcome reward beside CI's."""
+    rewards = session_rewards.select("session_id", "pull_requests", outcome_reward="reward")
+    verdicts = rollout_commits.filter("selected").select("session_id", ci_reward="reward", ci_commit_sha="commit_sha")
+    rows = segments if rewards_policy.rollouts else segments.clear()
+    for sessions in (rewards, verdicts, session_splits):
+        rows = attach(rows, sessions, "session_id")
+    in_part = field_of_each("pull_requests", "undone_share").list.eval(pl.element().is_between(0, 1, closed="none"))
+    rows, undecided = sift(
+        rows,
+        "segment",
+        no_pull_request=pl.col("pull_requests").list.len() == 0,
+        pull_request_open=pl.col("outcome_reward").is_null(),
+        partly_reverted=in_part.list.any() & (pl.col("outcome_reward") > 0),
+    )
+    return derived(*sift(rows, "segment", row_faults(rows, OutcomeRolloutRow, messages)), undecided)

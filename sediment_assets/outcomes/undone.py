@@ -1,0 +1,18 @@
+"""The calls whose shipped edits were reverted."""
+
+import polars as pl
+
+from sediment_assets.contracts.policy import RewardsPolicy
+from sediment_assets.derive.edits import EDIT
+from sediment_assets.derive.frames import COMMIT, Derived, first_reason
+
+
+def undone_calls(edit_survivals: pl.DataFrame, reverts: pl.DataFrame, rewards_policy: RewardsPolicy) -> Derived:
+    """Each call with an edit whose last landing is undone, in whole or in part, and that as its `reason`."""
+    standing = reverts.filter("in_force", rewards_policy.skip_reverted)
+    undone = standing.select("repository", "total_share", commit_sha="held").explode("commit_sha")
+    # Later merges repeat the lines of an edit without landing it again.
+    last = edit_survivals.filter("on_default_branch").sort(~pl.col("is_merge"), "place").unique(EDIT, keep="last")
+    calls = last.join(undone, on=COMMIT).group_by("inference_call_id").agg(pl.max("total_share"))
+    reason = first_reason(reverted=pl.col("total_share") == 1, partly_reverted=pl.lit(True))
+    return Derived(calls.select("inference_call_id", reason).sort("inference_call_id"))
