@@ -4,7 +4,19 @@ from typing import Annotated, Literal
 
 from sediment_assets.contracts.artifacts import Identity, Split, Stamped
 from sediment_assets.contracts.rlvr_rows import InstanceId, SegmentIndex, Turns
-from sediment_assets.contracts.scalars import Content, Count, Id, OrgId, PullNumber, Repo, SessionId, Sha, Share, Time
+from sediment_assets.contracts.scalars import (
+    CallId,
+    Content,
+    Count,
+    Id,
+    OrgId,
+    PullNumber,
+    Repo,
+    SessionId,
+    Sha,
+    Share,
+    Time,
+)
 from sediment_assets.contracts.sft_rows import RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION
 from sediment_assets.contracts.shape import Shape, Stamp, about
 
@@ -108,6 +120,14 @@ class SessionReward(Shape, schema="derived-artifacts/session-reward/v1", own=Tru
     model: Id | None = about("The model of most of its calls, if any was captured.")
     pull_requests: list[LinkedPullRequest] = about("A row for each of its pull requests, lowest reward first.")
     provenance: Annotated[Stamped, Stamp("1")]
+
+
+class UndoneCall(Shape, schema="derived-bundle/undone-call/v1", own=True):
+    """A call whose shipped edits were reverted."""
+
+    session_id: SessionId
+    inference_call_id: CallId
+    reason: Literal["reverted", "partly_reverted"] = about("Whether all was undone of the change that held them.")
 
 
 class OutcomeRolloutRow(Shape, schema="training-rows/outcome-rollout/v1", own=True):

@@ -62,7 +62,7 @@ def sft_shipped(
     calls = inference_calls.join(landed, on=CALL, how="semi")
     candidates = committed.join(landed, on=CALL).join(map_calls(calls, messages, LenientMapper), on=CALL)
     candidates = candidates.with_columns(pl.col("failure").fill_null(pl.when("refused").then(pl.lit("edit_refused"))))
-    candidates = attach(candidates, undone_calls, CALL)
+    candidates = attach(candidates, undone_calls.select(CALL, "reason"), CALL)
     rows, unusable = sift(
         candidates, "completion", pl.col("reason"), pl.col("failure"), promptless=pl.col("prompt").list.len() == 0
     )

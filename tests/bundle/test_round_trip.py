@@ -9,7 +9,9 @@ from sediment_assets.pipeline.publish import renderer
 from sediment_assets.pipeline.steps import TRAINING
 from sediment_assets.pipeline.store import Store
 
-EXPORTED = [table for table in TRAINING if table not in ("recovery", "dpo_retry", "kto", "sft_trajectories")]
+EXPORTED = [
+    table for table in TRAINING if table not in ("recovery", "dpo_retry", "kto", "sft_trajectories", "outcome_rollouts")
+]
 
 
 def exported(build, table):

@@ -9,6 +9,7 @@ from sediment_assets.contracts import bundle
 from sediment_assets.contracts.agent_facts import InferenceCall
 from sediment_assets.contracts.artifacts import AttributedCompletion, Rollout, SessionSplit
 from sediment_assets.contracts.forge_facts import RepositoryRename
+from sediment_assets.contracts.outcomes import UndoneCall
 from sediment_assets.contracts.policy import Section
 from sediment_assets.contracts.shape import Shape
 from sediment_assets.derive.edits import EDIT
@@ -55,6 +56,7 @@ _OWN_TABLES = _SEED_TABLES | {
     SPLITS: Table(SessionSplit, ["session_id"]),
     "judged_edits": Table(bundle.JudgedEdit, EDIT, unit="judged_edit"),
     "edit_survivals": Table(bundle.KeyedSurvival, [*EDIT, *_KEYED_FILE], unit="edit_survival"),
+    "undone_calls": Table(UndoneCall, [CALL], unit="undone_call"),
 }
 SEED, OWN = Format(bundle.BundleManifest, _SEED_TABLES), Format(bundle.LakehouseManifest, _OWN_TABLES)
 FORMATS: dict[int | str, Format] = {bundle.SEED_VERSION: SEED, bundle.OWN_VERSION: OWN}
