@@ -10,6 +10,7 @@ from filelock import FileLock
 from sediment_assets.contracts.builds import Snapshot
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.defs.context import BUILD_TAG, GENERATIONS, StepFailure
+from sediment_assets.defs.event_log import kept_open
 from sediment_assets.defs.location import build_job
 from sediment_assets.pipeline.ledger import current_revision
 from sediment_assets.pipeline.runs import buildable_generations
@@ -67,7 +68,7 @@ def _first_failure(result: dg.JobExecutionResult) -> str:
 def run_build(store: Store, snapshot: Snapshot) -> None:
     """Run the job that the UI runs: in this process, or on the workers."""
     tags = {BUILD_TAG: save_snapshot(store, snapshot), "dagster/partition": snapshot.generation}
-    with open_instance(store) as instance:
+    with open_instance(store) as instance, kept_open(instance):
         instance.add_dynamic_partitions(GENERATIONS, [snapshot.generation])
         if store.settings.celery_broker:
             result = dg.execute_job(dg.reconstructable(build_job), instance, QUIET, tags)

@@ -1,6 +1,5 @@
 """Run steps on one snapshot. A step whose inputs were met before, in any generation, is not run again."""
 
-import io
 import logging
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -10,6 +9,7 @@ import polars as pl
 from sediment_assets.contracts.builds import Snapshot
 from sediment_assets.contracts.facts import FACTS
 from sediment_assets.contracts.text import content_hash, fingerprint
+from sediment_assets.derive.frames import as_parquet
 from sediment_assets.pipeline.services import StagedMemo, StoredMessages
 from sediment_assets.pipeline.steps import STEPS
 from sediment_assets.pipeline.store import Facts, Store
@@ -119,8 +119,7 @@ class Build:
         return pl.concat(self._load(name, "skips").with_columns(stage=pl.lit(name)) for name in stages)
 
     def _save(self, frame: pl.DataFrame) -> str:
-        frame.rechunk().write_parquet(buffer := io.BytesIO(), compression_level=1, statistics=False)
-        digest = content_hash(content := buffer.getvalue()).hex()
+        digest = content_hash(content := as_parquet(frame)).hex()
         self.store.objects.put(frame_key(self.staging, digest), content)
         return digest
 
