@@ -76,7 +76,7 @@ def edited_files(
     survival_policy: SurvivalPolicy | None,
 ) -> Derived:
     """The `lines` that commits add to files that an edit names, from the time of the first edit on."""
-    edits = traceable(judged_edits)
+    edits = pl.concat([traceable(judged_edits), judged_edits.filter(~pl.col("applied"))])  # a person may type those in
     names = named_files(edits)["file_path"].unique()
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:

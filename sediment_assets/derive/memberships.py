@@ -47,11 +47,11 @@ def _brought(target: Graph, source: Graph, base: str, head: str, asked: set[str]
     return source.between(None, head) - target.between(None, base), strangers
 
 
-def _holders(
+def holders(
     repository: str, commits: Iterable[str], merges: Iterable[Merge], graphs: Graphs
 ) -> Iterator[tuple[str, str, list[str]]]:
     """The merges that hold each commit. A commit that any merge leaves in doubt is left out."""
-    certain, holders = set(commits), defaultdict(list)
+    certain, found = set(commits), defaultdict(list)
     for merge in merges:
         held, doubted = set(merge.tested), set[str]()
         for head in merge.heads:
@@ -61,8 +61,8 @@ def _holders(
             doubted |= unknown
         certain -= doubted - held
         for sha in held & certain:
-            holders[sha].append(merge.merge_id)
-    return ((repository, sha, holders[sha]) for sha in certain)
+            found[sha].append(merge.merge_id)
+    return ((repository, sha, found[sha]) for sha in certain)
 
 
 def _merges(merges: pl.DataFrame, revisions: pl.DataFrame, tested: pl.DataFrame) -> pl.DataFrame:
@@ -102,16 +102,16 @@ def merge_memberships(
     found: list[tuple[str, str, list[str]]] = []
     for (repository,), asked in candidates.join(clouded, on="repository", how="anti").group_by("repository"):
         listed = pulls.filter(repository=repository).select(Merge._fields).iter_rows()
-        found += _holders(repository, asked["target"].unique(), map(Merge._make, listed), graphs)
+        found += holders(repository, asked["target"].unique(), map(Merge._make, listed), graphs)
 
-    holders = pl.col("merge_ids").list.len()
+    held = pl.col("merge_ids").list.len()
     status = first_reason(
-        ancestry_unresolved=holders.is_null(), without_merge=holders == 0, ambiguous=holders > 1, joined=holders == 1
+        ancestry_unresolved=held.is_null(), without_merge=held == 0, ambiguous=held > 1, joined=held == 1
     )
     rows = candidates.join(pl.DataFrame(found, _FOUND, orient="row"), on=["repository", "target"], how="left")
     rows = rows.with_columns(
         status=status,
-        merge_id=pl.when(holders == 1).then(pl.col("merge_ids").list.first()),
+        merge_id=pl.when(held == 1).then(pl.col("merge_ids").list.first()),
         source_commit_sha="commit_sha",
         source_file_path="file_path",
         attribution_similarity_score="similarity_score",

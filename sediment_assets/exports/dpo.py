@@ -10,7 +10,7 @@ from sediment_assets.contracts.services import Messages
 from sediment_assets.contracts.text import canonical
 from sediment_assets.derive.frames import Derived, derived, first_reason, sift, skipped
 from sediment_assets.derive.rollouts import likenesses
-from sediment_assets.exports.labels import ambiguities
+from sediment_assets.exports.labels import ambiguities, consistent
 from sediment_assets.exports.representation import FAULTS
 
 PAIRS_PER_BUCKET = 3
@@ -88,9 +88,11 @@ def _pairs(calls: pl.DataFrame) -> pl.DataFrame:
 def dpo(labels: pl.DataFrame, conversations: pl.DataFrame, messages: Messages, *, recipe: DpoRecipe) -> Derived:
     """Up to three pairs for each request to which one model gave both a better and a worse response."""
     failure, unlabelled = pl.col("failure"), pl.col("label_source").is_null()
+    labels, conflicts = consistent(labels)
     admitted, refused = sift(
-        labels.join(conversations, on="inference_call_id").with_columns(label_source=_label_source(recipe)),
+        labels.join(conversations, on="inference_call_id", how="left").with_columns(label_source=_label_source(recipe)),
         "completion",
+        first_reason(inference_call_not_found=pl.col("prompt").is_null()),
         first_reason(promptless=pl.col("prompt").list.len() == 0, model_absent=pl.col("source_model").is_null()),
         pl.when(~failure.is_in(FAULTS)).then(failure),  # a fault counts against each pair that the call is in
     )
@@ -103,6 +105,6 @@ def dpo(labels: pl.DataFrame, conversations: pl.DataFrame, messages: Messages, *
     rows, declined = sift(pairs, "pair", *faults, identical_responses=pl.col("chosen_text") == pl.col("rejected_text"))
     return derived(
         rows.drop("chosen_text", "rejected_text").with_columns(recipe_id=pl.lit(recipe)),
-        *(refused, ambiguities(kept, "call"), undecided, declined),
+        *(conflicts, refused, ambiguities(kept, "call"), undecided, declined),
         skipped(capped.unique("bucket", keep="first"), "bucket", "bucket_capped"),
     )

@@ -33,6 +33,13 @@ def _decision_factor() -> pl.Expr:
     return pl.coalesce(branch.replace_strict(fixed, default=None), graded, BASELINE * IMPLICIT_ACCEPT)
 
 
+def _conflicting(completions: pl.DataFrame) -> pl.Expr:
+    """Whether a call has two copies of one completion that differ. Which is true cannot be told."""
+    repeated = pl.struct("inference_call_id", *COMMIT, "file_path").is_duplicated()
+    calls = completions.filter(repeated).unique().filter(repeated)["inference_call_id"]
+    return pl.col("inference_call_id").is_in(calls.implode())
+
+
 def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame, judged_edits: pl.DataFrame) -> Derived:
     """Each completion's `confidence` and its factors, its `branch` of the decision rules, and its `rank` in ties."""
     branch = first_reason(
@@ -50,6 +57,7 @@ def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame, j
     rows = attributed_completions.join(ci, on=COMMIT, how="left").sort(EVIDENCE_ORDER)
     rows = rows.with_columns(pl.col(flags).fill_null(False), branch=branch).with_columns(
         rank=pl.int_range(pl.len()),
+        conflicting=_conflicting(attributed_completions),
         # The decisions may be those of one file, but some rows teach the whole response.
         partly_refused=pl.col("inference_call_id").is_in(refused.implode()),
         retained=_any_decision(_accepted & (_score >= RETAINED)),
@@ -65,6 +73,12 @@ def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame, j
     confidence = pl.when(has_signal).then((product * pl.col("similarity_factor")).clip(0.0, 1.0))
     embedded = ["decisions", "ci_outcomes", "session_commit_observations", "abandonment"]
     return Derived(rows.with_columns(confidence=confidence).drop(embedded))
+
+
+def consistent(labels: pl.DataFrame) -> Derived:
+    """The labels of the calls whose evidence agrees with itself. Each other call is declined whole, and once."""
+    declined = labels.filter("conflicting").select("inference_call_id").unique()
+    return Derived(labels.filter(~pl.col("conflicting")), skipped(declined, "call", "conflicting_evidence"))
 
 
 def ambiguities(rows: pl.DataFrame, unit: str) -> pl.DataFrame:

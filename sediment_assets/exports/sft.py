@@ -10,7 +10,7 @@ from sediment_assets.contracts.sft_rows import SftRecipe
 from sediment_assets.contracts.text import unescape
 from sediment_assets.derive.diffs import commit_sections, patch_fault
 from sediment_assets.derive.frames import COMMIT, Derived, derived, first_reason, sift
-from sediment_assets.exports.labels import ambiguities
+from sediment_assets.exports.labels import ambiguities, consistent
 
 MIN_CONFIDENCE = 0.6
 PATCH = ["inference_call_id", *COMMIT]
@@ -36,7 +36,9 @@ def _eligibility(labels: pl.DataFrame, recipe: SftRecipe) -> pl.DataFrame:
 
 def _objections(mapping_failure: str) -> list[pl.Expr]:
     doubts = first_reason(
+        no_reward_signal=pl.col("label_confidence").is_null(),
         below_confidence_floor=pl.col("label_confidence") < MIN_CONFIDENCE,
+        inference_call_not_found=pl.col("prompt").is_null(),
         model_absent=pl.col("source_model").is_null(),
     )
     return [pl.col("objection"), doubts, pl.col(mapping_failure)]
@@ -44,20 +46,22 @@ def _objections(mapping_failure: str) -> list[pl.Expr]:
 
 def sft(labels: pl.DataFrame, conversations: pl.DataFrame, *, recipe: SftRecipe) -> Derived:
     """One row per call that the recipe admits, with the evidence of its most trusted attribution."""
-    candidates = _eligibility(labels, recipe).join(conversations, on="inference_call_id")
+    labels, conflicts = consistent(labels)
+    candidates = _eligibility(labels, recipe).join(conversations, on="inference_call_id", how="left")
     refused = _rejected | pl.col("partly_refused")
     standing, vetoed = sift(candidates, "completion", abandoned=_abandoned, explicit_reject=refused)
     eligible, ineligible = sift(standing, "completion", *_objections("failure"))
     ranked = eligible.sort("inference_call_id", "confidence", "rank")
     rows, repeats = sift(ranked, "completion", duplicate_completion=~pl.col("inference_call_id").is_last_distinct())
-    return derived(rows, vetoed, ambiguities(standing, "completion"), ineligible, repeats)
+    return derived(rows, conflicts, vetoed, ambiguities(standing, "completion"), ineligible, repeats)
 
 
 def _groups(members: pl.DataFrame) -> pl.DataFrame:
     """The files that one call wrote in one commit."""
     united = ["decision_ids", "ci_outcome_ids", "session_commit_observation_ids"]
     shared = ["session_id", "repo", "repository_identity", "split", "recipe_id", "eligibility_source", "ci_reliability"]
-    mixed = first_reason(eligibility_source_mismatch=pl.col("eligibility_source").n_unique() > 1)
+    agreed = ("repo", "split", "eligibility_source")
+    mixed = first_reason(**{f"{name}_mismatch": pl.col(name).n_unique() > 1 for name in agreed})
     return (
         members.sort("file_path")
         .group_by(PATCH)
@@ -105,8 +109,9 @@ def diff_sft(
     recipe: SftRecipe,
 ) -> Derived:
     """One row per call and commit that the recipe admits: the commit's patch of the files that the call wrote."""
+    labels, conflicts = consistent(labels)
     members, abandoned = sift(_eligibility(labels, recipe), "completion", abandoned=_abandoned)
-    groups = _groups(members).join(conversations, on="inference_call_id")
+    groups = _groups(members).join(conversations, on="inference_call_id", how="left")
     standing, rejected = sift(groups, "patch", explicit_reject=pl.col("rejected"))
     mirrored = pl.col("repository").is_in(repositories.filter("mirrored")["repository"].implode())
     eligible, ineligible = sift(standing, "patch", *_objections("prompt_failure"), mirror_absent=~mirrored)
@@ -125,5 +130,5 @@ def diff_sft(
     return derived(
         rows.sort("inference_call_id", "commit_sha", "repository"),
         *(abandoned, rejected, ambiguities(standing, "patch"), ineligible, declined.filter(unit="file"), unreadable),
-        *(faulty, repeats),
+        *(conflicts, faulty, repeats),
     )

@@ -24,6 +24,7 @@ UNRECORDED = {
     "no_rival": "the same model gave no response with the opposite label to the same request",
     "no_recovery": "no workflow went from red to green at a commit of its own",
     "edits_not_followed": "the policy has no survival section; thorough has",
+    "recipe_off": "the policy does not turn this table on; thorough does",
     "no_judged_edit": "it made no edit that was applied or refused",
     "not_refused": "nobody refused an edit of it, and it is the retry in no pair",
     "no_decision": "no accept or refusal names it",
@@ -87,8 +88,8 @@ def _explanations(build: Build, table: str, calls: pl.DataFrame) -> Iterator[pl.
             yield _because(calls, "not_refused")
         case "call_decisions":
             yield _because(calls, "no_decision")
-        case _:
-            yield from _recorded(build, calls, sifted)
+        case _ if build.rows(table).is_empty():
+            yield _because(calls, "recipe_off")
 
 
 def whereabouts(build: Build, table: str, calls: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from jinja2 import Environment, StrictUndefined
-from scipy.stats import binomtest
+
+from sediment_assets.contracts.analyses import Proportion
 
 
 class Mark(NamedTuple):
@@ -35,16 +36,11 @@ def bars(title: str, note: str, counts: Iterable[tuple[str, int, str]], whole: i
     return Chart(title, note, list(marks) if axis else [])
 
 
-def rates(title: str, note: str, trials: Iterable[tuple[str, int, int]]) -> Chart:
-    """Each label's successes among its trials, with a 95% Wilson interval."""
+def rates(title: str, note: str, found: Iterable[tuple[str, Proportion]]) -> Chart:
     marks = [
-        Mark(
-            label,
-            f"{hits / total:.0%} of {total:,}",
-            hits / total,
-            interval=binomtest(hits, total).proportion_ci(method="wilson"),
-        )
-        for label, hits, total in trials
+        Mark(label, f"{each.rate:.0%} of {each.total:,}", each.rate, interval=(each.low or 0, each.high or 0))
+        for label, each in found
+        if each.rate is not None
     ]
     return Chart(title, note, marks, "rates")
 

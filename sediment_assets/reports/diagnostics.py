@@ -66,15 +66,15 @@ def _nearest(texts: pl.Series) -> Iterator[tuple[float, int, int]]:
 def _buckets(build: Results, recipe: str, messages: Messages, threshold: float, examples: int) -> Buckets:
     buckets = build.rows(recipe).unique("bucket", keep="first").sort(CALL)
     nearest = _nearest(_asked(buckets["prompt"], messages)) if buckets.height else ()
-    alike = [(-score, *sorted(places)) for score, *places in nearest if score >= threshold]
+    alike = [(-score, min(one, other), max(one, other)) for score, one, other in nearest if score >= threshold]
     return Buckets(
         sizes=distribution(buckets["chosens"] + buckets["rejecteds"]),
         capped=build.skips(recipe).filter(reason="bucket_capped").height,
         near_duplicate_threshold=threshold,
         near_duplicates=len(alike),
         near_duplicate_examples=[
-            NearDuplicate(inference_call_ids=buckets[CALL].gather(places).to_list(), similarity=-score)
-            for score, *places in sorted(set(alike))[:examples]
+            NearDuplicate(inference_call_ids=[buckets[CALL][one], buckets[CALL][other]], similarity=-score)
+            for score, one, other in sorted(set(alike))[:examples]
         ],
     )
 

@@ -5,12 +5,15 @@ from typing import NamedTuple, get_args
 
 import polars as pl
 
+from sediment_assets.contracts.analyses import Proportion
 from sediment_assets.contracts.outcomes import OutcomeName
 from sediment_assets.derive.edits import EDIT, traceable
 from sediment_assets.derive.frames import COMMIT, attach
 from sediment_assets.exports.counters import Results
 from sediment_assets.outcomes.distribution import distribution
 from sediment_assets.reports.charts import Chart, Mark, bars, page, rates, shares, sizes
+from sediment_assets.reports.model import model_report
+from sediment_assets.reports.proportions import proportion
 
 CALL = "inference_call_id"
 SHOWN_REASONS, SHOWN_SKIPS, SHOWN_GROUPS = 4, 14, 12
@@ -72,24 +75,24 @@ def _edits(build: Results) -> pl.DataFrame:
 
 
 def _models(build: Results, calls: pl.DataFrame) -> Iterator[Chart]:
-    models = calls.select(CALL, "session_id", pl.col("model").fill_null("unknown"))
-    busiest = models.group_by("model").len().sort("len", "model", descending=[True, False]).head(SHOWN_GROUPS)
-    yield bars("Calls", "", ((model, count, "good") for model, count in busiest.rows()), calls.height)
+    busiest = sorted(model_report(build).models, key=lambda each: -each.calls)[:SHOWN_GROUPS]
+    named = [(each.model or "unknown", each) for each in busiest]
+    yield bars("Calls", "", ((name, each.calls, "good") for name, each in named), calls.height)
+    yield rates("Accepted", "Of decisions.", ((name, each.acceptance_rate) for name, each in named))
+    yield rates("Attributed", "Of calls.", ((name, each.attribution_rate) for name, each in named))
+    yield rates("Passed CI", "Of commits with a verdict.", ((name, each.ci_pass_rate) for name, each in named))
 
-    def compared(title: str, note: str, trials: pl.DataFrame, hit: pl.Expr, *unit: str) -> Chart:
-        trials = (trials if "model" in trials else trials.join(models, on=CALL)).unique(["model", *unit])
-        counts = trials.group_by("model").agg(hit=hit.sum(), total=pl.len())
-        return rates(title, note, busiest.drop("len").join(counts, on="model", maintain_order="left").rows())
+    def by_model(trials: pl.DataFrame, hit: pl.Expr) -> Iterator[tuple[str, Proportion]]:
+        for name, each in named:
+            yield (
+                name,
+                proportion(*trials.filter(pl.col("model").eq_missing(each.model)).select(hit.sum(), pl.len()).row(0)),
+            )
 
-    refused = pl.col(CALL).is_in(build.rows("refusals")[CALL].implode())
-    yield compared("Refused", "Of calls with a decision.", build.rows("call_decisions").select(CALL), refused, CALL)
-    yield compared("Shipped", "Of applied edits.", _edits(build), pl.col("share") > 0, *EDIT)
-    judged = build.rows("ci_resolutions").select(*COMMIT, "verdict").drop_nulls()
-    tested = build.rows("attributions").join(judged, on=COMMIT)
-    yield compared("Passed CI", "Of commits with a verdict.", tested, pl.col("verdict") == "passed", *COMMIT)
-    decided = build.rows("session_rewards").drop_nulls("reward").with_columns(pl.col("model").fill_null("unknown"))
-    merged = pl.col("outcome").str.starts_with("merged")
-    yield compared("Merged and kept", "Of sessions, by their worst pull request.", decided, merged, "session_id")
+    edits = _edits(build).join(calls.select(CALL, "model"), on=CALL)
+    yield rates("Shipped", "Of applied edits.", by_model(edits, pl.col("share") > 0))
+    merged = by_model(build.rows("session_rewards").drop_nulls("reward"), pl.col("outcome").str.starts_with("merged"))
+    yield rates("Merged and kept", "Of sessions, by their worst pull request.", merged)
 
 
 def _retention(build: Results) -> Iterator[Chart]:
@@ -150,4 +153,5 @@ def overview(build: Results, yields: Mapping[str, Yield]) -> str:
     }
     span = [f"{moment:%Y-%m-%d}" for moment in (calls["observed_at"].min(), calls["observed_at"].max()) if moment]
     charted = [(title, note, list(charts)) for title, (note, charts) in sections.items()]
-    return page(snapshot=build.snapshot, span=span, totals=totals, sections=charted)
+    repos = build.rows("repositories")["repo"].drop_nulls().unique().sort().to_list()
+    return page(snapshot=build.snapshot, repos=repos, span=span, totals=totals, sections=charted)

@@ -5,8 +5,16 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from sediment_assets.contracts.prices import PriceManifest
 from sediment_assets.exports.bundle.formats import FORMATS
 from sediment_assets.pipeline.views import table_lines
+from sediment_assets.reports.abandonment import abandonment
+from sediment_assets.reports.diagnostics import dataset_diagnostics
+from sediment_assets.reports.lifecycle import lifecycle
+from sediment_assets.reports.merge_retention import merge_retention
+from sediment_assets.reports.model import model_report
+from sediment_assets.reports.recovery_yield import recovery_yield
+from sediment_assets.reports.tables import tables
 from sediment_assets.schemas import TABLE_SHAPES, generated_files, write_files
 
 ROOT = Path(__file__).parents[2]
@@ -71,6 +79,21 @@ def test_a_bundle_is_valid(policy, copy_of):
         for record, line in zip(bundle[name], (bundle.path / f"{name}.jsonl").read_text().splitlines(), strict=True):
             validator("BundleRecord").validate(json.loads(line))
             validator(table.shape.__name__).validate(record)
+
+
+@pytest.mark.parametrize("policy", ["default", "thorough"])
+def test_every_report_is_valid_and_has_tables(policy, demo_builds):
+    build = demo_builds[policy]
+    price = {"model_provider": "anthropic", "model": "model-a", "currency": "EUR", "effective_from": None}
+    price |= {"effective_until": None, "input_per_million_tokens": "1.5", "output_per_million_tokens": "4"}
+    prices = {"version": 1, "manifest_id": "list", "prices": [price]}
+    validator("PriceManifest").validate(prices)
+    reports = [report(build) for report in (lifecycle, merge_retention, abandonment, recovery_yield)]
+    reports += [dataset_diagnostics(build, build.messages), model_report(build, None, PriceManifest(**prices), None)]
+    for report in reports:
+        validator(type(report).__name__).validate(report.model_dump(mode="json"))
+        assert {len(row) - len(table.columns) for table in tables(report) for row in table.rows} == {0}
+    validator("AbandonmentSummary").validate(reports[-1].abandonment.model_dump())
 
 
 def test_a_written_row_has_every_key_and_no_other(demo_builds, lake):

@@ -34,11 +34,12 @@ def test_refusals_that_show_no_preference_give_no_pair(desk, refuse, made):
     session.edit("in_parts.py", "# end", code("two"))
     refuse("by_hand.py", "", code("typed"))
     session.edit("by_hand.py", "", code("other"))
-    desk.commit({"by_hand.py": code("typed")})
+    refuse("only_by_hand.py", "", code("alone"))
+    desk.commit({"by_hand.py": code("typed"), "only_by_hand.py": code("alone")})
     refuse("import_first.py", "def total():", "def total():\n    log.info('adding')")
     session.edit("import_first.py", "import os", "import os\nimport log")
     build = desk.imported()
-    overturned = {"refused_text_applied": 2, "refused_text_shipped": 1}
+    overturned = {"refused_text_applied": 2, "refused_text_shipped": 2}
     assert made("dpo_retry", build) == ([], overturned | {"no_retry": 1, "retry_elsewhere": 1})
     rows, skips = made("kto", build)
     assert [row["metadata"]["feedback"] for row in rows if not row["label"]] == ["No.", "No."]

@@ -93,5 +93,5 @@ def test_the_page_is_whole_and_users_text_stays_text(calls, org, lake, sediment,
     page = Page(file := tmp_path / "report.html")
     assert not page.names & {"script", "img", "link", "src", "onerror"}
     assert all(link.startswith("#") for link in page.links)
-    assert (model in page.texts) == ('title="5.67% to 50.98%"' in file.read_text()) == bool(calls)
+    assert (model in page.texts) == ('title="49.02% to 94.33%"' in file.read_text()) == bool(calls)
     assert "A private task." not in file.read_text()
