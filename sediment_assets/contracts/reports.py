@@ -42,7 +42,7 @@ class RecoveryYieldReport(Shape, schema="derived-artifacts/recovery-yield-report
     recovery_pairs: int = about("Recovery samples.")
     recovery_yield_rate: float = about("Samples for each failed attempt; 0 without one.")
     skipped: Skips
-    diff_size_distribution: DiffSizes = about("How large the fixes were.")
+    diff_size_distribution: DiffSizes = about("The sizes of the fixes, kept and dropped.")
 
 
 class Distribution(Shape):

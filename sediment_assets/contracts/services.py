@@ -1,6 +1,6 @@
 """What a step may ask of the outside world. Every answer is fixed by the build's snapshot, so steps stay pure."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import polars as pl
@@ -11,7 +11,7 @@ Place = tuple[str, str]
 """A commit, and a path in it."""
 
 
-class Messages(Protocol):
+class Messages(Hashable, Protocol):
     def texts(self, hashes: pl.Series) -> dict[bytes, str]:
         """The JSON text of each message."""
 

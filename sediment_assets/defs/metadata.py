@@ -19,7 +19,7 @@ def _columns(shape: type[Shape], prefix: str = "") -> Iterator[dg.TableColumn]:
     for name, dtype in schema_of(shape).items():
         field = shape.model_fields[name]
         yield dg.TableColumn(prefix + name, dtype.base_type().__name__, field.description)
-        if name == "metadata" and field.annotation and dtype == pl.Struct:  # most of a training row is in there
+        if name == "metadata" and isinstance(field.annotation, type):  # most of a training row is in there
             yield from _columns(field.annotation, f"{name}.")
 
 

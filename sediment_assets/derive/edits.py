@@ -17,8 +17,8 @@ from sediment_assets.sources.patches import patched_files
 _TOOL_CALL = ["inference_call_id", "call_id"]
 EDIT = [*_TOOL_CALL, "file_number"]
 BATCH = 2000
-_READ = dict(
-    zip([*EDIT, "path", "lines"], [pl.String, pl.String, pl.Int64, pl.String, pl.List(pl.String)], strict=True)
+_READ = pl.Schema(
+    dict.fromkeys(_TOOL_CALL, pl.String) | {"file_number": pl.Int64, "path": pl.String, "lines": pl.List(pl.String)}
 )
 
 

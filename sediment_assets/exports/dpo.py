@@ -62,8 +62,8 @@ def _side(calls: pl.DataFrame, side: str) -> pl.DataFrame:
     """The first calls of each bucket's pool. No later one can be in a pair that is taken."""
     said = [canonical(list(map(json.loads, texts))) for texts in calls["completion"].to_list()]
     columns = {
-        side: "completion",
-        f"{side}_text": pl.Series(said, dtype=pl.String),
+        side: pl.col("completion"),
+        f"{side}_text": pl.lit(pl.Series(said, dtype=pl.String)),
         f"{side}s": pl.len().over("bucket"),
     }
     pool = calls.select("bucket", pl.col(SIDE).name.prefix(f"{side}_"), **columns).sort(f"{side}_completion_id")

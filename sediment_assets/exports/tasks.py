@@ -17,8 +17,8 @@ from sediment_assets.exports.verdicts import ambiguous_commits, with_verdict, wi
 
 
 def _problem(hashes: Iterable[bytes], texts: Mapping[bytes, str]) -> str:
-    asked = (message for digest in hashes if (message := json.loads(texts[digest]))["role"] == "user")
-    parts = next(asked, {"parts": []})["parts"]
+    asked = (message["parts"] for digest in hashes if (message := json.loads(texts[digest]))["role"] == "user")
+    parts: list[dict[str, str]] = next(asked, [])
     return escape(
         "\n".join(part["content"] if part["type"] == "text" else "[non-text content omitted]" for part in parts)
     )

@@ -91,7 +91,7 @@ def _write_lines(build: Build, table: str, profile: str, context: Context, folde
             evidence = {"row_sha256": digest(data), "canonical_schema": metadata["schema_id"]}
             evidence |= {"source_row_sha256": digest(row), "prompt_sha256": digest({"prompt": prompt})}
             order = (metadata["split"], evidence["row_sha256"], evidence["source_row_sha256"])
-            facts = {"order": order, "at": spool.tell(), "split": metadata["split"], "reward": data.get("reward")}
+            facts: Row = {"order": order, "at": spool.tell(), "split": metadata["split"], "reward": data.get("reward")}
             written.append(facts | {"prompt": evidence["prompt_sha256"]} | {name: more.get(name) for name in LENGTHS})
             spool.write(f"{json.dumps(data)}\n{json.dumps(evidence | {'metadata': metadata} | more)}\n".encode())
         held_out = {row["prompt"] for row in written if row["split"] == "eval"}

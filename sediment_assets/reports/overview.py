@@ -151,7 +151,8 @@ def overview(build: Results, yields: Mapping[str, Yield]) -> str:
         "pull requests": build.rows("pr_outcomes").height,
         "training rows": sum(made.rows for made in yields.values()),
     }
-    span = [f"{moment:%Y-%m-%d}" for moment in (calls["observed_at"].min(), calls["observed_at"].max()) if moment]
+    days = calls["observed_at"].dt.date().sort()
+    span = [days[0], days[-1]] if len(days) else []
     charted = [(title, note, list(charts)) for title, (note, charts) in sections.items()]
     repos = build.rows("repositories")["repo"].drop_nulls().unique().sort().to_list()
     return page(snapshot=build.snapshot, repos=repos, span=span, totals=totals, sections=charted)

@@ -31,7 +31,7 @@ def validator(name):
 
 
 def test_the_files_are_not_stale():
-    paths = [*ROOT.glob("schemas/**/*.json"), ROOT / "docs/schema.md"]
+    paths = [*ROOT.glob("schemas/**/*.json"), ROOT / "docs/schema.md", ROOT / "docs/policies.md"]
     found, wanted = {path.relative_to(ROOT).as_posix(): path.read_text() for path in paths}, generated_files()
     assert [path for path in found | wanted if found.get(path) != wanted.get(path)] == [], "run `make schemas`"
 
@@ -66,6 +66,8 @@ def test_the_rows_of_every_table_are_valid(demo_builds, lake, org):
         "pull_request_states",
         "session_summaries",
         "call_continuations",
+        "tool_definitions",
+        "tool_offers",
     }
 
 

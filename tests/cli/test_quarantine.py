@@ -8,10 +8,12 @@ def visible_calls(sediment):
     return sediment("facts", "--json").json["inference_calls"]
 
 
-def test_the_latest_record_holds_and_every_record_counts(org, lake, sediment):
+def test_the_latest_record_holds_and_every_record_counts(org, lake, sediment, monkeypatch):
     call_id = org.call("s", [], said("assistant", "a"))["inference_call_id"]
-    assert "holds no fact" in sediment("quarantine", "inference_calls", call_id, "--reason", "early").err
-    org.org_id = org.facts["inference_calls"][0]["org_id"] = lake.store.org_id
+    early = ("quarantine", "inference_calls", call_id, "--reason", "early")
+    assert "holds no facts yet" in sediment(*early).err
+    monkeypatch.setenv("SEDIMENT_ORG_ID", org.org_id)
+    assert sediment(*early).code == 0
     lake.ingest()
     assert visible_calls(sediment) == 0
     assert "revision is now 2" in sediment("release", "inference_calls", call_id, "--reason", "fine").out
@@ -51,6 +53,7 @@ def test_ten_thousand_calls_are_quarantined_in_one_commit(org, lake, sediment):
     assert (visible_calls(sediment), lake.store.fact_versions()["quarantine_records"]) == (0, 1)
 
 
-def test_a_blank_reason_or_an_unknown_table_is_refused(sediment):
+def test_a_blank_reason_or_an_unknown_table_is_refused(sediment, monkeypatch):
+    monkeypatch.setenv("SEDIMENT_ORG_ID", "acme")
     assert sediment("quarantine", "pushes", "p", "--reason", " ").err == "error: reason: must not be blank\n"
     assert sediment("quarantine", "nothing", "p", "--reason", "r").code == 2

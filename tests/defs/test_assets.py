@@ -9,6 +9,7 @@ import pytest
 from sediment_assets.contracts.facts import STORED
 from sediment_assets.defs.location import definitions
 from sediment_assets.pipeline import runs
+from sediment_assets.pipeline.checks import CHECKS
 from sediment_assets.pipeline.ledger import latest_build
 from sediment_assets.pipeline.publish import generation_table
 from sediment_assets.pipeline.quarantine import record_action
@@ -48,7 +49,7 @@ def test_a_run_shows_counts_and_versions_and_no_text(story, lake, org, launch, i
             table.version,
         )
     assert shown["sft_verified"]["skip_reasons"].value["resolved_ci_failure"] > 0
-    assert [verdict.passed for verdict in result.get_asset_check_evaluations()] == [True] * 5
+    assert [verdict.passed for verdict in result.get_asset_check_evaluations()] == [True] * len(CHECKS)
     log = log_of(instance, result)
     prompts = [call["input_messages"][-1]["parts"][0].get("content") for call in org.facts["inference_calls"]]
     assert [prompt for prompt in filter(None, prompts) if prompt in log] == []

@@ -116,7 +116,7 @@ def test_a_clone_costs_only_what_it_lacks_until_it_is_completed(desk, tmp_path, 
 
     desk.write("first.py", "first")
     desk.write("large.py", "large", lines=100)
-    desk.commit({"large.py": None})
+    desk.commit({"large.py": "cut down\n"})
     desk.write("last.py", "last")
     desk.git("config", "uploadpack.allowFilter", "true")
     desk.git("clone", "--quiet", option, desk.path.as_uri(), str(copy := tmp_path / "copy"))

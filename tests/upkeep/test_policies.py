@@ -43,8 +43,8 @@ def test_a_plan_is_what_the_build_then_does(lake, work, strict, caplog):
             assert planned[name].action in ("depends", "recompute" if name in computed else "reuse"), name
         if "depends" in actions:
             assert planned["session_splits"] == ("recompute", ["split_policy"])
-            assert planned["changed_code"] == ("depends", ["pushed_commits"])
-            assert "changed_code" not in computed
+            assert planned["segments"] == ("depends", ["rollouts"])
+            assert planned["commits"].action == "reuse"
 
 
 def test_a_policy_is_weighed_made_active_and_taken_back(lake, work, strict, sediment, current, monkeypatch):
