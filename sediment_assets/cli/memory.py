@@ -1,7 +1,6 @@
 """Commands that use a memory store."""
 
 from dataclasses import asdict
-from textwrap import shorten
 from typing import Annotated
 
 import typer
@@ -12,6 +11,13 @@ from sediment_assets.cli.facts import print_summary
 from sediment_assets.cli.options import Json, PolicyName, built, open_store
 
 app = typer.Typer()
+SHOWN_CHARACTERS = 160
+
+
+def _opening(summary: str) -> str:
+    """Cut by characters, since not every script puts spaces between words."""
+    line = " ".join(summary.split())
+    return line if len(line) <= SHOWN_CHARACTERS else f"{line[:SHOWN_CHARACTERS]}..."
 
 
 @app.command()
@@ -79,7 +85,7 @@ def recall(
                 hit.outcome or "unknown",
                 hit.repo and f"{hit.repo}#{hit.pr_number}",
                 hit.session_id,
-                shorten(hit.summary, 160),
+                _opening(hit.summary),
             )
             for hit in hits
         ),

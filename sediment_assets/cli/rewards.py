@@ -12,7 +12,9 @@ app.add_typer(group, name="rewards")
 @group.callback(invoke_without_command=True)
 def rewards(context: typer.Context, policy: PolicyName = None, as_json: Json = False) -> None:
     """Show what became of sessions' pull requests, by repository, model and month."""
-    if context.invoked_subcommand:
+    if command := context.invoked_subcommand:
+        if policy or as_json:
+            raise typer.BadParameter(f"give the options after `{command}`")
         return
     from sediment_assets.outcomes.distribution import distribution
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from sediment_assets.contracts.errors import InputError
-from sediment_assets.contracts.outcomes import Outcome
+from sediment_assets.contracts.outcomes import OutcomeName
 from sediment_assets.pipeline.loading import load
 from sediment_assets.sources.summaries import session_of
 from sediment_resources.embedders import embed
@@ -19,7 +19,7 @@ from sediment_resources.settings import Settings
 
 WEIGHT = 0.5
 CANDIDATES, MOST_CANDIDATES = 200, 12_800
-OUTCOMES = get_args(get_args(Outcome)[0])
+OUTCOMES = get_args(OutcomeName)
 SAME_MODEL = 0.9  # the cosine between two embeddings of one text
 log = logging.getLogger("sediment")
 

@@ -80,6 +80,16 @@ def test_tags_are_exact_and_only_our_own_are_cleared(summaries, lake):
     assert summaries.dump() == untouched
 
 
+def test_a_long_summary_without_spaces_is_shown(summaries, sediment):
+    summaries.add("s", "为支付客户端添加了重试" * 30)
+    assert "为支付客户端添加了重试" in sediment("recall", "payments").out
+
+
+def test_a_policy_before_sync_is_not_passed_over(summaries, sediment):
+    ran = sediment("rewards", "--policy", "thorough", "sync")
+    assert (ran.code, "give the options after `sync`" in ran.err) == (2, True)
+
+
 def test_a_rare_outcome_is_found_beyond_the_nearest(summaries, monkeypatch):
     monkeypatch.setattr("sediment_assets.pipeline.recall.CANDIDATES", 1)
     for number in range(6):
