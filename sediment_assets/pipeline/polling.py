@@ -72,11 +72,12 @@ def _poll(intake: Intake, github: GitHubRepository, name: str, since: datetime |
     intake.add(place, _read(partial(_repository_facts, store, github, name), github.described))
     try:
         for kind, changes in {"pulls": _pulls, "actions": _runs}.items():
-            for found, until in changes(
-                github, since or datetime.fromisoformat(cursors.get(kind, beginning)) - OVERLAP
-            ):
+            cursor = datetime.fromisoformat(cursors.get(kind, beginning))
+            leaves_gap = kind in cursors and since is not None and since > cursor
+            for found, until in changes(github, since or cursor - OVERLAP):
                 unsaved += intake.add(f"{place}/{kind}", found)
-                cursors[kind] = min(until, github.now).isoformat()
+                if not leaves_gap:
+                    cursors[kind] = min(until, github.now).isoformat()
                 if unsaved >= SAVE_EVERY:
                     save()
                     unsaved = 0

@@ -72,6 +72,17 @@ def test_since_bounds_the_first_poll(hub, poll, lake):
     assert column(lake, "pull_request_states", "pr_number") == [(2,)]
 
 
+def test_what_a_later_since_passes_over_comes_with_the_next_poll(hub, poll, lake):
+    poll()
+    hub.open(1)
+    since = hub.tick(days=1)
+    hub.open(2)
+    poll("acme/shop", "--since", since)
+    assert column(lake, "pull_request_states", "pr_number") == [(2,)]
+    poll()
+    assert column(lake, "pull_request_states", "pr_number") == [(1,), (2,)]
+
+
 def test_runs_past_the_cap_of_a_list_late_ends_and_repeats(hub, poll, lake):
     for run_id in range(1, 1051):
         hub.run(run_id, "failure")
