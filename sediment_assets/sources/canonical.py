@@ -10,7 +10,8 @@ import msgspec
 from sediment_assets.contracts.agent_facts import CallContinuation
 from sediment_assets.contracts.facts import LOGGED
 from sediment_assets.sources.json_text import NotJson, elements, members, parse
-from sediment_assets.sources.records import MAX_DEPTH, Line, Reading, Record, Source, Unreadable
+from sediment_assets.sources.objects import unparsed
+from sediment_assets.sources.records import Line, Reading, Record, Source, Unreadable
 
 CALL_TABLES = ("inference_calls", "call_continuations")
 _MESSAGES = ("input_messages", "output_messages")
@@ -41,20 +42,19 @@ def _call_fields(text: bytes) -> dict[str, Any] | None:
     return fields | {name: list(map(bytes, fields[name])) for name in _MESSAGES} | {"raw": bytes(call.raw)}
 
 
-def _record(table: str, line: Line) -> Reading:
+def _record(table: str, line: Line, settled: bool) -> Reading:
     try:
         fields = _call_fields(line.text) if table in CALL_TABLES else parse(line.text)
-    except NotJson as error:
-        return Unreadable("invalid_json", str(error), line, table)
-    except RecursionError:
-        return Unreadable("too_deep", f"nested more than {MAX_DEPTH} levels deep", line, table)
+    except (NotJson, RecursionError) as error:
+        return unparsed(error, line, table, settled)
     if not isinstance(fields, dict):
-        return Unreadable("invalid_record", "not a JSON object", line, table)
+        return Unreadable("invalid_record", "not a JSON object", line)
     if "org_id" not in fields:
-        return Unreadable("invalid_record", "org_id: Field required", line, table)
+        return Unreadable("invalid_record", "org_id: Field required", line)
     return Record(table, fields, line)
 
 
 def read(table: str, source: Source) -> Iterator[Reading]:
     for line in source.lines:
-        yield _record(table, line) if isinstance(line, Line) else line._replace(table=table)
+        reading = _record(table, line, source.settled) if isinstance(line, Line) else line
+        yield reading._replace(table=table) if isinstance(reading, Unreadable) else reading

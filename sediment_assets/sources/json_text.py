@@ -15,6 +15,7 @@ from sediment_assets.contracts.errors import InputError
 _VALUE = msgspec.json.Decoder()
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
+_CUT = "not JSON: the record is cut short"
 
 
 class NotJson(InputError):
@@ -24,15 +25,15 @@ class NotJson(InputError):
 def parse(text: bytes) -> Any:
     try:
         return _VALUE.decode(text)
-    except ValueError:
-        pass
+    except ValueError as error:
+        cut = "truncated" in str(error)  # which it also knows within a character, an escape or a word
     try:
-        return json.loads(text.decode())
-    except UnicodeDecodeError:
-        raise NotJson("not UTF-8 text; save the file as UTF-8") from None
+        return json.loads(text.decode().rstrip("\r\n"))
+    except UnicodeDecodeError as error:
+        raise NotJson(_CUT if cut and error.end == len(text) else "not UTF-8 text; save the file as UTF-8") from None
     except json.JSONDecodeError as error:
-        if error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()):
-            raise NotJson("not JSON: the record is cut short") from None
+        if cut or error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()):
+            raise NotJson(_CUT) from None
         inside = f" of the record's line {error.lineno}" if error.lineno > 1 else ""
         raise NotJson(f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}{inside}") from None
     except ValueError:

@@ -22,7 +22,7 @@ def _too_large(number: int, start: bytes) -> Unreadable:
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
     """The lines as UTF-8. One that is over the limit comes in several pieces."""
-    buffered: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)  # type: ignore[type-var]
+    buffered: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
     encoding, size = json.detect_encoding(buffered.peek(4)), MAX_RECORD_BYTES + 1
     if encoding.startswith("utf-8"):
         return iter(lambda: buffered.readline(size), b"")

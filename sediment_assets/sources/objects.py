@@ -9,6 +9,15 @@ from sediment_assets.sources.json_text import NotJson, values
 from sediment_assets.sources.records import MAX_DEPTH, Ignored, Line, Reading, Source, Unreadable
 
 
+def unparsed(error: NotJson | RecursionError, line: Line, name: str, settled: bool) -> Unreadable | Ignored:
+    """What becomes of a line that is no JSON. The last one of a file that may be growing waits for the next read."""
+    if isinstance(error, RecursionError):
+        return Unreadable("too_deep", f"nested more than {MAX_DEPTH} levels deep", line)
+    if settled or line.text.endswith(b"\n"):
+        return Unreadable("invalid_json", str(error), line)
+    return Ignored(f"{name} line still being written")
+
+
 def read_objects(
     source: Source,
     name: str,
@@ -23,12 +32,7 @@ def read_objects(
         try:
             for value in decode(line.text):
                 yield from take(msgspec.convert(value, dict), line)
-        except RecursionError:
-            yield Unreadable("too_deep", f"nested more than {MAX_DEPTH} levels deep", line)
-        except NotJson as error:
-            growing = not source.settled and not line.text.endswith(b"\n")
-            yield (
-                Ignored(f"{name} line still being written") if growing else Unreadable("invalid_json", str(error), line)
-            )
+        except (NotJson, RecursionError) as error:
+            yield unparsed(error, line, name, source.settled)
         except (ValueError, OverflowError) as error:
             yield Unreadable("invalid_record", f"not a valid {name} record: {error}", line)

@@ -112,7 +112,7 @@ def _event(entry: Attributed, resource: Fields, line: Line) -> Iterator[Reading]
         if not (nanoseconds := entry.time_unix_nano or entry.observed_time_unix_nano) or not decision["session_id"]:
             raise ValueError(f"{name} has no {'session id' if nanoseconds else 'time'}")
         time = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=nanoseconds // 1000)
-        fields = {"file_path": "", "accepted": True, "explicit": False, "interaction_mode": "agent"} | decision
+        fields: Fields = {"file_path": "", "accepted": True, "explicit": False, "interaction_mode": "agent", **decision}
         fields["decision_id"] = f"{fields.pop('witness', 'copilot:decision:')}{fingerprint(name, nanoseconds, fields)}"
         fields["raw"] = {"source": "otlp", "event": name} | fields.get("raw", {})
         yield Record("developer_decisions", fields | {"occurred_at": time, "captured_at": time}, line)

@@ -1,15 +1,14 @@
 """The lines of a transcript, parsed and checked."""
 
-import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from sediment_assets.sources.json_text import NotJson, parse
+from sediment_assets.sources.json_text import NotJson, values
+from sediment_assets.sources.objects import unparsed
 from sediment_assets.sources.records import MAX_DEPTH, Ignored, Line, Source, Unreadable
 
 HARNESS = "claude-code"
@@ -143,21 +142,6 @@ def _deeper_than(levels: int, value: dict[str, Any] | list[Any]) -> bool:
     return levels == 0 or any(_deeper_than(levels - 1, item) for item in items if type(item) in (dict, list))
 
 
-def _values(text: bytes) -> Iterator[Any]:
-    """The JSON values of a line: one, unless a newline was lost between two writes."""
-    try:
-        yield parse(text)
-    except NotJson:
-        with suppress(ValueError):
-            rest = text.decode().strip()
-            while rest:
-                value, end = json.JSONDecoder().raw_decode(rest)
-                rest = rest[end:].lstrip()
-                yield value
-            return
-        raise
-
-
 def _entry(value: Any, line: Line) -> Entry | Unreadable:
     try:
         is_turn = isinstance(value, dict) and value.get("type") in TURNS
@@ -175,15 +159,10 @@ def entries_of(line: Line, settled: bool) -> Iterable[Entry | Unreadable | Ignor
 
 def _other_entries(line: Line, settled: bool) -> Iterator[Entry | Unreadable | Ignored]:
     try:
-        for value in _values(line.text):
+        for value in values(line.text):
             yield _entry(value, line)
-    except RecursionError:
-        yield Unreadable("too_deep", f"nested more than {MAX_DEPTH} levels deep", line)
-    except NotJson as error:
-        if settled or line.text.endswith(b"\n"):
-            yield Unreadable("invalid_json", str(error), line)
-        else:
-            yield Ignored(f"{HARNESS} line still being written")
+    except (NotJson, RecursionError) as error:
+        yield unparsed(error, line, HARNESS, settled)
 
 
 def recognises(head: list[dict[str, Any]]) -> bool:
