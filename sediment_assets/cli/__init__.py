@@ -1,5 +1,6 @@
 """The `sediment` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
 import gc
 import sys
 
@@ -36,5 +37,6 @@ app.add_typer(reports.app, name="report")
 
 def main(args: list[str] | None = None) -> None:
     gc.set_threshold(200_000)  # batches hold many small rows and no cycles, so frequent collection only costs time
+    atexit.register(gc.freeze)  # nor is there a point in collecting on the way out
     with explained(), logging_to_stderr():
         app(sys.argv[1:] if args is None else args, prog_name="sediment")

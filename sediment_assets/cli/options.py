@@ -1,5 +1,6 @@
 """Options that several commands share, and the objects behind them."""
 
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -50,9 +51,13 @@ def built(store: "Store", policy_name: str | None, *, refresh: bool = False) -> 
         return Build(store, snapshot), record
     if not refresh:
         return built(store, policy_name, refresh=True)
-    from sediment_assets.defs.instance import run_build
+    from sediment_assets.pipeline.ahead import working_ahead
 
-    run_build(store, snapshot)
+    build = Build(store, snapshot)
+    with nullcontext() if store.settings.celery_broker else working_ahead(build):
+        from sediment_assets.defs.instance import run_build
+
+        run_build(store, snapshot)
     record = latest_build(store, build_id=snapshot.build_id)
     assert record
-    return Build(store, snapshot), record
+    return build, record

@@ -50,6 +50,7 @@ class Snapshot(Shape):
     policy: Policy
     fact_versions: dict[str, int]
     mirrors: dict[str, MirrorState]
+    aliases: dict[str, str] = about("Repository keys that stand for others.", default={})
     verifiers: dict[str, str]
     code: str
 
@@ -60,6 +61,14 @@ class Snapshot(Shape):
     @property
     def generation(self) -> str:
         return str(Generation.of(self.quarantine_revision, self.policy))
+
+    @property
+    def repositories(self) -> dict[str, dict[str, MirrorState]]:
+        """The mirrors of each repository, by their own keys. An imported clone's comes first."""
+        parts: dict[str, dict[str, MirrorState]] = {}
+        for key, state in sorted(self.mirrors.items()):
+            parts.setdefault(self.aliases.get(key, key), {})[key] = state
+        return parts
 
     @property
     def origin(self) -> Origin:

@@ -9,6 +9,7 @@ import dagster as dg
 import polars as pl
 
 from sediment_assets.contracts.errors import InputError
+from sediment_assets.pipeline.ahead import AHEAD
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.runs import snapshot_of_run
 from sediment_assets.pipeline.store import Store
@@ -33,6 +34,8 @@ def _build(store: Store, run_id: str, generation: str, build_id: str | None) -> 
 
 
 def build_of(context: Context, store: Store) -> Build:
+    if ahead := AHEAD.get():
+        return ahead.build
     run = context.run
     # A run that is repeated from the UI inherits the tag, but must not publish older facts over newer ones.
     return _build(store, run.run_id, context.partition_key, None if run.parent_run_id else run.tags.get(BUILD_TAG))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
-import polars as pl
 
 from sediment_assets.contracts.builds import TableVersion
 from sediment_assets.contracts.kinds import schema_of

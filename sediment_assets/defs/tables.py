@@ -8,6 +8,7 @@ import dagster as dg
 
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import Lakehouse, build_of, discreet, generations
+from sediment_assets.pipeline.ahead import table_of
 from sediment_assets.pipeline.publish import commit_table, write_shard, write_table, written
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
 from sediment_resources.delta import DataFile
@@ -46,7 +47,7 @@ def _in_one_step(name: str) -> dg.AssetsDefinition:
     @discreet
     def table(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.MaterializeResult[None]:
         build = build_of(context, lakehouse)
-        return dg.MaterializeResult(metadata=metadata.built(build, write_table(build, name)))
+        return dg.MaterializeResult(metadata=metadata.built(build, table_of(build, name)))
 
     asset: dg.AssetsDefinition = dg.asset(deps=_upstream(name), **_described(name))(table)
     return asset

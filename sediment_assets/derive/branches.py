@@ -7,7 +7,7 @@ import polars as pl
 
 from sediment_assets.contracts.policy import LinksPolicy, SurvivalPolicy
 from sediment_assets.contracts.services import History, Memo
-from sediment_assets.derive.commits import Graphs
+from sediment_assets.derive.commits import Graphs, branch_tips
 from sediment_assets.derive.diffs import Section, first_parent_ranges, git_text, split_sections
 from sediment_assets.derive.edits import named_files, traceable
 from sediment_assets.derive.frames import COMMIT, Derived, derived, skipped
@@ -35,15 +35,14 @@ def branch_commits(
     survival_policy: SurvivalPolicy | None,
     links_policy: LinksPolicy | None,
 ) -> Derived:
-    """Each commit outside checkpoint refs, and whether it is `on_default_branch`, the local one or its origin's."""
+    """Each commit outside checkpoint refs, and whether it is `on_default_branch`, the local one or the forge's."""
     graphs, found = Graphs(commits), []
     for repository, branch in repositories.filter("mirrored").select("repository", "default_branch").rows():
         if survival_policy or links_policy:
             graph = graphs[repository]
             refs = {name: oid for name, oid in history.refs(repository).items() if oid in graph}
             work = graph.between(None, *(oid for name, oid in refs.items() if not CHECKPOINTS.match(name)))
-            defaults = refs.keys() & {f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"}
-            shipped = graph.between(None, *map(refs.__getitem__, defaults))
+            shipped = graph.between(None, *branch_tips(refs, graph).get(branch, ()))
             found += [(repository, sha, sha in shipped) for sha in work]
     marks = pl.DataFrame(found, dict.fromkeys(COMMIT, pl.String) | {"on_default_branch": pl.Boolean}, orient="row")
     rows = commits.join(marks, on=COMMIT, maintain_order="left")

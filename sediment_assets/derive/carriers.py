@@ -27,13 +27,16 @@ def _commit_lines(edited_files: pl.DataFrame, branch_commits: pl.DataFrame) -> p
     return lines.drop("length", "telling").join(commits, on=COMMIT)
 
 
-def _scopes(edits: pl.DataFrame, links: pl.DataFrame, repositories: pl.DataFrame) -> pl.DataFrame:
+def _scopes(
+    edits: pl.DataFrame, links: pl.DataFrame, repositories: pl.DataFrame, aliases: pl.DataFrame
+) -> pl.DataFrame:
     """Where each session may have worked: in those that it was imported for, by any key, or else anywhere."""
     mirrored = repositories.filter("mirrored").select("repository", "repo")
     own = (pl.col("repository") == clone_key) | ~pl.col("repository").str.starts_with(CLONE)
     linked = links.join(mirrored, on="repo").filter(own)
+    joined = links.join(aliases, left_on=clone_key, right_on="alias")  # the forge may know it by another name
     free = edits.select("session_id").unique().join(links, on="session_id", how="anti").join(mirrored, how="cross")
-    return pl.concat(pairs.select("session_id", "repository") for pairs in (linked, free)).unique()
+    return pl.concat(pairs.select("session_id", "repository") for pairs in (linked, joined, free)).unique()
 
 
 def _shared(edits: pl.DataFrame, lines: pl.DataFrame, scopes: pl.DataFrame, policy: SurvivalPolicy) -> pl.DataFrame:
@@ -97,6 +100,7 @@ def carried_lines(
     branch_commits: pl.DataFrame,
     session_repositories: pl.DataFrame,
     repositories: pl.DataFrame,
+    aliases: pl.DataFrame,
     survival_policy: SurvivalPolicy | None,
 ) -> Derived:
     """Each line that an edit shares with a commit that carries it, and how many times it is `carried`.
@@ -105,7 +109,7 @@ def carried_lines(
     Lines that its history has from that edit already do not count.
     """
     edits, lines = traceable(judged_edits), _commit_lines(edited_files, branch_commits)
-    scopes, policy = _scopes(edits, session_repositories, repositories), survival_policy or SurvivalPolicy()
+    scopes, policy = _scopes(edits, session_repositories, repositories, aliases), survival_policy or SurvivalPolicy()
     graphs, batches = Graphs(branch_commits), [*edits.iter_slices(BATCH)] or [edits]
     rows = pl.concat(_carried(_shared(batch, lines, scopes, policy), graphs) for batch in batches)
     return Derived(rows.sort(*CARRIER, "line"))

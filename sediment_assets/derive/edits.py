@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import polars as pl
 
@@ -11,7 +10,7 @@ from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.policy import SurvivalPolicy
 from sediment_assets.derive.frames import Derived, derived, first_reason, skipped
 from sediment_assets.derive.lines import hashed, plain_lines
-from sediment_assets.sources.claude_code.edits import TEXT_KEYS
+from sediment_assets.sources.claude_code.edits import TEXT_KEYS, text_at
 from sediment_assets.sources.patches import patched_files
 
 _TOOL_CALL = ["inference_call_id", "call_id"]
@@ -22,13 +21,9 @@ _READ = pl.Schema(
 )
 
 
-def _string(value: Any, key: str) -> str:
-    return text if isinstance(value, dict) and isinstance(text := value.get(key), str) else ""
-
-
 def _written(tool: str, arguments: Row) -> Iterator[str]:
     for piece in pieces if isinstance(pieces := arguments.get("edits"), list) else [arguments]:
-        new, old = (Counter(_string(piece, key).split("\n")) for key in (TEXT_KEYS[tool], "old_string"))
+        new, old = (Counter(text_at(piece, key).split("\n")) for key in (TEXT_KEYS[tool], "old_string"))
         yield from (new - old).elements()
 
 
@@ -45,7 +40,7 @@ def _files(tool: str, arguments: Row, decisions: list[Row]) -> dict[str, Iterabl
     }
     if tool not in TEXT_KEYS:
         return recorded or dict(patched_files(tool, arguments))
-    path = _string(arguments, "file_path") or _string(arguments, "notebook_path")
+    path = text_at(arguments, "file_path") or text_at(arguments, "notebook_path")
     return {path: next(iter(recorded.values()), _written(tool, arguments))}
 
 

@@ -1,21 +1,26 @@
 """Sessions that share history, because one is a fork, a resumed copy or a subagent of another."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from sediment_assets.derive.frames import Derived
 
 
+def first_kin(sessions: pl.Series, ties: Iterable[tuple[str, ...]]) -> pl.Series:
+    """For each session, the first of them that a chain of ties joins it to."""
+    groups: dict[str, list[str]] = {}
+    for tie in ties:
+        smaller, larger = sorted((groups.setdefault(name, [name]) for name in tie), key=len)
+        if smaller is not larger:
+            larger += smaller
+            groups |= dict.fromkeys(smaller, larger)
+    firsts: dict[str, str] = {}
+    return pl.Series([firsts.setdefault(groups.get(name, [name])[0], name) for name in sessions], dtype=pl.String)
+
+
 def session_families(inference_calls: pl.DataFrame, session_origins: pl.DataFrame) -> Derived:
     """The `family_id` of each session that has a call: its earliest relative, so that a later fork changes none."""
     starts = inference_calls.group_by("session_id").agg(pl.min("observed_at")).sort("observed_at", "session_id")
-    if session_origins.is_empty():
-        return Derived(starts.select("session_id", family_id="session_id").sort("session_id"))
-    from scipy.cluster.hierarchy import DisjointSet  # which is slow to import
-
-    sessions, origins = starts["session_id"].to_list(), session_origins.select("session_id", "origin_id").rows()
-    kin = DisjointSet([*sessions, *(name for pair in origins for name in pair)])
-    for pair in origins:
-        kin.merge(*pair)
-    roots = pl.Series([kin[session] for session in sessions], dtype=pl.String)
-    rows = starts.with_columns(root=roots).select("session_id", family_id=pl.first("session_id").over("root"))
-    return Derived(rows.sort("session_id"))
+    families = first_kin(starts["session_id"], session_origins.select("session_id", "origin_id").iter_rows())
+    return Derived(starts.select("session_id", family_id=families).sort("session_id"))

@@ -4,6 +4,8 @@ A repository's key is `id <provider> <host> <id>` if its forge identified it, `n
 name, and `clone <host> <owner/name>` if it was imported. Keys sort in repository order.
 """
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from sediment_assets.contracts.facts import FACTS
@@ -18,6 +20,8 @@ own_key = pl.coalesce(identity_key, LEGACY + pl.col("repo"))
 clone_key = CLONE + pl.concat_str("host", "repo", separator=" ")
 
 _UNITS = {"pushes": "push", "ci_outcomes": "ci_outcome", "session_commit_observations": "observation"}
+_PULLS = ["pull_request_merges", "pull_request_revisions"]
+MENTIONING = [*_UNITS, *_PULLS]
 
 
 def identity_of(key: pl.Expr) -> pl.Expr:
@@ -39,6 +43,12 @@ def _mentions(facts: pl.DataFrame, table: str, side: str = "") -> pl.DataFrame:
     )
 
 
+def mentions_in(facts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """Given the tables of `MENTIONING`. A pull request mentions two repositories."""
+    sides = [(table, "") for table in MENTIONING] + [(table, "head_") for table in _PULLS]
+    return pl.concat(_mentions(facts[table], table, side) for table, side in sides)
+
+
 def repository_evidence(
     pushes: pl.DataFrame,
     ci_outcomes: pl.DataFrame,
@@ -46,13 +56,11 @@ def repository_evidence(
     pull_request_merges: pl.DataFrame,
     pull_request_revisions: pl.DataFrame,
     repository_renames: pl.DataFrame,
+    aliases: pl.DataFrame,
 ) -> Derived:
     """Each mention of a repository in a fact, with the key that it resolves to or the reason why it has none."""
-    pulls = {"pull_request_merges": pull_request_merges, "pull_request_revisions": pull_request_revisions}
-    facts = {"pushes": pushes, "ci_outcomes": ci_outcomes, "session_commit_observations": session_commit_observations}
-    mentions = [_mentions(rows, table) for table, rows in (facts | pulls).items()]
-    mentions += [_mentions(rows, table, "head_") for table, rows in pulls.items()]
-    evidence = resolve(pl.concat(mentions), repository_renames)
+    facts = (pushes, ci_outcomes, session_commit_observations, pull_request_merges, pull_request_revisions)
+    evidence = aliased(resolve(mentions_in(dict(zip(MENTIONING, facts, strict=True))), repository_renames), aliases)
     unit = pl.col("source_table").replace_strict(_UNITS, default="pull_request")
     return derived(evidence, skipped(evidence, unit, fact_id="source_fact_id"))
 
@@ -89,6 +97,15 @@ def resolve(mentions: pl.DataFrame, renames: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(first_reason(pl.col("reason"), repository_identity_unresolved=orphaned))
     rows = rows.with_columns(repository=pl.when(sound).then(pl.coalesce("repository", LEGACY + pl.col("repo"))))
     return rows.drop("push_identity", "push_repo").sort("captured_at", "source_table", "source_fact_id", "role")
+
+
+def aliased(evidence: pl.DataFrame, aliases: pl.DataFrame) -> pl.DataFrame:
+    """Give the facts that have only a name the repository that the name stands for, if there is one."""
+    bare = pl.col("repository").str.starts_with(LEGACY) | (pl.col("reason") == "repository_identity_unresolved")
+    meant = pl.when(bare).then(own_key.replace_strict(aliases["alias"], aliases["repository"], default=None))
+    return evidence.with_columns(
+        repository=pl.coalesce(meant, "repository"), reason=pl.when(meant.is_null()).then("reason")
+    )
 
 
 def located(facts: pl.DataFrame, table: str, evidence: pl.DataFrame) -> pl.DataFrame:
@@ -139,13 +156,16 @@ def keyed(
     # Of two repositories that have had one name, the one with the higher id is the newer.
     owners = hosted.sort(key.str.starts_with(IDENTIFIED), key.str.len_bytes(), key).unique(place, keep="last")
     found = rows.join(owners, on=place, how="left", maintain_order="left")
-    return found.with_columns(repository=pl.coalesce(given, key, LEGACY + pl.col("repo")))
+    known, meant = repositories["repository"].implode(), pl.coalesce(given, key, LEGACY + pl.col("repo"))
+    only_cloned = ~meant.is_in(known) & clone_key.is_in(known)
+    return found.with_columns(repository=pl.when(only_cloned).then(clone_key).otherwise(meant))
 
 
-def mirror_sources(pushes: pl.DataFrame, clone_registrations: pl.DataFrame) -> pl.DataFrame:
-    """Where to get each mirror: the `clone_url` of its newest push, or the `path` of its newest registration."""
+def mirror_sources(pushes: pl.DataFrame, clones: pl.DataFrame, polled: pl.DataFrame) -> pl.DataFrame:
+    """Where to get each mirror: the `clone_url` of its newest push, or else what its newest registration says."""
     fetched = pushes.filter(pl.col("repo") != "").sort("captured_at", "push_id").select("clone_url", repository=own_key)
-    copied = clone_registrations.sort("captured_at", "registration_id").select(
-        "path", "default_branch", repository=clone_key
-    )
-    return pl.concat([fetched, copied], how="diagonal").unique("repository", keep="last").sort("repository")
+    registered = [
+        rows.sort("captured_at", "registration_id").select(source, "default_branch", repository=key)
+        for rows, source, key in ((clones, "path", clone_key), (polled, "clone_url", identity_key))
+    ]
+    return pl.concat([*registered, fetched], how="diagonal").unique("repository", keep="last").sort("repository")

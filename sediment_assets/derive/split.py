@@ -3,9 +3,9 @@
 import hashlib
 
 import polars as pl
-from scipy.cluster.hierarchy import DisjointSet
 
 from sediment_assets.contracts.policy import SplitPolicy
+from sediment_assets.derive.families import first_kin
 from sediment_assets.derive.frames import Derived
 
 
@@ -33,11 +33,8 @@ def session_groups(openings: pl.DataFrame, session_families: pl.DataFrame) -> De
         "session_id", pl.first("session_id").over("task").alias("kin")
     )
     sessions = openings.select("session_id").unique(maintain_order=True)
-    kin = DisjointSet(sessions["session_id"])
-    for pair in (*ties.rows(), *session_families.select("session_id", "family_id").rows()):
-        kin.merge(*pair)
-    roots = sessions.with_columns(root=pl.Series([kin[session] for session in sessions["session_id"]], dtype=pl.String))
-    return Derived(roots.select("session_id", group_id=pl.first("session_id").over("root")).sort("session_id"))
+    pairs = (*ties.rows(), *session_families.select("session_id", "family_id").rows())
+    return Derived(sessions.with_columns(group_id=first_kin(sessions["session_id"], pairs)).sort("session_id"))
 
 
 def session_splits(inference_calls: pl.DataFrame, session_groups: pl.DataFrame, split_policy: SplitPolicy) -> Derived:

@@ -14,6 +14,7 @@ def kto(
     call_decisions: pl.DataFrame,
     refusals: pl.DataFrame,
     edit_survivals: pl.DataFrame,
+    undone_calls: pl.DataFrame,
     inference_calls: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
@@ -38,10 +39,13 @@ def kto(
     source = first_reason(
         explicit_reject=pl.col("refused"), explicit_accept=pl.col("chosen"), shipped=pl.col("shipped")
     )
+    for evidence in (decided, refused, shipped, undone_calls.select(CALL, undone="reason")):
+        judged = attach(judged, evidence, CALL)
     labelled, unlabelled = sift(
-        attach(attach(attach(judged, decided, CALL), refused, CALL), shipped, CALL).with_columns(label_source=source),
+        judged.with_columns(label_source=source),
         "call",
         overturned,
+        pl.col("undone"),
         mixed_verdicts=pl.col("refused") & pl.col("accepted"),
         no_label_source=pl.col("label_source").is_null(),
     )

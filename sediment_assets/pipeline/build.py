@@ -1,7 +1,9 @@
 """Run steps on one snapshot. A step whose inputs were met before, in any generation, is not run again."""
 
 import logging
+from collections.abc import Callable
 from functools import cached_property
+from threading import Lock
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -10,6 +12,7 @@ from sediment_assets.contracts.builds import Snapshot
 from sediment_assets.contracts.facts import FACTS
 from sediment_assets.contracts.text import content_hash, fingerprint
 from sediment_assets.derive.frames import as_parquet
+from sediment_assets.derive.joining import as_frame
 from sediment_assets.pipeline.services import StagedMemo, StoredMessages
 from sediment_assets.pipeline.steps import STEPS
 from sediment_assets.pipeline.store import Facts, Store
@@ -17,6 +20,9 @@ from sediment_resources.mirror.history import MirrorHistory
 
 MIRRORS = pl.Schema({"repository": pl.String, "mirrored": pl.Boolean, "default_branch": pl.String, "error": pl.String})
 VERIFIERS = pl.Schema({"repo": pl.String, "verification_command": pl.String})
+THREADS = 2
+KEPT_BYTES = 2**27
+"""Frames are kept in memory up to this, since many steps read the same ones."""
 log = logging.getLogger("sediment")
 
 
@@ -36,6 +42,9 @@ class Build:
         self.store, self.snapshot = store, snapshot
         self.staging = f"staging/{snapshot.code}"
         self._results: dict[str, Result] = {}
+        self._running = {name: Lock() for name in STEPS}
+        self._kept: dict[str, pl.DataFrame] = {}
+        self._room = KEPT_BYTES
 
     @cached_property
     def facts(self) -> Facts:
@@ -45,25 +54,33 @@ class Build:
     def messages(self) -> StoredMessages:
         return StoredMessages(self.facts)
 
+    @cached_property
+    def history(self) -> MirrorHistory:
+        refs = {
+            repository: {key: state.refs for key, state in parts.items() if state.refs is not None}
+            for repository, parts in self.snapshot.repositories.items()
+        }
+        return MirrorHistory(self.store.mirrors, refs)
+
     def value(self, name: str) -> Any:
         """What a step gets for a parameter of this name."""
-        mirrors = self.snapshot.mirrors
         if name in STEPS:
             return self._load(name, "rows")
         if name in FACTS:
-            return self.facts.visible(name).collect()
+            return self._frame(name, self.facts.visible(name).collect)
         match name:
             case "messages":
                 return self.messages
             case "memo":
                 return StagedMemo(self.store.objects, f"{self.staging}/memos")
             case "history":
-                return MirrorHistory(self.store.mirrors, {key: state.refs or {} for key, state in mirrors.items()})
+                return self.history
             case "mirrors":
-                rows = [
-                    (key, state.refs is not None, state.default_branch, state.error) for key, state in mirrors.items()
-                ]
+                firsts = ((key, next(iter(parts.values()))) for key, parts in self.snapshot.repositories.items())
+                rows = [(key, state.refs is not None, state.default_branch, state.error) for key, state in firsts]
                 return pl.DataFrame(rows, MIRRORS, orient="row")
+            case "aliases":
+                return as_frame(self.snapshot.aliases)
             case "hidden_observations":
                 hidden = pl.col("observation_id").is_in(self.facts.hidden("session_commit_observations").implode())
                 edges = self.facts.stored("session_commit_observations").filter(hidden)
@@ -81,7 +98,8 @@ class Build:
         if name in ("messages", "memo"):  # both answer by content
             return None
         if name == "history":
-            return {key: state.model_dump(exclude={"error"}) for key, state in self.snapshot.mirrors.items()}
+            states = {key: state.model_dump(exclude={"error"}) for key, state in self.snapshot.mirrors.items()}
+            return states, self.snapshot.aliases
         value = self.value(name)
         return value.rows() if isinstance(value, pl.DataFrame) else value and value.model_dump()
 
@@ -94,9 +112,10 @@ class Build:
 
     def result(self, name: str) -> Result:
         """Run a step, and those that it reads, unless its result is staged."""
-        if name not in self._results:
-            staged = self.store.objects.get_json(self.staged_key(name))
-            self._results[name] = Result(*staged["frames"]) if staged else self._compute(name)
+        with self._running[name]:
+            if name not in self._results:
+                staged = self.store.objects.get_json(self.staged_key(name))
+                self._results[name] = Result(*staged["frames"]) if staged else self._compute(name)
         return self._results[name]
 
     def _compute(self, name: str) -> Result:
@@ -124,8 +143,18 @@ class Build:
         return digest
 
     def _load(self, name: str, part: Literal["rows", "skips"]) -> pl.DataFrame:
+        def read(digest: str) -> pl.DataFrame:
+            return self._frame(digest, lambda: pl.read_parquet(self.store.objects.get(frame_key(self.staging, digest))))
+
         try:
-            content = self.store.objects.get(frame_key(self.staging, getattr(self.result(name), part)))
+            return read(getattr(self.result(name), part))
         except FileNotFoundError:  # staging may be deleted at any time
-            content = self.store.objects.get(frame_key(self.staging, getattr(self._compute(name), part)))
-        return pl.read_parquet(content)
+            return read(getattr(self._compute(name), part))
+
+    def _frame(self, key: str, read: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        if key not in self._kept:
+            frame = read()
+            if (size := int(frame.estimated_size())) > self._room // 4:  # a few large ones must not take all the room
+                return frame
+            self._kept[key], self._room = frame, self._room - size
+        return self._kept[key].clone()

@@ -12,8 +12,9 @@ from sediment_assets.contracts.facts import FACTS
 from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.verifiers import parse_verifiers
 from sediment_assets.derive.frames import Derived, field_of_each
-from sediment_assets.exports.bundle.formats import COMPLETIONS, IDENTITIES, OWN, ROLLOUTS
+from sediment_assets.exports.bundle.formats import COMPLETIONS, EVIDENCE, IDENTITIES, OWN, RENAMES, ROLLOUTS
 from sediment_assets.exports.bundle.linking import PLACE, Frames
+from sediment_assets.exports.bundle.manifest import aliases_of
 from sediment_assets.exports.bundle.texts import BundleTexts
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.snapshots import code_version
@@ -63,6 +64,7 @@ class BundleBuild(Build):
 def _snapshot(store: Store, manifest: BundleManifest, frames: Frames) -> Snapshot:
     made = frames[ROLLOUTS].select(field_of_each("commits", "repository").explode()).to_series()
     repositories = pl.concat([frames[COMPLETIONS]["repository"], made]).drop_nulls().unique().sort()
+    aliases = aliases_of(manifest, frames[EVIDENCE], frames[RENAMES])
     file, mirrors = store.settings.verifier_commands_file, store.mirrors
     return Snapshot(
         org_id=manifest.org_id,
@@ -71,9 +73,10 @@ def _snapshot(store: Store, manifest: BundleManifest, frames: Frames) -> Snapsho
         fact_versions={},
         mirrors={
             key: MirrorState(refs=mirrors.git(key).refs(), default_branch=None)
-            for key in repositories
+            for key in (*repositories, *aliases)
             if mirrors.exists(key)
         },
+        aliases=aliases,
         verifiers=parse_verifiers(file.read_bytes(), str(file)) if file else {},
         code=code_version(),
     )

@@ -5,6 +5,7 @@ A check gives its faults in one table, a line each. They hold ids and counts, an
 
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from sediment_assets.contracts.conform import conform
 from sediment_assets.contracts.text import unescape
 from sediment_assets.contracts.validity import invalid_fields
 from sediment_assets.derive.citations import facts_in
-from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.build import THREADS, Build
 from sediment_assets.pipeline.ledger import latest_build
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
 from sediment_assets.pipeline.whereabouts import CITED_CALLS
@@ -116,10 +117,10 @@ class Checks:
 
     def sampled_patches_apply(self, table: Table) -> Iterator[str]:
         """Git takes a sample of each table's patches. One that changes a binary file cannot apply, and is not tried."""
-        mirrors = self.build.store.mirrors
+        history = self.build.history
         for repository, base, patch in _patches(table) if table.name in TRAINING else ():
             textual = patch and "\nBinary files " not in patch
-            if textual and mirrors.exists(repository) and applies(mirrors.git(repository), base, patch) is False:
+            if textual and history.has(repository) and applies(history.git(repository), base, patch) is False:
                 yield f"has a patch that does not apply to {base} of {repository}"
 
     @cached_property
@@ -140,12 +141,14 @@ BLOCKING = Checks.no_quarantined_fact.__name__
 
 def run_checks(build: Build) -> dict[str, list[str]]:
     """The faults of each check, by its name."""
-    checks, faults = Checks(build), {name: list[str]() for name in CHECKS}
-    for name in filter(STEPS.__contains__, TABLES):
+    checks = Checks(build)
+
+    def faults_of(name: str) -> dict[str, list[str]]:
         rows = build.rows(name)
-        table = Table(
-            name, rows, conform(rows, TABLES[name], build.snapshot.origin, {"prompt", "messages"} & {*rows.columns})
-        )
-        for title, check in CHECKS.items():
-            faults[title] += (f"{name} {fault}" for fault in check(checks, table))
-    return faults
+        shaped = conform(rows, TABLES[name], build.snapshot.origin, {"prompt", "messages"} & {*rows.columns})
+        table = Table(name, rows, shaped)
+        return {title: [f"{name} {fault}" for fault in check(checks, table)] for title, check in CHECKS.items()}
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        found = list(pool.map(faults_of, filter(STEPS.__contains__, TABLES)))
+    return {title: [fault for faults in found for fault in faults[title]] for title in CHECKS}

@@ -67,11 +67,14 @@ def _content(build: Build, name: str) -> str:
     return _stamped(build, build.content(name))
 
 
-def written(build: Build, name: str) -> TableVersion | None:
+def _counted(name: str, version: Version) -> TableVersion:
+    return TableVersion(name=name, version=version.number, rows=sum(file.rows for file in version.files))
+
+
+def written(build: Build, name: str) -> Version | None:
     """The table of the build's generation, if it holds the build's rows already."""
-    version, files, label = _table(build, name).latest()
-    same = label == _content(build, name)
-    return TableVersion(name=name, version=version, rows=sum(file.rows for file in files)) if same else None
+    latest = _table(build, name).latest()
+    return latest if latest.label == _content(build, name) else None
 
 
 def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFile]:
@@ -94,15 +97,23 @@ def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFi
     return files
 
 
+def _committed(build: Build, name: str, files: Sequence[DataFile]) -> Version:
+    label = _content(build, name)
+    return Version(_table(build, name).replace(files, label), sorted(files), label)
+
+
+def _filled(build: Build, name: str) -> Version:
+    return written(build, name) or _committed(build, name, write_shard(build, name, 0, 1))
+
+
 def commit_table(build: Build, name: str, files: Sequence[DataFile]) -> TableVersion:
     """Make the files of all the shards the table, in one commit."""
-    version = _table(build, name).replace(files, _content(build, name))
-    return TableVersion(name=name, version=version, rows=sum(file.rows for file in files))
+    return _counted(name, _committed(build, name, files))
 
 
 def write_table(build: Build, name: str) -> TableVersion:
     """Fill a table of the build's generation, unless it holds these rows already."""
-    return written(build, name) or commit_table(build, name, write_shard(build, name, 0, 1))
+    return _counted(name, _filled(build, name))
 
 
 def _refuse_hidden_facts(build: Build, tables: list[TableVersion]) -> None:
@@ -117,8 +128,9 @@ def _refuse_hidden_facts(build: Build, tables: list[TableVersion]) -> None:
 def finish(build: Build) -> BuildRecord:
     """Record the build in `builds`. Until then, readers see the one before it."""
     store, snapshot = build.store, build.snapshot
-    tables = [write_table(build, name) for name in TABLES]
-    files = {table.name: _table(build, table.name).files(table.version) for table in tables}
+    versions = {name: _filled(build, name) for name in TABLES}
+    tables = [_counted(name, version) for name, version in versions.items()]
+    files = {name: version.files for name, version in versions.items()}
     _refuse_hidden_facts(build, tables)
     record = BuildRecord(
         sequence=0,

@@ -14,7 +14,8 @@ from sediment_assets.contracts.builds import MirrorState, Snapshot
 from sediment_assets.contracts.policy import Policy
 from sediment_assets.contracts.text import unescape
 from sediment_assets.contracts.verifiers import parse_verifiers
-from sediment_assets.derive.repositories import mirror_sources
+from sediment_assets.derive.joining import find_aliases
+from sediment_assets.derive.repositories import CLONE, MENTIONING, mentions_in, mirror_sources, resolve
 from sediment_assets.pipeline.policies import remember
 from sediment_assets.pipeline.store import DEFAULT_ORG_ID, Facts, Store
 from sediment_resources.errors import ResourceError
@@ -42,7 +43,8 @@ def last_mirrors(store: Store) -> dict[str, MirrorState]:
 
 def refresh_mirrors(store: Store, facts: Facts) -> dict[str, MirrorState]:
     """Bring every mirror up to date. One that cannot be reached stays as it was."""
-    sources = mirror_sources(facts.stored("pushes").collect(), facts.visible("clone_registrations").collect())
+    registered = (facts.visible(f"{kind}_registrations").collect() for kind in ("clone", "repository"))
+    sources = mirror_sources(facts.stored("pushes").collect(), *registered)
     earlier, local_remotes, states = last_mirrors(store), store.objects.get_json(LOCAL_REMOTES) or {}, {}
     for repository, url, path, branch in sources.select("repository", "clone_url", "path", "default_branch").rows():
         log.info("refreshing the mirror of %s", repository)
@@ -64,17 +66,26 @@ def refresh_mirrors(store: Store, facts: Facts) -> dict[str, MirrorState]:
     return states
 
 
+def _aliases(facts: Facts, mirrors: dict[str, MirrorState]) -> dict[str, str]:
+    if not (clones := [key for key, state in mirrors.items() if key.startswith(CLONE) and state.refs is not None]):
+        return {}
+    tables = {table: facts.visible(table).collect() for table in (*MENTIONING, "repository_renames")}
+    return find_aliases(clones, resolve(mentions_in(tables), renames := tables["repository_renames"]), renames)
+
+
 def take_snapshot(store: Store, policy: Policy, *, refresh: bool) -> Snapshot:
     """The lakehouse as it is now. Without `refresh`, mirrors are taken as their last refresh left them."""
     file = store.settings.verifier_commands_file
     verifiers = parse_verifiers(file.read_bytes(), str(file)) if file else {}
     facts = store.facts()
+    mirrors = refresh_mirrors(store, facts) if refresh else last_mirrors(store)
     return Snapshot(
         org_id=store.org_id or DEFAULT_ORG_ID,
         quarantine_revision=facts.revision,
         policy=policy,
         fact_versions=facts.versions,
-        mirrors=refresh_mirrors(store, facts) if refresh else last_mirrors(store),
+        mirrors=mirrors,
+        aliases=_aliases(facts, mirrors) if policy.repositories.join_clones else {},
         verifiers=verifiers,
         code=code_version(),
     )

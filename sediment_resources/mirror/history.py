@@ -1,5 +1,6 @@
 """Read commits, diffs and notes from mirrors, a few git processes to a repository."""
 
+import json
 import os
 import re
 from collections import defaultdict
@@ -22,19 +23,30 @@ _SUBMODULE, _ABSENT = b"160000", b"000000"
 class MirrorHistory:
     """The mirrors as they stood when `refs` was read, whatever has been fetched since."""
 
-    def __init__(self, mirrors: Mirrors, refs: Mapping[str, Mapping[str, str]]) -> None:
+    def __init__(self, mirrors: Mirrors, refs: Mapping[str, Mapping[str, Mapping[str, str]]]) -> None:
+        """`refs` has those of each mirror of each repository."""
         self.mirrors, self._refs = mirrors, refs
 
-    def _git(self, repository: str) -> Git:
-        if not self.mirrors.exists(repository):
+    def has(self, repository: str) -> bool:
+        return bool(keys := self._refs.get(repository, {})) and all(map(self.mirrors.exists, keys))
+
+    def git(self, repository: str) -> Git:
+        """The first of its mirrors, which also sees the objects of the others."""
+        if not self.has(repository):
             raise ResourceError(f"the mirror of {repository} is not in {self.mirrors.folder}; run `sediment build`")
-        return self.mirrors.git(repository)
+        first, *others = map(self.mirrors.git, self._refs[repository])
+        quoted = (json.dumps(str(other.git_dir / "objects"), ensure_ascii=False) for other in others)
+        return Git(first.git_dir, first.env | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
 
     def refs(self, repository: str) -> Mapping[str, str]:
-        return self._refs[repository]
+        """Where a later mirror has another tip under a name, it is `<name>~<number>`."""
+        merged: dict[str, str] = {}
+        for number, refs in enumerate(self._refs[repository].values()):
+            merged |= {name if merged.get(name, oid) == oid else f"{name}~{number}": oid for name, oid in refs.items()}
+        return merged
 
     def commits(self, repository: str) -> Iterator[tuple[str, int, list[str], bool]]:
-        git = self._git(repository)
+        git = self.git(repository)
         tips = [oid for name, oid in self.refs(repository).items() if not name.startswith("refs/notes/")]
         shallow = shallow_commits(git)
         for line in git.lines(
@@ -45,13 +57,13 @@ class MirrorHistory:
 
     def tags(self, repository: str) -> dict[str, str]:
         oids = [oid for name, oid in self.refs(repository).items() if name.startswith("refs/tags/")]
-        peeled = self._git(repository).lines("cat-file", "--batch-check", stdin=(f"{oid}^{{commit}}" for oid in oids))
+        peeled = self.git(repository).lines("cat-file", "--batch-check", stdin=(f"{oid}^{{commit}}" for oid in oids))
         targets = {oid: line.split()[0] for oid, line in zip(oids, peeled, strict=True) if " commit " in line}
         return {oid: target for oid, target in targets.items() if oid != target}
 
     def notes(self, repository: str, ref: str) -> Iterator[tuple[str, bytes]]:
-        if tip := self.refs(repository).get(ref):
-            git = self._git(repository)
+        for tip in (oid for name, oid in self.refs(repository).items() if name.partition("~")[0] == ref):
+            git = self.git(repository)
             entries = (line.split(maxsplit=3) for line in git.lines("ls-tree", "-r", tip))
             named = {path.replace("/", ""): oid for _, _, oid, path in entries}
             notes = {sha: oid for sha, oid in named.items() if re.fullmatch(f"[0-9a-f]{{{len(tip)}}}", sha)}
@@ -59,12 +71,12 @@ class MirrorHistory:
                 yield sha, body or b""
 
     def checkpoints(self, repository: str) -> Iterator[bytes]:
-        return Checkpoints(self._git(repository), self.refs(repository)).metadata()
+        return Checkpoints(self.git(repository), self.refs(repository)).metadata()
 
     def diffs(
         self, repository: str, ranges: Sequence[Range], touching: Callable[[str], bool] | None = None
     ) -> Iterator[tuple[Range, bytes | None, list[str]]]:
-        git = self._git(repository)
+        git = self.git(repository)
         blobs: dict[Range, dict[str, set[str]]] = {}
         for span, listing in _diff_tree(git, ranges, *_LISTING):
             if listing is None:
@@ -87,25 +99,25 @@ class MirrorHistory:
                 yield span, patch, list(paths)
 
     def messages(self, repository: str, shas: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-        commits = self._git(repository).objects(list(shas))
+        commits = self.git(repository).objects(list(shas))
         return zip(shas, ((commit or b"").partition(b"\n\n")[2] for commit in commits), strict=True)
 
     def changes(
         self, repository: str, ranges: Sequence[Range]
     ) -> Iterator[tuple[Range, list[tuple[str, str, str]] | None]]:
-        for span, listing in _diff_tree(self._git(repository), ranges, *_LISTING):
+        for span, listing in _diff_tree(self.git(repository), ranges, *_LISTING):
             found = _CHANGE.findall(listing or b"")
             files = [(path.decode(errors="replace"), old.decode(), new.decode()) for _, _, old, new, path in found]
             yield span, None if listing is None else files
 
     def renames(self, repository: str, ranges: Sequence[Range]) -> Iterator[tuple[Range, dict[str, str] | None]]:
         options = ["--name-status", "-z", "-r", "-M", "-l1000", "--diff-filter=R"]
-        for span, listing in _diff_tree(self._git(repository), ranges, *options):
+        for span, listing in _diff_tree(self.git(repository), ranges, *options):
             words = (listing or b"").decode(errors="replace").split("\0")
             yield span, None if listing is None else dict(zip(words[1::3], words[2::3], strict=True))
 
     def files(self, repository: str, places: Sequence[Place]) -> Iterator[tuple[list[Place], bytes | None]]:
-        git = self._git(repository)
+        git = self.git(repository)
         blobs = _regular_files(git, places)
         return zip(blobs.values(), git.objects(list(blobs)), strict=True)
 

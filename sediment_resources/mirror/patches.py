@@ -4,13 +4,13 @@ import tempfile
 from pathlib import Path
 
 from sediment_resources.errors import ResourceError
-from sediment_resources.mirror.command import PINNED, Git
+from sediment_resources.mirror.command import Git
 
 
 def applies(mirror: Git, base: str, patch: str) -> bool | None:
     """None if the mirror lacks the base."""
     with tempfile.TemporaryDirectory() as folder:
-        git, file = Git(mirror.git_dir, PINNED | {"GIT_INDEX_FILE": f"{folder}/index"}), Path(folder, "patch")
+        git, file = Git(mirror.git_dir, mirror.env | {"GIT_INDEX_FILE": f"{folder}/index"}), Path(folder, "patch")
         file.write_bytes(patch.encode(errors="replace"))
         try:
             git.run("read-tree", "--", base)

@@ -27,7 +27,10 @@ def test_inconsistent_inputs_are_declined_with_a_reason(org, lake):
         return run("labels", attributed_completions=pl.concat([completions, copy])).rows
 
     assert outcome("sft_curated", labels=with_copy()) == (1, {"duplicate_completion": 2})
-    for changes in ({"split": pl.col("split").replace({"train": "eval", "eval": "train"})}, {"decisions": pl.col("decisions").list.head(0)}):
+    for changes in (
+        {"split": pl.col("split").replace({"train": "eval", "eval": "train"})},
+        {"decisions": pl.col("decisions").list.head(0)},
+    ):
         for name in ("sft_curated", "diff_sft_curated", "dpo_human"):
             assert outcome(name, labels=with_copy(**changes)) == (0, {"conflicting_evidence": 1})
 

@@ -33,7 +33,7 @@ def test_any_machine_restores_a_mirror_with_all_that_any_other_has_seen(s3, org,
 
     shutil.rmtree(clone.path)
     assert first.state("shop") == new.state("shop") == state
-    [(_, patch, _)] = MirrorHistory(new, {"shop": seen["refs"]}).diffs("shop", [(None, dropped)])
+    [(_, patch, _)] = MirrorHistory(new, {"shop": {"shop": seen["refs"]}}).diffs("shop", [(None, dropped)])
     assert patch.endswith(b"-1\n+2\n")
     new.git("shop").run("fsck")
 
@@ -45,7 +45,7 @@ def test_a_shallow_mirror_is_restored_as_one(s3, org, tmp_path):
     first, new = mirrors_of(tmp_path / "first"), mirrors_of(tmp_path / "new")
     first.copy("shop", tmp_path / "clone")
     state = first.state("shop")
-    commits = MirrorHistory(new, {"shop": state["refs"]}).commits("shop")
+    commits = MirrorHistory(new, {"shop": {"shop": state["refs"]}}).commits("shop")
     assert [(sha, cut) for sha, _, _, cut in commits] == [(heads[-1], True)]
 
 

@@ -52,7 +52,7 @@ def mirrors(tmp_path, org, monkeypatch):
 
 def history_of(mirrors, repository):
     assert mirrors.fetch("key", repository.url.removesuffix(".git")) == "main"
-    return MirrorHistory(mirrors, {"key": mirrors.state("key")["refs"]})
+    return MirrorHistory(mirrors, {"key": {"key": mirrors.state("key")["refs"]}})
 
 
 def test_the_users_configuration_rewrites_urls_but_does_not_shape_diffs(org, mirrors):

@@ -20,7 +20,7 @@ def test_shards_share_out_the_rows_and_appear_together(lake, work):
     files = [file for shard in range(2) for file in write_shard(build, "sft_curated", shard, 2)]
     assert len(files) == 2
     assert written(build, "sft_curated") is None
-    assert commit_table(build, "sft_curated", files) == written(build, "sft_curated")
+    assert commit_table(build, "sft_curated", files).version == written(build, "sft_curated").number
     assert sorted(table.scan().collect()["metadata"].struct["completion_id"]) == calls
 
 

@@ -8,7 +8,8 @@ from sediment_assets.contracts.bundle import BundleManifest
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.facts import FACTS
 from sediment_assets.derive.frames import COMMIT, attach, first_reason
-from sediment_assets.derive.repositories import CLONE, IDENTIFIED, LEGACY, TRIPLE, names_of, resolve
+from sediment_assets.derive.joining import as_frame
+from sediment_assets.derive.repositories import CLONE, IDENTIFIED, LEGACY, TRIPLE, aliased, names_of, resolve
 from sediment_assets.derive.split import sides
 from sediment_assets.exports.bundle.formats import (
     CALLS,
@@ -21,7 +22,7 @@ from sediment_assets.exports.bundle.formats import (
     SPLITS,
     Format,
 )
-from sediment_assets.exports.bundle.manifest import mirror_name
+from sediment_assets.exports.bundle.manifest import aliases_of, mirror_name
 
 Frames = dict[str, pl.DataFrame]
 PLACE = ["file", "row"]
@@ -169,7 +170,8 @@ def link(tables: Frames, manifest: BundleManifest, form: Format) -> Frames:
         refuse(frames[name], {f"{column} lies after the manifest's as_of": late})
     frames[SPLITS] = _splits(frames, manifest)
     _check_variants(frames[COMPLETIONS])
-    frames[EVIDENCE] = resolve(frames[EVIDENCE], frames[RENAMES])
+    evidence = resolve(frames[EVIDENCE], frames[RENAMES])
+    frames[EVIDENCE] = aliased(evidence, as_frame(aliases_of(manifest, evidence, frames[RENAMES])))
     for name, rows in frames.items():
         if "repository_identity" in rows:
             frames[name] = _with_keys(rows, frames, manifest)

@@ -9,6 +9,8 @@ from sediment_assets.contracts.bundle import BundleFileMetadata, BundleManifest,
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.text import canonical
 from sediment_assets.derive.frames import tally
+from sediment_assets.derive.joining import find_aliases
+from sediment_assets.derive.repositories import CLONE
 from sediment_assets.exports.bundle.decoding import Decoder, strict_json
 from sediment_assets.exports.bundle.formats import FORMATS, SEED, Format, has_own_keys
 from sediment_assets.exports.counters import Results, bundle_counters
@@ -24,6 +26,13 @@ def mirror_name(org_id: str, repository: str) -> str:
     return canonical([org_id, "identified", *rest.split(" ")] if kind == "id" else [org_id, kind, *rest.split(" ", 1)])
 
 
+def aliases_of(manifest: BundleManifest, evidence: pl.DataFrame, renames: pl.DataFrame) -> dict[str, str]:
+    """Those that the bundle's build had, which follow from the clones among its mirrors."""
+    names = (strict_json(name) for name in manifest.mirror_revisions if name.startswith("["))
+    clones = ("{} {} {}".format(*name[1:]) for name in names if name[1:2] == ["clone"] and len(name) == 4)
+    return find_aliases(clones, evidence, renames) if manifest.policy.repositories.join_clones else {}
+
+
 def _revisions(build: Results, form: Format) -> dict[str, dict[str, str]]:
     """Sediment 0.6.1 has no imported clones, nor the commits that a force push left behind, nor other tools' refs."""
     ours = form is not SEED
@@ -32,7 +41,7 @@ def _revisions(build: Results, form: Format) -> dict[str, dict[str, str]]:
             name: oid for name, oid in mirror.refs.items() if ours or not name.startswith(_OUR_REFS)
         }
         for repository, mirror in build.snapshot.mirrors.items()
-        if mirror.refs is not None and (ours or not repository.startswith("clone "))
+        if mirror.refs is not None and (ours or not repository.startswith(CLONE))
     }
 
 

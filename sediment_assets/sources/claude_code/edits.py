@@ -48,14 +48,14 @@ class Refusal:
     corrected_at: int | None
 
 
-def _string(value: Any, key: str) -> str:
+def text_at(value: Any, key: str) -> str:
     return text if isinstance(value, dict) and isinstance(text := value.get(key), str) else ""
 
 
 def _edit(tool_id: str, block: Block, response: Response) -> Edit:
     pieces = edits if isinstance(edits := block.input.get("edits"), list) else [block.input]
-    text = "\n".join(_string(piece, TEXT_KEYS[block.name]) for piece in pieces)
-    path = _string(block.input, "file_path") or _string(block.input, "notebook_path")
+    text = "\n".join(text_at(piece, TEXT_KEYS[block.name]) for piece in pieces)
+    path = text_at(block.input, "file_path") or text_at(block.input, "notebook_path")
     return Edit(tool_id, block.name, path, text, response)
 
 

@@ -1,0 +1,47 @@
+"""Work on a build's tables in threads, while Dagster starts and records them one by one.
+
+Polars, Parquet and git leave the interpreter free, so a second thread keeps a second core busy. More would add to the
+memory that a build needs, and little to its speed.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from sediment_assets.contracts.builds import TableVersion
+from sediment_assets.pipeline.build import THREADS, Build
+from sediment_assets.pipeline.plans import in_order
+from sediment_assets.pipeline.publish import write_table
+from sediment_assets.pipeline.steps import TABLES
+
+
+class Ahead(NamedTuple):
+    build: Build
+    tables: dict[str, Future[TableVersion]]
+
+
+AHEAD = ContextVar[Ahead | None]("ahead", default=None)
+
+
+@contextmanager
+def working_ahead(build: Build) -> Iterator[None]:
+    """A step that fails here fails again, or is reported, when its table's asset is reached."""
+    pool, tables = ThreadPoolExecutor(THREADS), {}
+    for name in (*in_order(), "skips"):
+        if name in TABLES:
+            tables[name] = pool.submit(write_table, build, name)
+        else:
+            pool.submit(build.result, name)
+    before = AHEAD.set(Ahead(build, tables))
+    try:
+        yield
+    finally:
+        AHEAD.reset(before)
+        pool.shutdown(cancel_futures=True)
+
+
+def table_of(build: Build, name: str) -> TableVersion:
+    """Write a table, or wait for the thread that does."""
+    return ahead.tables[name].result() if (ahead := AHEAD.get()) else write_table(build, name)
