@@ -1,8 +1,9 @@
 PYTHON ?= python3
+HARNESS_PYTHON ?= 3.13
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo test integration bench schemas lint install
+.PHONY: demo test integration train harnesses bench schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -12,6 +13,15 @@ test: install ## Run the tests
 
 integration: install ## Test on real PostgreSQL, Redis, MinIO and Chromium, which .ci/install-services installs
 	$(BIN)/pytest tests/integration
+
+train: | $(UV) ## Run real TRL steps on the demo's tables, in an environment of their own
+	$(PYTHON) -m venv .venv-train
+	.venv-train/bin/pip install --quiet torch==2.13.0
+	$(UV) pip install --quiet --python .venv-train --editable '.[datasets,tokens]' trl pytest hypothesis
+	.venv-train/bin/pytest -s tests/training/test_trl.py
+
+harnesses: install ## Read two profiles with swebench and nemo-gym, which needs HARNESS_PYTHON to be 3.13 or later
+	UV=$(CURDIR)/$(UV) UV_PYTHON=$(HARNESS_PYTHON) $(BIN)/pytest tests/training/test_harnesses.py
 
 bench: install ## Time the commands on a synthetic organisation; ARGS is month, year or million, and --policy
 	$(BIN)/python -m tests.benchmarks $(ARGS)

@@ -136,3 +136,15 @@ def test_diagnostics_find_leaks_and_near_duplicates(org, lake):
     assert (report.dpo.rows, buckets.sizes.count, buckets.capped, buckets.near_duplicates) == (5, 3, 1, 2)
     [pair] = buckets.near_duplicate_examples
     assert (pair.inference_call_ids, pair.similarity) == (["s1_True", "s2_True"], 11 / 12)
+
+
+def test_reports_follow_the_policy_and_the_time_of_the_facts(org, lake, sediment, edit, work):
+    """The facts are of January 2026, so by the clock this edit was abandoned long ago."""
+    work(org.repository("api", "1"), "kept")
+    edit("waiting")
+    lake.publish()
+    lake.publish("thorough")
+    found = [sediment("report", "abandonment", "--json", "--policy", policy).json for policy in ("default", "thorough")]
+    assert found[0] != found[1]
+    assert found[1]["abandoned_sessions"] == []
+    assert lake.build("thorough").rows("session_outcomes").filter(session_id="waiting")["status"].item() == "in_flight"
