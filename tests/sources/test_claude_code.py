@@ -11,6 +11,7 @@ from sediment_assets.sources.claude_code import read, recognises, workplaces
 from sediment_assets.sources.claude_code.edits import REFUSAL
 from sediment_assets.sources.lines import split_records
 from sediment_assets.sources.records import Ignored, Line, Record, Source, Unreadable
+from tests.sources.examples import brief
 
 IMAGE = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}
 
@@ -28,15 +29,6 @@ def readings(content, kind=Record, settled=True):
 
 def rows(content, table="inference_calls", settled=True):
     return [record.fields for record in readings(content, settled=settled) if record.table == table]
-
-
-def brief(messages):
-    """Each message as "role: part, part"."""
-    return [
-        f"{message['role']}: "
-        + ", ".join(part.get("content") or part.get("name") or part["result"] for part in message["parts"])
-        for message in map(json.loads, messages)
-    ]
 
 
 def context(transcript):
