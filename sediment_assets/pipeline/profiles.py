@@ -25,7 +25,7 @@ from sediment_assets.exports.cards import card_lines
 from sediment_assets.exports.chat import Unmappable
 from sediment_assets.exports.profiles.entries import PROFILES, Context, digest
 from sediment_assets.exports.profiles.fitting import Budget
-from sediment_assets.exports.profiles.preparation import LENGTHS, Preparation
+from sediment_assets.exports.profiles.preparation import LENGTHS, Preparation, narrow_integer
 from sediment_assets.exports.profiles.tools import Offered, offered_tools
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.files import holds_out
@@ -115,7 +115,8 @@ def _write_parquet(build: Build, table: str, preparation: Preparation, folder: P
         with ExitStack() as stack:
             writer = None
             for group in renderer(build, table).row_groups(rows):
-                if not (batch := preparation.batch(pl.DataFrame(group).cast(schema_of(TABLES[table])))).num_rows:
+                batch = preparation.batch(pl.DataFrame(group).cast(schema_of(TABLES[table])), narrow_integer)
+                if not batch.num_rows:
                     continue
                 writer = writer or stack.enter_context(
                     pq.ParquetWriter(folder / f"{split}.parquet", batch.schema, compression="zstd")

@@ -22,7 +22,7 @@ def _awkward_session(org):
         result = {"type": "tool_call_response", "id": f"step-{step}", "result": "word " * 50}
         history += [wrote(f"step-{step}", "tune.py", "pass\n"), {"role": "tool", "parts": [result]}]
     reply = wrote("last", "tune.py", "é = 1\n")
-    reply["parts"][0]["arguments"] |= {"rate": 0.3, "tiny": 1e-12, "id": 2**70, "day": "2026-01-01", "none": None}
+    reply["parts"][0]["arguments"] |= {"rate": 0.3, "tiny": 1e-12, "id": 2**63, "day": "2026-01-01", "none": None}
     reply["parts"].insert(0, {"type": "reasoning", "content": "Lower the rate."})
     org.decide(call := org.call("awkward", history, reply, inference_call_id="awkward", model_call_id="awkward"))
     tools = [{"name": "Write", "input_schema": SCHEMA, "cache_control": {}}, {"type": "web_search", "name": "search"}]
@@ -30,12 +30,15 @@ def _awkward_session(org):
     org.add(
         "tool_offers", {"definitions_id": "tools"} | {key: call[key] for key in ("gateway_provider", "model_call_id")}
     )
-    org.facts["developer_decisions"][0]["decision_id"] = "awkward"
+    (huge := wrote("huge", "big.py", "pass\n"))["parts"][0]["arguments"]["id"] = 2**70
+    org.decide(org.call("huge", [said("user", "Go.")], huge, inference_call_id="huge", model_call_id="huge"))
+    for decision in org.facts["developer_decisions"]:
+        decision["decision_id"] = decision["session_id"]
 
 
 @pytest.fixture(scope="session")
 def demo_build(tmp_path_factory):
-    """The demo and one more session, built once. Tests must not change it."""
+    """The demo and two more sessions, built once. Tests must not change it."""
     folder = tmp_path_factory.mktemp("consumers")
     plant(store := Store(Settings(lakehouse=str(folder / "lakehouse"), org_id=None, allowed_clone_hosts=[])))
     _awkward_session(org := Organisation(folder, store.org_id))

@@ -50,7 +50,7 @@ def test_trl_rows_keep_arguments_and_gain_tools(export):
     [reply], [tool] = data["completion"], data["tools"]
     assert (reply["reasoning_content"], reply["tool_calls"][0]["function"]["arguments"]["id"]) == (
         "Lower the rate.",
-        2**70,
+        2**63,
     )
     assert (tool["type"], list(tool["function"])) == ("function", ["name", "parameters"])
     assert [message["role"] for message in data["prompt"][:3]] == ["system", "system", "user"]
@@ -58,7 +58,8 @@ def test_trl_rows_keep_arguments_and_gain_tools(export):
 
 
 def test_parquet_holds_json_messages_and_typed_metadata(export, tmp_path):
-    export("kto", "parquet-v1", "--reasoning-key", "thinking")
+    report, _ = export("kto", "parquet-v1", "--reasoning-key", "thinking")
+    assert report["skipped"] == {"integer_too_large": 1}
     table = pq.read_table(sorted(tmp_path.glob("out/*.parquet")))
     assert table.schema.field("prompt").type.value_type == pa.json_()
     [row] = [row for row in table.to_pylist() if row["metadata"]["completion_id"] == "awkward"]

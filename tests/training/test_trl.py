@@ -50,7 +50,8 @@ def test_arguments_and_tools_reach_the_template_unchanged(demo, monkeypatch, tra
     trainer(MODEL, args=config("run", use_cpu=True, bf16=False), train_dataset=dataset, processing_class=tokenizer)
     stored = rows.frame().select("prompt", "completion").rows()
     assert seen == set(arguments(json.loads(text) for prompt, reply in stored for text in prompt + reply))
-    assert any('"rate": 0.3, "tiny": 1e-12, "id": 1180591620717411303424' in text for text in seen)
+    assert any('"rate": 0.3, "tiny": 1e-12, "id": 9223372036854775808' in text for text in seen)
+    assert any(str(2**70) in text for text in seen)
     assert offered[0]["function"]["name"] == "Write"
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -29,6 +30,13 @@ def split_of(schema: pl.Schema) -> pl.Expr:
     if isinstance(metadata := schema.get("metadata"), pl.Struct) and "split" in metadata.to_schema():
         return pl.col("metadata").struct["split"]
     raise InputError("this table has no split")
+
+
+def narrow_integer(digits: str) -> int:
+    """The JSON parser of `datasets` fails the whole file on a wider one."""
+    if not -(2**63) <= (number := int(digits)) < 2**64:
+        raise Unmappable("integer_too_large")
+    return number
 
 
 @dataclass
@@ -60,14 +68,15 @@ class Preparation:
             chat |= {"messages": [*kept, last]} | dict(zip(LENGTHS, lengths, strict=True))
         return chat
 
-    def batch(self, rows: pl.DataFrame) -> pa.Table:
+    def batch(self, rows: pl.DataFrame, parse_int: Callable[[str], int] = int) -> pa.Table:
         """Rows of a table, with their messages and tools typed as JSON. A table without messages stays as it is."""
         if not (chats := chats_of(rows.schema)):
             return rows.to_arrow(compat_level=pl.CompatLevel.oldest())
         kept: dict[int, Row] = {}
+        parse = json.JSONDecoder(parse_int=parse_int).decode
         for place, row in enumerate(rows.iter_rows(named=True)):
             try:
-                kept[place] = self.row(row | {name: list(map(json.loads, row[name])) for name in chats})
+                kept[place] = self.row(row | {name: list(map(parse, row[name])) for name in chats})
             except Unmappable as reason:
                 self.skipped[str(reason)] += 1
         table = (
