@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -42,6 +43,12 @@ class Version(NamedTuple):
 
     number: int
     files: list[DataFile]
+    label: str | None
+
+
+class Commit(NamedTuple):
+    number: int
+    added: set[str]
     label: str | None
 
 
@@ -116,9 +123,18 @@ class Table:
     def latest(self) -> Version:
         return self._described(self.open())
 
+    def last_commit(self) -> Commit:
+        """Much quicker than `latest`, since it does not replay the log. Without a table, its number is -1."""
+        names = (re.search(r"/(\d{20})\.json$", key) for key in self.objects.keys(f"{self.path}/_delta_log"))
+        if (number := max((int(name[1]) for name in names if name), default=-1)) < 0:
+            return Commit(number, set(), None)
+        return Commit(number, {file["path"] for file in self.actions(number, "add")}, self._label(number))
+
+    def _label(self, version: int) -> str | None:
+        return next((info.get("label") for info in self.actions(version, "commitInfo")), None)
+
     def _described(self, table: DeltaTable) -> Version:
-        labels = (info.get("label") for info in self.actions(table.version(), "commitInfo"))
-        return Version(table.version(), _files(table), next(labels, None))
+        return Version(table.version(), _files(table), self._label(table.version()))
 
     def write_again(self, present: Sequence[DataFile], content: str) -> list[DataFile]:
         """The file that was written with this name for its `content`, if any. A commit needs it under a new name."""

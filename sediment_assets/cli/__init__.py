@@ -37,6 +37,7 @@ app.add_typer(reports.app, name="report")
 
 def main(args: list[str] | None = None) -> None:
     gc.set_threshold(200_000)  # batches hold many small rows and no cycles, so frequent collection only costs time
+    sys.setswitchinterval(0.001)  # a thread that comes back from Polars or git would wait 5 ms for its turn
     atexit.register(gc.freeze)  # nor is there a point in collecting on the way out
     with explained(), logging_to_stderr():
         app(sys.argv[1:] if args is None else args, prog_name="sediment")

@@ -64,7 +64,9 @@ def active_generation(context: dg.SensorEvaluationContext, lakehouse: Lakehouse)
     if not any(facts.versions.values()):
         return dg.SensorResult(skip_reason="the lakehouse has no facts")
     # The last table of `current/` is the last thing that a build writes.
-    built = (build_id := current_table(lakehouse, TRAINING[-1]).latest().label) and snapshot_of(lakehouse, build_id)
+    built = (build_id := current_table(lakehouse, TRAINING[-1]).last_commit().label) and snapshot_of(
+        lakehouse, build_id
+    )
     if built and (built.generation, built.fact_versions) == (generation, facts.versions):
         return dg.SensorResult(skip_reason=f"{generation} is up to date")
     return _request(context, [generation, facts.versions], generation)

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 import polars as pl
+import polars.selectors as cs
 
 from sediment_assets.contracts.facts import FACTS
 
 FACT = pl.Schema({"fact_table": pl.String, "fact_id": pl.String})
+CITED_CALLS = cs.matches("(completion|inference_call)_ids?$") & cs.by_dtype(pl.String, pl.List(pl.String))
 
 _CITES = {"completion_id": "inference_calls", "session_commit_observation_id": "session_commit_observations"}
 """The table that a column cites, by the end of its name. The first match holds."""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import polars as pl
@@ -12,6 +12,7 @@ from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.services import Messages
 from sediment_assets.contracts.text import canonical
 from sediment_assets.exports.representation import first_fault, may_be_faulty
+from sediment_assets.sources.json_text import parse
 
 ToolNames = dict[str, str]
 REMEMBERED_BYTES = 2**27
@@ -112,6 +113,10 @@ class Mapper:
         _MAPPERS[messages][cls] = mapper
         return mapper
 
+    @staticmethod
+    def parse(text: str) -> Any:
+        return parse(text.encode())
+
     def convert(self, message: Row, names: ToolNames) -> list[Row]:
         return to_chat(message, names)
 
@@ -137,7 +142,7 @@ class Mapper:
         return Chat(texts, fault, names)
 
     def _convert(self, digest: bytes, names: ToolNames, response: bool) -> Chat:
-        message = json.loads(self._texts[digest])
+        message = self.parse(self._texts[digest])
         if response and message["parts"] and message["role"] != "assistant":
             raise Unmappable("unsupported_completion_role")
         ids = self._tool_ids[digest] = [part["id"] for part in message["parts"] if "id" in part]

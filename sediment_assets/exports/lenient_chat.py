@@ -3,6 +3,7 @@
 import json
 import re
 from itertools import groupby
+from typing import Any
 
 from sediment_assets.contracts.codec import Row
 from sediment_assets.exports.chat import Mapper, ToolNames, Unmappable, tool_result
@@ -40,10 +41,14 @@ def _result(part: Row, names: ToolNames) -> Row:
 class LenientMapper(Mapper):
     """Leaves out empty messages, and replaces the half characters that a client leaves where it cuts text short."""
 
+    @staticmethod
+    def parse(text: str) -> Any:
+        value = Mapper.parse(text)
+        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))) if "\\ud" in text else value
+
     def convert(self, message: Row, names: ToolNames) -> list[Row]:
-        whole = json.loads(_SURROGATE.sub("\ufffd", json.dumps(message, ensure_ascii=False)))
-        role, chat = "user" if whole["role"] == "tool" else whole["role"], []
-        for are_results, run in groupby(whole["parts"], lambda part: part["type"] == "tool_call_response"):
+        role, chat = "user" if message["role"] == "tool" else message["role"], []
+        for are_results, run in groupby(message["parts"], lambda part: part["type"] == "tool_call_response"):
             if are_results:
                 chat += [_result(part, names) for part in run]
             elif role == "assistant":

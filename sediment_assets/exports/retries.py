@@ -40,7 +40,8 @@ def _sides(*stored: Row) -> tuple[list[str], list[str], str | None]:
     tools: list[Row] = [
         tool | {"name": unescape(tool["name"]), "arguments": json.loads(tool["arguments"])} for tool in stored
     ]
-    chats = [LenientMapper({}).convert({"role": "assistant", "parts": [tool]}, {}) for tool in tools]
+    mapper = LenientMapper({})
+    chats = [mapper.convert(mapper.parse(json.dumps({"role": "assistant", "parts": [tool]})), {}) for tool in tools]
     refused, retry = (tool["arguments"] for tool in tools)
     flaw = "refused_text_applied" if refused == retry else None if _same_place(refused, retry) else "retry_elsewhere"
     return list(map(json.dumps, chats[0])), list(map(json.dumps, chats[1])), flaw or first_fault(chats)

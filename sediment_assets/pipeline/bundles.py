@@ -4,7 +4,9 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from stat import S_ISREG
 from typing import IO
@@ -28,6 +30,7 @@ from sediment_assets.pipeline.steps import STEPS
 from sediment_assets.pipeline.store import Store
 from sediment_resources.objects import Folder, Objects, objects_at
 
+WRITTEN_LINES = 32
 log = logging.getLogger("sediment")
 
 
@@ -61,6 +64,16 @@ def _publishing(destination: str) -> Iterator[Objects]:
     os.close(parent)
 
 
+def _write_behind(stream: IO[bytes], checksum: Checksum, lines: Iterator[bytes]) -> None:
+    """Hash and write some lines on another thread, while the next ones are spelled."""
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(int)
+        while batch := list(islice(lines, WRITTEN_LINES)):
+            writing.result()
+            writing = pool.submit(lambda batch: stream.write(checksum.add(*batch)), batch)
+        writing.result()
+
+
 def write_bundle(build: Build, destination: str, scope: Scope | None = None) -> BundleManifest:
     """Write a cohort, or everyone's rows, to a new folder or S3 prefix."""
     form, scope, files = OWN if has_own_keys(build.snapshot.policy) else SEED, scope or Scope(), {}
@@ -71,8 +84,7 @@ def write_bundle(build: Build, destination: str, scope: Scope | None = None) -> 
             checksum, render = Checksum(name), Renderer(form.tables[name].shape, build.snapshot.origin, messages)
             log.info("writing %s", checksum.path)
             with target.create(checksum.path) as stream:
-                for record in render.lines(rows, CanonicalOnce()):
-                    stream.write(checksum.add(data_line(record)))
+                _write_behind(stream, checksum, map(data_line, render.lines(rows, CanonicalOnce())))
             files[name] = checksum.metadata
         stages = [name for name, step in STEPS.items() if step.group != "training"]
         manifest = manifest_of(build, form, scope, excluded, files, stages)

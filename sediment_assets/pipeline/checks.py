@@ -15,11 +15,10 @@ import polars.selectors as cs
 from sediment_assets.contracts.conform import conform
 from sediment_assets.contracts.text import unescape
 from sediment_assets.contracts.validity import invalid_fields
-from sediment_assets.derive.citations import facts_in
+from sediment_assets.derive.citations import CITED_CALLS, facts_in
 from sediment_assets.pipeline.build import THREADS, Build
 from sediment_assets.pipeline.ledger import latest_build
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
-from sediment_assets.pipeline.whereabouts import CITED_CALLS
 from sediment_resources.mirror.patches import applies
 
 SAMPLED_PATCHES = 2

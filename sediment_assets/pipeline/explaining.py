@@ -6,11 +6,12 @@ import polars as pl
 import polars.selectors as cs
 
 from sediment_assets.contracts.codec import Row
+from sediment_assets.derive.citations import CITED_CALLS
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.holders import holders
 from sediment_assets.pipeline.steps import STEPS, TRAINING
 from sediment_assets.pipeline.subjects import Subject
-from sediment_assets.pipeline.whereabouts import CALL, CITED_CALLS, REASON, whereabouts
+from sediment_assets.pipeline.whereabouts import CALL, REASON, whereabouts
 
 EVIDENCE = {
     "inference_calls": [CALL, "session_id", "model", "observed_at", "input_tokens", "output_tokens"],

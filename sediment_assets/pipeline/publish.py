@@ -43,9 +43,11 @@ def finished_build(store: Store, snapshot: Snapshot) -> BuildRecord | None:
     record = latest_build(store, generation=snapshot.generation)
     if record is None or record.build_id != snapshot.build_id or (manifest := manifest_of(store, record)) is None:
         return None
-    found = ((table, generation_table(store, record.generation, table.name).latest()) for table in record.tables)
-    intact = ((now.number, now.files) == (table.version, manifest.files[table.name]) for table, now in found)
-    return record if all(intact) else None
+    for table in record.tables:
+        last = generation_table(store, record.generation, table.name).last_commit()
+        if last.number != table.version or last.added - {file.name for file in manifest.files[table.name]}:
+            return None
+    return record
 
 
 def renderer(build: Build, name: str) -> Renderer:
@@ -149,7 +151,7 @@ def publish_current(store: Store, record: BuildRecord) -> None:
     """If the build's generation is the active one, link its newest training tables into `current/`."""
     if (wanted := current_build(store)) and wanted.generation == record.generation:
         for name in TRAINING:
-            if (table := current_table(store, name)).latest().label != wanted.build_id:
+            if (table := current_table(store, name)).last_commit().label != wanted.build_id:
                 table.replace_by(partial(_link, store, name))
 
 

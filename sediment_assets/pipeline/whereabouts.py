@@ -8,13 +8,13 @@ from collections.abc import Iterator
 import polars as pl
 import polars.selectors as cs
 
+from sediment_assets.derive.citations import CITED_CALLS
 from sediment_assets.derive.frames import COMMIT, field_of_each
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.steps import STEPS
 from sediment_assets.reports.overview import Yield
 
 CALL = "inference_call_id"
-CITED_CALLS = cs.matches("(completion|inference_call)_ids?$") & cs.by_dtype(pl.String, pl.List(pl.String))
 REASON = ["stage", "reason", "detail"]
 TALLIES = ["ambiguous_workflow_verdicts", "attribution_evidence_absent"]
 """Doubts in `skips` that keep no row out."""

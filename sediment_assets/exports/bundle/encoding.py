@@ -62,10 +62,10 @@ class Checksum:
     def __init__(self, table: str) -> None:
         self.path, self.rows, self._size, self._digest = f"{table}.jsonl", 0, 0, hashlib.sha256()
 
-    def add(self, line: bytes) -> bytes:
-        self.rows, self._size = self.rows + 1, self._size + len(line)
-        self._digest.update(line)
-        return line
+    def add(self, *lines: bytes) -> bytes:
+        self._digest.update(joined := b"".join(lines))
+        self.rows, self._size = self.rows + len(lines), self._size + len(joined)
+        return joined
 
     @property
     def metadata(self) -> BundleFileMetadata:
