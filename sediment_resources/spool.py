@@ -1,7 +1,7 @@
 """Look texts up by hash. Parquet has no index, and all of them may not fit in memory, so they go to a scratch file."""
 
+import os
 import tempfile
-from mmap import ACCESS_READ, mmap
 
 import polars as pl
 
@@ -21,10 +21,9 @@ class Spool:
         self._places = pl.concat(places).with_columns(start=pl.col("size").cum_sum() - pl.col("size")).sort("hash")
 
     def texts(self, hashes: pl.Series) -> dict[bytes, str]:
-        wanted = hashes.drop_nulls().unique().sort()
+        wanted, file = hashes.drop_nulls().unique().sort(), self._file.fileno()
         if wanted.is_empty() or self._places.is_empty():
             return {}
         near = self._places[self._places["hash"].search_sorted(wanted).clip(upper_bound=self._places.height - 1)]
         found = near.filter(pl.col("hash") == wanted).iter_rows()
-        with mmap(self._file.fileno(), 0, access=ACCESS_READ) as text:  # for a moment, since its pages count as ours
-            return {digest: text[start : start + size].decode() for digest, size, start in found}
+        return {digest: os.pread(file, size, start).decode() for digest, size, start in found}

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 import polars as pl
 
 from sediment_assets.contracts.codec import Row
-from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.contracts.text import fingerprint
 from sediment_assets.derive.frames import Derived, attach
 from sediment_assets.sources.claude_code.messages import CLIENT_TEXT
 
 OPENING_MESSAGES = 12
-BATCH = 20_000
+_TASKS = pl.Schema({"key": pl.UInt64(), "task": pl.String()})
 _INJECTED = (*CLIENT_TEXT, "Caveat: The messages below", "<ide_", "<environment_context>", "<user_instr", "# AGENTS.md")
 _PROBES = ("Warmup", "quota")
 
@@ -36,17 +36,20 @@ def _task(hashes: list[bytes], texts: Mapping[bytes, str]) -> str | None:
     return fingerprint(words) if words else None
 
 
-def openings(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages) -> Derived:
+def openings(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
     """Each call's `task`: a hash of the words that open its conversation, spacing aside. Null if there are none.
 
     The calls of one session and task are one conversation. A subagent starts a new one, and so does a compaction.
     """
     calls = inference_calls.select("inference_call_id", opening=pl.col("input_messages").list.head(OPENING_MESSAGES))
-    openings, tasks = calls.select("opening").unique(maintain_order=True), []
-    for batch in openings.iter_slices(BATCH):
-        texts = messages.texts(batch["opening"].explode())
-        tasks += [_task(hashes, texts) for hashes in batch["opening"].to_list()]
-    calls = calls.join(openings.with_columns(task=pl.Series(tasks, dtype=pl.String)), on="opening").drop("opening")
+    calls = calls.with_columns(key=pl.col("opening").hash())
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        asked = calls.join(new, on="key", how="semi").unique("key").select("key", "opening")
+        texts = messages.texts(asked["opening"].explode())
+        return pl.DataFrame([(key, _task(hashes, texts)) for key, hashes in asked.iter_rows()], _TASKS, orient="row")
+
+    calls = calls.join(memo("tasks", calls.select("key"), _TASKS, compute), on="key").drop("opening", "key")
     rows = replies.select(
         "inference_call_id", "session_id", "observed_at", used_tool=pl.col("tool_calls").list.len() > 0
     )

@@ -15,7 +15,7 @@ from sediment_assets.exports.representation import first_fault, may_be_faulty
 from sediment_assets.sources.json_text import parse
 
 ToolNames = dict[str, str]
-REMEMBERED_BYTES = 2**27
+REMEMBERED_BYTES = 96 * 2**20
 CHAT_BYTES = 800  # about what a converted message costs in memory beside its text
 _ASSISTANT_ORDER = {"reasoning": 0, "text": 1, "tool_call": 2}
 

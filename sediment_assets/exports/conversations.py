@@ -2,11 +2,14 @@
 
 import polars as pl
 
-from sediment_assets.contracts.services import Messages
-from sediment_assets.derive.frames import Derived
+from sediment_assets.contracts.services import Memo, Messages
+from sediment_assets.derive.frames import Derived, attach
 from sediment_assets.exports.chat import Mapper, Unmappable
 
 BATCH = 5000
+_SAID = ["input_messages", "output_messages"]
+_KEY = ["inference_call_id", "said"]
+"""A longer reading of a transcript may change what a call said."""
 MAPPED = pl.Schema({"completion": pl.List(pl.String), "prompt_failure": pl.String(), "failure": pl.String()})
 
 
@@ -22,24 +25,37 @@ def _mapped(mapper: Mapper, inputs: list[bytes], outputs: list[bytes]) -> tuple[
     return completion.texts, prompt.fault, prompt.fault or completion.fault
 
 
-def map_calls(calls: pl.DataFrame, messages: Messages, mapper: type[Mapper] = Mapper) -> pl.DataFrame:
+def map_calls(
+    calls: pl.DataFrame, messages: Messages, memo: Memo, mapper: type[Mapper] = Mapper, batch_calls: int = BATCH
+) -> pl.DataFrame:
     """The columns that every chat row has, and why the prompt or the whole call cannot be mapped, if so.
 
     `prompt` stays a list of message hashes. It grows with the square of a session, so its text is joined in last.
     """
-    calls = calls.sort("session_id", "inference_call_id")
-    mapped = []
-    for batch in calls.select("input_messages", "output_messages").iter_slices(BATCH):
-        hashes = pl.concat([batch["input_messages"].explode(), batch["output_messages"].explode()])
-        batch_mapper = mapper.of(messages, hashes)
-        mapped += [_mapped(batch_mapper, inputs, outputs) for inputs, outputs in batch.iter_rows()]
-    rows = calls.select("inference_call_id", source_model="model", prompt="input_messages")
-    rows = rows.hstack(pl.DataFrame(mapped, MAPPED, orient="row"))
-    return rows.with_columns(completion_id="inference_call_id", tools=pl.lit([], pl.List(pl.String)))
+    calls = calls.select("inference_call_id", "session_id", "model", *_SAID).sort("session_id", "inference_call_id")
+    calls = calls.with_columns(said=pl.struct(_SAID).hash())
 
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        asked, mapped = attach(new, calls, _KEY), []
+        for batch in asked.select(_SAID).iter_slices(batch_calls):
+            batch_mapper = mapper.of(messages, pl.concat(column.explode() for column in batch))
+            mapped += [_mapped(batch_mapper, inputs, outputs) for inputs, outputs in batch.iter_rows()]
+        return new.hstack(pl.DataFrame(mapped, MAPPED, orient="row"))
 
-def conversations(attributed_completions: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages) -> Derived:
-    """The chat form of each attributed call."""
-    return Derived(
-        map_calls(inference_calls.join(attributed_completions, on="inference_call_id", how="semi"), messages)
+    found = memo(f"chats_of_{mapper.__name__}", calls.select(_KEY), pl.Schema(calls[_KEY].schema | MAPPED), compute)
+    return attach(calls, found, _KEY).select(
+        "inference_call_id",
+        *MAPPED,
+        source_model="model",
+        prompt="input_messages",
+        completion_id="inference_call_id",
+        tools=pl.lit([], pl.List(pl.String)),
     )
+
+
+def conversations(
+    attributed_completions: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages, memo: Memo
+) -> Derived:
+    """The chat form of each attributed call."""
+    calls = inference_calls.join(attributed_completions, on="inference_call_id", how="semi")
+    return Derived(map_calls(calls, messages, memo))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.derive.frames import Derived, attach, derived, field_of_each, first_reason, sift
 from sediment_assets.derive.refusals import CALL
 from sediment_assets.exports.conversations import map_calls
@@ -18,6 +18,7 @@ def kto(
     inference_calls: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
+    memo: Memo,
 ) -> Derived:
     """One row per call that a person accepted or refused, or whose edits shipped, unless the evidence is mixed."""
     decision, overturned = pl.element().struct, pl.col("overturned")
@@ -50,7 +51,7 @@ def kto(
         no_label_source=pl.col("label_source").is_null(),
     )
     calls = inference_calls.join(labelled, on=CALL, how="semi")
-    mapped = labelled.join(map_calls(calls, messages, LenientMapper), on=CALL)
+    mapped = labelled.join(map_calls(calls, messages, memo, LenientMapper), on=CALL)
     rows, unusable = sift(mapped, "call", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
     rows = described(rows, calls, session_splits, messages).with_columns(label=pl.col("refused").is_null())
     return derived(rows.sort("observed_at", CALL), unlabelled, unusable)

@@ -4,7 +4,7 @@ import polars as pl
 
 from sediment_assets.contracts.outcomes import OutcomeRolloutRow
 from sediment_assets.contracts.policy import RewardsPolicy
-from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.derive.frames import Derived, attach, derived, field_of_each, sift
 from sediment_assets.exports.representation import row_faults
 
@@ -15,6 +15,7 @@ def outcome_rollouts(
     rollout_commits: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
+    memo: Memo,
     rewards_policy: RewardsPolicy,
 ) -> Derived:
     """One row per segment of a session that has a decided pull request, with its outcome reward beside CI's."""
@@ -31,4 +32,4 @@ def outcome_rollouts(
         pull_request_open=pl.col("outcome_reward").is_null(),
         partly_reverted=in_part.list.any() & (pl.col("outcome_reward") > 0),
     )
-    return derived(*sift(rows, "segment", row_faults(rows, OutcomeRolloutRow, messages)), undecided)
+    return derived(*sift(rows, "segment", row_faults(rows, OutcomeRolloutRow, messages, memo)), undecided)

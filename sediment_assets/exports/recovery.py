@@ -3,6 +3,7 @@
 import polars as pl
 
 from sediment_assets.contracts.measures import RecoveryRow
+from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.derive.frames import Derived, derived, field_of_each, first_reason, sift, skipped
 from sediment_assets.exports.representation import row_faults
 
@@ -13,7 +14,9 @@ def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
     return calls.explode("inference_call_id")
 
 
-def recovery(recovery_samples: pl.DataFrame, replies: pl.DataFrame, session_splits: pl.DataFrame) -> Derived:
+def recovery(
+    recovery_samples: pl.DataFrame, replies: pl.DataFrame, session_splits: pl.DataFrame, messages: Messages, memo: Memo
+) -> Derived:
     """One row per recovery. It is held out if the session of any call behind either commit is."""
     samples = recovery_samples.with_row_index()
     sides = replies.select("inference_call_id", "session_id").join(session_splits, on="session_id")
@@ -21,7 +24,7 @@ def recovery(recovery_samples: pl.DataFrame, replies: pl.DataFrame, session_spli
     calls = calls.join(sides, on="inference_call_id", how="left")
     held_out = pl.col("index").is_in(calls.filter(split="eval")["index"].implode())
     samples = samples.with_columns(split=first_reason(eval=held_out, train=~held_out)).drop("index")
-    rows, faulty = sift(samples, "pair", row_faults(samples, RecoveryRow))
+    rows, faulty = sift(samples, "pair", row_faults(samples, RecoveryRow, messages, memo))
     unexplained = calls.filter(~pl.col("evidenced").list.contains(pl.col("inference_call_id")))
     return derived(
         rows,

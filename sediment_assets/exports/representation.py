@@ -10,11 +10,12 @@ import polars as pl
 from sediment_assets.contracts.codec import json_writer
 from sediment_assets.contracts.conform import Origin, conform, hashes_in
 from sediment_assets.contracts.kinds import Kind, kind_of
-from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.contracts.shape import Shape, Stored
 
 FAULTS = ["non_finite_number", "unrepresentable_unicode"]
-MESSAGE_BATCH, ROW_BATCH = 20_000, 100
+ROW_BATCH = 100
+_SUSPECTS = pl.Schema({"hash": pl.Binary(), "suspect": pl.Boolean()})
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FREE_JSON = ("arguments", "result", "raw")
 
@@ -62,23 +63,23 @@ def _suspect(value: pl.Expr, dtype: pl.DataType, kind: Kind, hashes: pl.Series) 
     return value.str.contains("\ud7ff", literal=True) if Stored.ESCAPED in kind.marks else value.is_null() & False
 
 
-def _suspect_messages(hashes: pl.Series, messages: Messages) -> pl.Series:
-    found = [pl.Series(dtype=pl.Binary)]
-    for start in range(0, len(hashes), MESSAGE_BATCH):
-        texts = messages.texts(hashes[start : start + MESSAGE_BATCH])
-        batch = pl.DataFrame({"hash": list(texts), "text": list(texts.values())})
-        found.append(batch.filter(_may_hold_fault(pl.col("text")))["hash"])
-    return pl.concat(found)
+def _suspect_messages(hashes: pl.Series, messages: Messages, memo: Memo) -> pl.Series:
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        texts = messages.texts(new["hash"])
+        read = pl.DataFrame({"hash": list(texts), "text": list(texts.values())})
+        return read.select("hash", suspect=_may_hold_fault(pl.col("text")))
+
+    return memo("suspect_messages", hashes.to_frame("hash"), _SUSPECTS, compute).filter("suspect")["hash"]
 
 
-def row_faults(rows: pl.DataFrame, shape: type[Shape], messages: Messages | None = None) -> pl.Expr:
-    """The first fault of each row, as it would be exported. `messages` is for rows that refer to some."""
+def row_faults(rows: pl.DataFrame, shape: type[Shape], messages: Messages, memo: Memo) -> pl.Expr:
+    """The first fault of each row, as it would be exported."""
     shaped = conform(rows, shape, Origin("", 0, "")).to_struct("row").to_frame()
-    hashes = _suspect_messages(hashes_in(shaped["row"]), messages) if messages else pl.Series(dtype=pl.Binary)
+    hashes = _suspect_messages(hashes_in(shaped["row"]), messages, memo)
     suspects = shaped.with_row_index().filter(_suspect(pl.col("row"), shaped["row"].dtype, kind_of(shape), hashes))
     faults: list[str | None] = [None] * rows.height
     for batch in suspects.iter_slices(ROW_BATCH):
-        write = json_writer(shape, messages=messages.texts(hashes_in(batch["row"])) if messages else None)
+        write = json_writer(shape, messages=messages.texts(hashes_in(batch["row"])))
         for index, row in batch.iter_rows():
             faults[index] = first_fault(json.loads(write(row)))
     return pl.lit(pl.Series(faults, dtype=pl.String))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from sediment_assets.contracts.codec import Row
-from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.contracts.text import escape, unescape
 from sediment_assets.derive.frames import Derived, attach, derived, first_reason, sift
 from sediment_assets.derive.openings import typed
@@ -70,6 +70,7 @@ def dpo_retry(
     inference_calls: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
+    memo: Memo,
 ) -> Derived:
     """One pair per refused edit whose retry changes the same place, unless the refused text went in after all."""
     pairs, unpaired = sift(
@@ -82,7 +83,7 @@ def dpo_retry(
     )
     sides = pl.DataFrame([_sides(*tools) for tools in pairs.select("tool", "retry").iter_rows()], _SIDES, orient="row")
     calls = inference_calls.join(pairs, on=CALL, how="semi")
-    pairs = attach(pairs.hstack(sides).drop("tool", "retry"), map_calls(calls, messages, LenientMapper), CALL)
+    pairs = attach(pairs.hstack(sides).drop("tool", "retry"), map_calls(calls, messages, memo, LenientMapper), CALL)
     rows, unusable = sift(
         pairs,
         "refusal",

@@ -3,7 +3,7 @@
 import polars as pl
 
 from sediment_assets.contracts.rlvr_rows import NemoGymRolloutRow, RLVRDecisionRow, RLVRTurnRow, SedimentRolloutRow
-from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, field_of_each, packed, sift
 from sediment_assets.exports.representation import row_faults
 from sediment_assets.exports.verdicts import ambiguous_commits, with_verdict, with_verification
@@ -31,7 +31,7 @@ def _sessions(rollouts: pl.DataFrame, rollout_commits: pl.DataFrame) -> pl.DataF
 
 
 def sediment_rollouts(
-    segments: pl.DataFrame, rollouts: pl.DataFrame, rollout_commits: pl.DataFrame, messages: Messages
+    segments: pl.DataFrame, rollouts: pl.DataFrame, rollout_commits: pl.DataFrame, messages: Messages, memo: Memo
 ) -> Derived:
     """One row per segment, with the CI resolution of each of its session's commits."""
     ids = "session_commit_observation_ids"
@@ -39,7 +39,7 @@ def sediment_rollouts(
     evidence = resolved.group_by("session_id").agg(pl.col(ids).explode().sort(), ci_resolutions="ci_resolution")
     sessions = attach(_sessions(rollouts, rollout_commits).drop(ids, "commits"), evidence, "session_id")
     rows = attach(segments, sessions, "session_id")
-    sound = sift(rows, "segment", row_faults(rows, SedimentRolloutRow, messages))
+    sound = sift(rows, "segment", row_faults(rows, SedimentRolloutRow, messages, memo))
     return derived(*sound, ambiguous_commits(rollout_commits))
 
 
@@ -49,6 +49,7 @@ def nemo_gym_rollouts(
     rollout_commits: pl.DataFrame,
     verifiers: pl.DataFrame,
     messages: Messages,
+    memo: Memo,
 ) -> Derived:
     """One row per segment, rewarded by the verdict on its session's last judged commit."""
     tested, made = (field_of_each(column, "repo").list.unique() for column in ("verifier_results", "commits"))
@@ -57,5 +58,5 @@ def nemo_gym_rollouts(
     sessions = with_verification(_sessions(rollouts, rollout_commits).with_columns(repo=repo), verifiers)
     rows = attach(segments, sessions.drop("commits"), "session_id")
     rows = rows.with_columns(input=pl.col("turns").list.first().struct["new_messages"])
-    sound = sift(rows, "segment", row_faults(rows, NemoGymRolloutRow, messages))
+    sound = sift(rows, "segment", row_faults(rows, NemoGymRolloutRow, messages, memo))
     return derived(*sound, ambiguous_commits(rollout_commits))

@@ -4,7 +4,7 @@ import json
 
 import polars as pl
 
-from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.derive.edits import EDIT
 from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, sift, skipped
 from sediment_assets.derive.survival import SURVIVING_SHARE
@@ -52,6 +52,7 @@ def sft_shipped(
     inference_calls: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
+    memo: Memo,
 ) -> Derived:
     """One row per call whose edits reached the default branch, unless one was refused or is reverted."""
     edited = judged_edits.group_by(CALL, "session_id").agg(
@@ -60,7 +61,7 @@ def sft_shipped(
     committed = edited.join(edit_survivals, on=CALL, how="semi")
     landed = _landings(edit_survivals.filter("on_default_branch"))
     calls = inference_calls.join(landed, on=CALL, how="semi")
-    candidates = committed.join(landed, on=CALL).join(map_calls(calls, messages, LenientMapper), on=CALL)
+    candidates = committed.join(landed, on=CALL).join(map_calls(calls, messages, memo, LenientMapper), on=CALL)
     candidates = candidates.with_columns(pl.col("failure").fill_null(pl.when("refused").then(pl.lit("edit_refused"))))
     candidates = attach(candidates, undone_calls.select(CALL, "reason"), CALL)
     rows, unusable = sift(

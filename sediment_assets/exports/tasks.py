@@ -1,7 +1,7 @@
 """Sessions as tasks: what was asked, the patch that was committed, and CI's verdict on it."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -15,9 +15,11 @@ from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, sift
 from sediment_assets.exports.representation import row_faults
 from sediment_assets.exports.verdicts import ambiguous_commits, with_verdict, with_verification
 
+FIRST_MESSAGES = 3
 
-def _problem(hashes: Iterable[bytes], texts: Mapping[bytes, str]) -> str:
-    asked = (message["parts"] for digest in hashes if (message := json.loads(texts[digest]))["role"] == "user")
+
+def _problem(texts: Iterable[str]) -> str:
+    asked = (message["parts"] for message in map(json.loads, texts) if message["role"] == "user")
     parts: list[dict[str, str]] = next(asked, [])
     return escape(
         "\n".join(part["content"] if part["type"] == "text" else "[non-text content omitted]" for part in parts)
@@ -25,9 +27,13 @@ def _problem(hashes: Iterable[bytes], texts: Mapping[bytes, str]) -> str:
 
 
 def _problems(sessions: pl.DataFrame, messages: Messages) -> pl.Series:
-    hashes = sessions["said"]
-    texts = messages.texts(hashes.explode())
-    return pl.Series([_problem(listed, texts) for listed in hashes.to_list()], dtype=pl.String)
+    """The user nearly always speaks among the first messages, so later ones are read only on demand."""
+    first = messages.texts(sessions["said"].list.head(FIRST_MESSAGES).explode())
+
+    def text(digest: bytes) -> str:
+        return first.get(digest) or messages.texts(pl.Series([digest]))[digest]
+
+    return pl.Series([_problem(map(text, hashes)) for hashes in sessions["said"].to_list()], dtype=pl.String)
 
 
 def _spans(sessions: pl.DataFrame, rollout_commits: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
@@ -82,5 +88,5 @@ def tasks(
         base_commit="base",
         reference_patch="patch",
     )
-    rows, faulty = sift(rows.drop("said"), "session", row_faults(rows, SedimentTaskRow))
+    rows, faulty = sift(rows.drop("said"), "session", row_faults(rows, SedimentTaskRow, messages, memo))
     return derived(rows.sort("session_id"), unfit, ambiguous_commits(rollout_commits), unreadable, faulty)

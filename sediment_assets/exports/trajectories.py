@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sediment_assets.contracts.services import Messages
+from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.derive.edits import EDIT
 from sediment_assets.derive.frames import Derived, attach, derived, first_reason, sift
 from sediment_assets.derive.refusals import CALL
@@ -61,6 +61,7 @@ def sft_trajectories(
     inference_calls: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
+    memo: Memo,
 ) -> Derived:
     """One row per conversation of a session that shipped or passed CI, unless a person refused a part of it."""
     outcomes = attach(
@@ -79,8 +80,7 @@ def sft_trajectories(
     )
     lasts = inference_calls.join(calls, left_on=CALL, right_on="last", how="semi")
     lasts = lasts.with_columns(messages=pl.concat_list("input_messages", "output_messages"))
-    batches = (lasts.clear(), *lasts.iter_slices(BATCH))
-    mapped = pl.concat(map_calls(batch, messages, LenientMapper).drop("prompt", "completion") for batch in batches)
+    mapped = map_calls(lasts, messages, memo, LenientMapper, BATCH).drop("prompt", "completion")
     calls, unusable = sift(
         attach(_replayed(calls, lasts, messages), mapped.select("failure", last=CALL), "last"),
         "call",

@@ -1,20 +1,17 @@
-"""Work on a build's tables in threads, while Dagster starts and records them one by one.
-
-Polars, Parquet and git leave the interpreter free, so a second thread keeps a second core busy. More would add to the
-memory that a build needs, and little to its speed.
-"""
+"""Work on a build's tables in threads, while Dagster starts and records them one by one."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
 from sediment_assets.contracts.builds import TableVersion
-from sediment_assets.pipeline.build import THREADS, Build
+from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.plans import in_order
 from sediment_assets.pipeline.publish import write_table
 from sediment_assets.pipeline.steps import TABLES
+from sediment_assets.pipeline.threads import Pair
 
 
 class Ahead(NamedTuple):
@@ -28,7 +25,7 @@ AHEAD = ContextVar[Ahead | None]("ahead", default=None)
 @contextmanager
 def working_ahead(build: Build) -> Iterator[None]:
     """A step that fails here fails again, or is reported, when its table's asset is reached."""
-    pool, tables = ThreadPoolExecutor(THREADS), {}
+    pool, tables = Pair(), {}
     for name in (*in_order(), "skips"):
         if name in TABLES:
             tables[name] = pool.submit(write_table, build, name)

@@ -20,7 +20,6 @@ from sediment_resources.mirror.history import MirrorHistory
 
 MIRRORS = pl.Schema({"repository": pl.String, "mirrored": pl.Boolean, "default_branch": pl.String, "error": pl.String})
 VERIFIERS = pl.Schema({"repo": pl.String, "verification_command": pl.String})
-THREADS = 2
 KEPT_BYTES = 2**27
 """Frames are kept in memory up to this, since many steps read the same ones."""
 log = logging.getLogger("sediment")

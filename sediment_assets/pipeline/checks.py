@@ -5,7 +5,6 @@ A check gives its faults in one table, a line each. They hold ids and counts, an
 
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,9 +15,10 @@ from sediment_assets.contracts.conform import conform
 from sediment_assets.contracts.text import unescape
 from sediment_assets.contracts.validity import invalid_fields
 from sediment_assets.derive.citations import CITED_CALLS, facts_in
-from sediment_assets.pipeline.build import THREADS, Build
+from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.ledger import latest_build
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
+from sediment_assets.pipeline.threads import Pair
 from sediment_resources.mirror.patches import applies
 
 SAMPLED_PATCHES = 2
@@ -148,6 +148,6 @@ def run_checks(build: Build) -> dict[str, list[str]]:
         table = Table(name, rows, shaped)
         return {title: [f"{name} {fault}" for fault in check(checks, table)] for title, check in CHECKS.items()}
 
-    with ThreadPoolExecutor(THREADS) as pool:
+    with Pair() as pool:
         found = list(pool.map(faults_of, filter(STEPS.__contains__, TABLES)))
     return {title: [fault for faults in found for fault in faults[title]] for title in CHECKS}
