@@ -79,7 +79,7 @@ def profiles_for(table: str) -> list[str]:
 
 def _write_lines(build: Build, table: str, profile: str, context: Context, folder: Path) -> list[Row]:
     """Data and evidence, line for line, in the order of their hashes. Gives a few facts about each row."""
-    skipped, written = context.preparation.skipped, []
+    skipped, written = context.preparation.skipped, list[Row]()
     with tempfile.TemporaryFile(dir=folder) as spool, ExitStack() as stack:
         for row in map(json.loads, renderer(build, table).lines(build.rows(table))):
             try:

@@ -37,7 +37,7 @@ def test_only_the_last_failure_and_the_first_pass_make_a_pair(org, lake, work):
     # No facts lead to these.
     samples, replies, splits = map(build.rows, ["recovery_samples", "replies", "session_splits"])
     bare = samples.with_columns(failed_attribution_evidence="fixed_attribution_evidence")
-    rows, skips = recovery(bare, replies.clear(), splits)
+    rows, skips = recovery(bare, replies.clear(), splits, build.messages, build.value("memo"))
     assert (rows["split"].item(), tally(skips)) == (
         "train",
         {"attribution_evidence_absent": 1, "inference_call_not_found": 1},
