@@ -12,7 +12,7 @@ from sediment_assets.derive.frames import Derived, attach
 from sediment_assets.sources.claude_code.messages import CLIENT_TEXT
 
 OPENING_MESSAGES = 12
-_TASKS = pl.Schema({"key": pl.UInt64(), "task": pl.String()})
+_TASKS = pl.Schema({"key": pl.Int64(), "task": pl.String()})
 _INJECTED = (*CLIENT_TEXT, "Caveat: The messages below", "<ide_", "<environment_context>", "<user_instr", "# AGENTS.md")
 _PROBES = ("Warmup", "quota")
 
@@ -42,7 +42,7 @@ def openings(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Mes
     The calls of one session and task are one conversation. A subagent starts a new one, and so does a compaction.
     """
     calls = inference_calls.select("inference_call_id", opening=pl.col("input_messages").list.head(OPENING_MESSAGES))
-    calls = calls.with_columns(key=pl.col("opening").hash())
+    calls = calls.with_columns(key=pl.col("opening").hash().reinterpret(signed=True))  # Delta has no unsigned type
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:
         asked = calls.join(new, on="key", how="semi").unique("key").select("key", "opening")

@@ -33,7 +33,7 @@ def map_calls(
     `prompt` stays a list of message hashes. It grows with the square of a session, so its text is joined in last.
     """
     calls = calls.select("inference_call_id", "session_id", "model", *_SAID).sort("session_id", "inference_call_id")
-    calls = calls.with_columns(said=pl.struct(_SAID).hash())
+    calls = calls.with_columns(said=pl.struct(_SAID).hash().reinterpret(signed=True))
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:
         asked, mapped = attach(new, calls, _KEY), []
