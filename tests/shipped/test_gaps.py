@@ -164,8 +164,8 @@ def test_a_patch_that_cannot_apply_is_skipped(org, lake):
 
 def test_a_refusal_counts_against_its_own_file_and_against_the_whole_response(org, lake):
     api = org.repository("api")
-    reply = wrote("kept", "/work/a.py", code("price"))
-    reply["parts"] += wrote("refused", "/work/b.py", "b")["parts"]
+    reply = wrote("kept", "/srv/shop/a.py", code("price"))
+    reply["parts"] += wrote("refused", "/srv/shop/b.py", "b")["parts"]
     call = org.call("s", [GO], reply)
     kept = org.decide(call)["decision_id"]
     refused = org.decide(call, accepted=False, call_id="refused", file_path="")["decision_id"]

@@ -72,8 +72,8 @@ def test_every_edit_tool_and_path_spelling(desk):
     tools = [
         session.tool("Write", file_path="C:\\Users\\dev\\shop\\docs\\notes.md", content="Run the tests.\r\n"),
         session.tool("MultiEdit", file_path="multi.py", edits=pieces),
-        session.tool("NotebookEdit", notebook_path="/work/plot.ipynb", new_source='title = "größe"\nplot(title)'),
-        session.tool("Edit", file_path="/work/part.py", old_string="old", new_string="new"),
+        session.tool("NotebookEdit", notebook_path="/srv/shop/plot.ipynb", new_source='title = "größe"\nplot(title)'),
+        session.tool("Edit", file_path="/srv/shop/part.py", old_string="old", new_string="new"),
     ]
     session.assistant(*tools)
     for tool in tools[:3]:
