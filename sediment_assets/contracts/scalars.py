@@ -64,7 +64,7 @@ def _utc(moment: datetime) -> datetime:
 
 def _integer(value: Any) -> Any:
     if type(value) is not int:
-        raise ValueError("must be a JSON integer")
+        raise ValueError("must be an integer, without quotes or a decimal point")
     return value
 
 

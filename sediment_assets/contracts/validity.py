@@ -7,9 +7,10 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
-from sediment_assets.contracts.kinds import Kind, kind_of
+from sediment_assets.contracts.kinds import TIME, Kind, kind_of
 from sediment_assets.contracts.shape import Shape, Stored
 
 BATCH_ROWS = 5000
@@ -44,8 +45,10 @@ def _faults(path: str, values: pa.Array, annotation: Any, kind: Kind) -> Iterato
             annotation = present.model_fields[name].rebuild_annotation()
             yield from _faults(f"{path}.{name}".removeprefix("."), column, annotation, field)
     else:
+        # A time can only be out of range, and is slow to convert.
+        judged = pc.min_max(values).as_py().values() if kind.dtype == TIME else values.unique().drop_null().to_pylist()
         try:
-            _adapter(annotation).validate_python(values.unique().drop_null().to_pylist())
+            _adapter(annotation).validate_python(list(judged))
         except ValidationError as error:
             yield f"{path}: {error.errors()[0]['type']}"
 

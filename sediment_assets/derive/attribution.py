@@ -1,6 +1,5 @@
 """Which call wrote each changed file of each commit."""
 
-import numpy as np
 import polars as pl
 
 from sediment_assets.contracts.policy import AttributionPolicy, SurvivalPolicy
@@ -10,7 +9,7 @@ from sediment_assets.derive.diffs import commit_sections
 from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, derived, sift, skipped
 from sediment_assets.derive.lines import share_of
 from sediment_assets.derive.repositories import named
-from sediment_assets.derive.similarity import ALL_MINUTES, MATCHES, Matcher, Search
+from sediment_assets.derive.similarity import ALL_MINUTES, Search, best_calls
 
 _CODE = r"\.(?:py|ts|js|tsx|jsx|go|rs|java|kt|scala|rb|php|cs|cpp|c|h|tf|hcl|sql|sh|bash)$"
 _LOCKS = r"(?:[.-]lock(?:\.(?:json|yaml|hcl))?|\.sum|\.map)$"
@@ -60,28 +59,22 @@ def changed_code(
     return derived(rows, unreadable, twins, skipped(idle, "commit", "no_code_diff"))
 
 
-def _matches(files: pl.DataFrame, replies: pl.DataFrame, policy: AttributionPolicy) -> pl.DataFrame:
-    found = MATCHES.to_frame().with_columns(attribution_source=pl.lit(None, pl.String))
-    if files.is_empty() or replies.is_empty():
-        return found
-    matcher = Matcher(files, replies)
-    for source, rule in (("git_notes", policy.git_notes), ("jaccard", policy.jaccard)):
-        grace = policy.post_push_grace_period_minutes
-        search = Search(rule.lookback_window_minutes, grace, rule.min_similarity, noted=source == "git_notes")
-        won = matcher.best(np.setdiff1d(np.arange(files.height), found["file"].to_numpy()), search)
-        found = pl.concat([found, won.with_columns(attribution_source=pl.lit(source))])
-    return found
+def _searches(policy: AttributionPolicy) -> dict[str, Search]:
+    grace, rules = policy.post_push_grace_period_minutes, {"git_notes": policy.git_notes, "jaccard": policy.jaccard}
+    return {
+        source: Search(rule.lookback_window_minutes, grace, rule.min_similarity, noted=source == "git_notes")
+        for source, rule in rules.items()
+    }
 
 
 def _by_tokens(
-    files: pl.DataFrame, replies: pl.DataFrame, noted_sessions: pl.DataFrame, policy: AttributionPolicy
+    files: pl.DataFrame, replies: pl.DataFrame, noted_sessions: pl.DataFrame, memo: Memo, policy: AttributionPolicy
 ) -> Derived:
-    files = attach(files, noted_sessions.group_by(COMMIT).agg(noted="session_id"), COMMIT)
-    calls = replies.select("inference_call_id", "session_id", call=pl.int_range(pl.len()))
-    winners = _matches(files, replies, policy).join(calls, on="call")
-    judged = files.select(*FILE, "source_push_id", file=pl.int_range(pl.len())).join(winners, on="file", how="left")
-    rows, unmatched = sift(judged, "file", no_match=pl.col("call").is_null())
-    return Derived(rows.drop("file", "call").with_columns(matched_by=pl.lit("tokens")), unmatched)
+    files = attach(files, noted_sessions.group_by(COMMIT).agg(noted=pl.col("session_id").sort()), COMMIT)
+    winners = best_calls(files, replies, _searches(policy), memo)
+    judged = files.select(*FILE, "source_push_id").hstack(winners)
+    rows, unmatched = sift(judged, "file", no_match=pl.col("inference_call_id").is_null())
+    return Derived(rows.with_columns(matched_by=pl.lit("tokens")), unmatched)
 
 
 def _by_edit(carried_lines: pl.DataFrame, noted_sessions: pl.DataFrame, pushed_commits: pl.DataFrame) -> Derived:
@@ -119,6 +112,7 @@ def attributions(
     noted_sessions: pl.DataFrame,
     pushed_commits: pl.DataFrame,
     repositories: pl.DataFrame,
+    memo: Memo,
     attribution_policy: AttributionPolicy,
 ) -> Derived:
     """One row per changed file that a call wrote: by the lines of its edits, or else by being like enough.
@@ -131,6 +125,6 @@ def attributions(
     if attribution_policy.skip_refused:
         refused = _refused(calls, developer_decisions, rejected_edits)
         calls = calls.join(refused, on="inference_call_id", how="anti", maintain_order="left")
-    by_tokens, unmatched = _by_tokens(files, calls, noted_sessions, attribution_policy)
+    by_tokens, unmatched = _by_tokens(files, calls, noted_sessions, memo, attribution_policy)
     rows = pl.concat([by_tokens, by_edit.select(by_tokens.columns)])
     return derived(named(rows, repositories).sort(FILE), unmatched, by_people)

@@ -4,7 +4,7 @@ import polars as pl
 
 from sediment_assets.derive.frames import Derived
 
-BLOCK_CALLS = 6000
+BLOCK_CALLS = 2000
 
 
 def session_blocks(inference_calls: pl.DataFrame) -> Derived:

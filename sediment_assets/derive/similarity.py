@@ -1,13 +1,24 @@
 """Find the call whose tokens are most like those of a changed file: sparse products, in blocks of time."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from sediment_assets.contracts.services import Memo
+from sediment_assets.contracts.text import fingerprint
+from sediment_assets.derive.frames import attach
+
 BLOCK = 256
 MATCHES = pl.Schema({"file": pl.Int64(), "call": pl.Int64(), "similarity_score": pl.Float64()})
+_QUESTION = pl.Schema({"asked": pl.Int64(), "among": pl.Int64()})
+WINNERS = pl.Schema(
+    _QUESTION
+    | {"similarity_score": pl.Float64()}
+    | dict.fromkeys(["attribution_source", "inference_call_id", "session_id"], pl.String())
+)
 _MINUTE_US = 60_000_000
 ALL_MINUTES = 2**33  # longer than the calendar, and short enough for 64-bit microseconds
 
@@ -42,6 +53,17 @@ class Search:
     floor: float
     noted: bool
 
+    def window(self, pushed_at: np.ndarray, observed_at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each push, the position of the first call that is near it, and the one after the last."""
+        before, after = (min(m, ALL_MINUTES) * _MINUTE_US for m in (self.lookback_minutes, self.grace_minutes))
+        return observed_at.searchsorted(pushed_at - before, "left"), observed_at.searchsorted(
+            pushed_at + after, "right"
+        )
+
+
+def _times(files: pl.DataFrame, calls: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    return files["pushed_at"].dt.epoch("us").to_numpy(), calls["observed_at"].dt.epoch("us").to_numpy()
+
 
 class Matcher:
     """Holds files (`added_text`, `pushed_at`, `noted`) and calls (`completion`, `observed_at`, `session_id`).
@@ -51,9 +73,7 @@ class Matcher:
 
     def __init__(self, files: pl.DataFrame, calls: pl.DataFrame) -> None:
         self.files, self.sessions = files.select("noted"), calls["session_id"]
-        self.pushed_at, self.observed_at = (
-            times.dt.epoch("us").to_numpy() for times in (files["pushed_at"], calls["observed_at"])
-        )
+        self.pushed_at, self.observed_at = _times(files, calls)
         self.file_tokens, self.call_tokens = token_matrices(files["added_text"], calls["completion"])
 
     def best(self, files: np.ndarray, search: Search) -> pl.DataFrame:
@@ -62,9 +82,7 @@ class Matcher:
         return pl.concat([MATCHES.to_frame(), *blocks])
 
     def _best_in_block(self, files: np.ndarray, search: Search) -> pl.DataFrame:
-        before, after = (min(m, ALL_MINUTES) * _MINUTE_US for m in (search.lookback_minutes, search.grace_minutes))
-        first = np.searchsorted(self.observed_at, self.pushed_at[files] - before, "left")
-        end = np.searchsorted(self.observed_at, self.pushed_at[files] + after, "right")
+        first, end = search.window(self.pushed_at[files], self.observed_at)
         calls = np.arange(first[0], end[-1])
         noted = self.files[files].with_columns(file=files).explode("noted")
         if search.noted:
@@ -78,3 +96,34 @@ class Matcher:
         if search.noted:
             found = found.with_columns(noted=self.sessions[found["call"]]).join(noted, on=["file", "noted"], how="semi")
         return found.sort(-pl.col("similarity_score"), "call").unique("file", keep="first").select(MATCHES.names())
+
+
+def _winners(files: pl.DataFrame, calls: pl.DataFrame, searches: Mapping[str, Search]) -> pl.DataFrame:
+    found = MATCHES.to_frame().with_columns(attribution_source=pl.lit(None, pl.String))
+    if calls.height:
+        matcher = Matcher(files, calls)
+        for source, search in searches.items():
+            won = matcher.best(np.setdiff1d(np.arange(files.height), found["file"].to_numpy()), search)
+            found = pl.concat([found, won.with_columns(attribution_source=pl.lit(source))])
+    found = found.hstack(calls.select("inference_call_id", "session_id")[found["call"]])
+    return attach(files.select(*_QUESTION, file=pl.int_range(pl.len())), found, "file")
+
+
+def best_calls(files: pl.DataFrame, calls: pl.DataFrame, searches: Mapping[str, Search], memo: Memo) -> pl.DataFrame:
+    """For each file in turn, the winner of the first search that has one, or nulls.
+
+    The answer holds for as long as the file and the calls near it stay as they are, so their hashes are its key.
+    """
+    calls = calls.select("inference_call_id", "session_id", "observed_at", "completion")
+    first, end = max(searches.values(), key=lambda search: search.lookback_minutes).window(*_times(files, calls))
+    sums = np.concatenate([np.zeros(1, np.uint64), calls.hash_rows().to_numpy().cumsum()]).view(np.int64)
+    rules = pl.lit(fingerprint({source: astuple(search) for source, search in searches.items()}))
+    asked = pl.struct("added_text", "pushed_at", "noted", rules).hash().reinterpret(signed=True)
+    files = files.with_columns(asked=asked, among=sums[end] - sums[first], first=first, end=end)
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        wanted = files.join(new, on=_QUESTION.names(), how="semi", maintain_order="left")
+        return _winners(wanted, calls[wanted["first"][0] : wanted["end"][-1]], searches)
+
+    questions = files.select(_QUESTION.names())
+    return attach(questions, memo("best_calls", questions, WINNERS, compute), questions.columns).drop(questions.columns)

@@ -13,6 +13,7 @@ from sediment_assets.contracts.conform import Origin, conform, hashes_in
 from sediment_assets.contracts.kinds import Kind, kind_of
 from sediment_assets.contracts.services import Messages
 from sediment_assets.contracts.shape import Shape
+from sediment_assets.contracts.text import content_hash
 from sediment_assets.exports.chat import Mapper
 from sediment_assets.exports.redacting import Redactor
 
@@ -72,10 +73,17 @@ class Renderer:
     def _batch_bytes(self) -> int:
         return WHOLE_CHAT_BYTES if self._chat == "messages" else BATCH_BYTES
 
-    def conformed(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _shaped(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows with the shape's columns, and with hashes still in the place of messages."""
         unresolved = {name for name in (self._chat, "raw") if rows.schema.get(name) == pl.List(pl.Binary)}
-        rows = conform(rows, self.shape, self.origin, keep=unresolved)
-        return self.messages.rows(rows) if isinstance(self.messages, Redactor) else rows
+        return conform(rows, self.shape, self.origin, keep=unresolved)
+
+    def name_of(self, rows: pl.DataFrame) -> str:
+        """A name for what these rows become."""
+        return content_hash(self._shaped(rows).hash_rows().to_numpy().tobytes()).hex()
+
+    def _finished(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self.messages.rows(self._shaped(rows)) if isinstance(self.messages, Redactor) else self._shaped(rows)
 
     def _prompts(self, batch: pl.DataFrame) -> list[list[str]]:
         assert self.mapper
@@ -84,7 +92,7 @@ class Renderer:
 
     def lines(self, rows: pl.DataFrame, style: Style = PLAIN) -> Iterator[str]:
         """Each row as JSON text, in order."""
-        for batch in _batches(self.conformed(rows), self._batch_bytes):
+        for batch in _batches(self._finished(rows), self._batch_bytes):
             hashes = hashes_in(batch.drop(self._chat, "raw", strict=False).to_struct())
             write = json_writer(self.shape, style, self.messages.texts(hashes))
             if self.mapper:
@@ -104,11 +112,11 @@ class Renderer:
     def row_groups(self, rows: pl.DataFrame) -> Iterator[pa.Table]:
         """The rows for a Delta table. Those of a session lie together, so that their prompts compress well."""
         if self.mapper is None:
-            for batch in _batches(self.conformed(rows), BATCH_BYTES):
+            for batch in _batches(self._finished(rows), BATCH_BYTES):
                 whole = _spelled(batch.to_struct().rechunk().to_arrow(), kind_of(self.shape), self.messages.texts)
                 yield pa.Table.from_struct_array(whole)
             return
-        for batch in _batches(self.conformed(rows.sort("session_id", maintain_order=True)), self._batch_bytes):
+        for batch in _batches(self._finished(rows.sort("session_id", maintain_order=True)), self._batch_bytes):
             prompts = self._prompts(batch)
             sizes = pl.Series([sum(map(len, texts)) for texts in prompts])
             start = 0

@@ -15,8 +15,6 @@ from sediment_assets.derive.diffs import RANGE
 _KEY = pl.Schema(dict.fromkeys(RANGE, pl.String()))
 OUTLINES = pl.Schema(_KEY | {"paths": pl.List(pl.String), "forward": pl.String(), "backward": pl.String()})
 LINES = pl.Schema(_KEY | {"lines": pl.List(pl.Int64)})
-WORTH_A_MEMO = 500
-"""Git reads fewer ranges than this in less time than it takes to store them."""
 _HEADER = re.compile(rb"^diff --git .*\n(?:(?!@@|diff --git ).*\n)*", re.MULTILINE)
 _WORD = re.compile(rb"[\w\x80-\xff]")
 
@@ -60,10 +58,8 @@ class Patches:
             rows = [(self._repository, *span, *values) for span, *values in read(new.select("base", "head").rows())]
             return pl.DataFrame(rows, schema, orient="row")
 
-        if not (wanted := list(dict.fromkeys(ranges))):
-            return []
-        keys = pl.DataFrame([(self._repository, *span) for span in wanted], _KEY, orient="row")
-        return (compute(keys) if len(wanted) < WORTH_A_MEMO else self._memo(name, keys, schema, compute)).iter_rows()
+        keys = pl.DataFrame([(self._repository, *span) for span in ranges], _KEY, orient="row")
+        return self._memo(name, keys, schema, compute).iter_rows()
 
     def outlines(self, ranges: Iterable[Range]) -> dict[Range, Outline]:
         """Of those that change something."""

@@ -21,7 +21,7 @@ from sediment_resources.mirror.history import MirrorHistory
 MIRRORS = pl.Schema({"repository": pl.String, "mirrored": pl.Boolean, "default_branch": pl.String, "error": pl.String})
 VERIFIERS = pl.Schema({"repo": pl.String, "verification_command": pl.String})
 KEPT_BYTES = 2**27
-"""Frames are kept in memory up to this, since many steps read the same ones."""
+"""Frames are kept in memory up to this. The more steps read one, the more of the room it may take."""
 log = logging.getLogger("sediment")
 
 
@@ -66,7 +66,7 @@ class Build:
         if name in STEPS:
             return self._load(name, "rows")
         if name in FACTS:
-            return self._frame(name, self.facts.visible(name).collect)
+            return self._frame(name, name, lambda: self.facts.visible(name).collect())
         match name:
             case "messages":
                 return self.messages
@@ -119,8 +119,10 @@ class Build:
 
     def _compute(self, name: str) -> Result:
         log.info("computing %s", name)
-        step = STEPS[name]
-        result = Result(*map(self._save, step.function(*map(self.value, step.inputs))))
+        step, memo = STEPS[name], self.value("memo")
+        frames = step.function(*(memo if read == "memo" else self.value(read) for read in step.inputs))
+        memo.flush()
+        result = Result(*map(self._save, frames))
         readings = {read: self.reading(read) for read in step.inputs}
         self.store.objects.put_json(self.staged_key(name), {"inputs": readings, "frames": result})
         return result
@@ -143,17 +145,18 @@ class Build:
 
     def _load(self, name: str, part: Literal["rows", "skips"]) -> pl.DataFrame:
         def read(digest: str) -> pl.DataFrame:
-            return self._frame(digest, lambda: pl.read_parquet(self.store.objects.get(frame_key(self.staging, digest))))
+            key = frame_key(self.staging, digest)
+            return self._frame(name, key, lambda: pl.read_parquet(self.store.objects.get(key)))
 
         try:
             return read(getattr(self.result(name), part))
         except FileNotFoundError:  # staging may be deleted at any time
             return read(getattr(self._compute(name), part))
 
-    def _frame(self, key: str, read: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    def _frame(self, name: str, key: str, read: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         if key not in self._kept:
-            frame = read()
-            if (size := int(frame.estimated_size())) > self._room // 4:  # a few large ones must not take all the room
+            frame, readers = read(), max(1, sum(name in step.inputs for step in STEPS.values()))
+            if (size := int(frame.estimated_size())) > self._room * readers // (readers + 3):
                 return frame
             self._kept[key], self._room = frame, self._room - size
         return self._kept[key].clone()

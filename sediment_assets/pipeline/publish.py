@@ -9,10 +9,9 @@ import polars as pl
 from sediment_assets.contracts.builds import BuildRecord, Snapshot, TableVersion
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.kinds import schema_of
-from sediment_assets.contracts.text import content_hash, fingerprint
+from sediment_assets.contracts.text import fingerprint
 from sediment_assets.derive.blocks import in_blocks
 from sediment_assets.derive.citations import facts_in
-from sediment_assets.derive.frames import as_parquet
 from sediment_assets.exports.redacting import for_export
 from sediment_assets.exports.render import Renderer
 from sediment_assets.pipeline.build import Build
@@ -27,6 +26,7 @@ from sediment_assets.pipeline.ledger import (
 from sediment_assets.pipeline.snapshots import save_snapshot
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
 from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.threads import side_by_side
 from sediment_resources.delta import DataFile, Table, Version
 
 
@@ -75,8 +75,8 @@ def _counted(name: str, version: Version) -> TableVersion:
 
 def written(build: Build, name: str) -> Version | None:
     """The table of the build's generation, if it holds the build's rows already."""
-    latest = _table(build, name).latest()
-    return latest if latest.label == _content(build, name) else None
+    table, content = _table(build, name), _content(build, name)
+    return latest if table.last_commit().label == content and (latest := table.latest()).label == content else None
 
 
 def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFile]:
@@ -91,10 +91,9 @@ def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFi
         rows = rows.filter(sessions.is_in(ours))
     table, render, files = _table(build, name), renderer(build, name), []
     blocks = in_blocks(rows, build.rows("session_blocks"))
-    present = table.files() if len(blocks) > 1 else []
+    present = table.files()
     for block in blocks:
-        rows_hash = content_hash(as_parquet(render.conformed(block))).hex() if len(blocks) > 1 else build.content(name)
-        content = _stamped(build, f"{shard}/{shards} {rows_hash}")
+        content = _stamped(build, f"{shard}/{shards} {render.name_of(block)}")
         files += table.write_again(present, content) or table.write(render.row_groups(block), content)
     return files
 
@@ -121,16 +120,19 @@ def write_table(build: Build, name: str) -> TableVersion:
 def _refuse_hidden_facts(build: Build, tables: list[TableVersion]) -> None:
     if (revision := current_revision(build.store)) != build.snapshot.quarantine_revision:
         raise InputError(f"the quarantine log reached revision {revision} during the build; build again")
-    for table in tables:
-        if revision and table.name in STEPS:  # a skip may name a hidden fact, as the cause of a missing row
-            for held in facts_in(_table(build, table.name).scan(table.version), build.facts.quarantined).rows():
-                raise InputError(f"{table.name} holds the quarantined {' '.join(held)}, so nothing was published")
+
+    def search(table: TableVersion) -> None:
+        for held in facts_in(_table(build, table.name).scan(table.version), build.facts.quarantined).rows():
+            raise InputError(f"{table.name} holds the quarantined {' '.join(held)}, so nothing was published")
+
+    # A skip may name a hidden fact, as the cause of a missing row.
+    side_by_side(search, [table for table in tables if revision and table.name in STEPS])
 
 
 def finish(build: Build) -> BuildRecord:
     """Record the build in `builds`. Until then, readers see the one before it."""
     store, snapshot = build.store, build.snapshot
-    versions = {name: _filled(build, name) for name in TABLES}
+    versions = dict(zip(TABLES, side_by_side(partial(_filled, build), TABLES), strict=True))
     tables = [_counted(name, version) for name, version in versions.items()]
     files = {name: version.files for name, version in versions.items()}
     _refuse_hidden_facts(build, tables)
@@ -150,9 +152,8 @@ def finish(build: Build) -> BuildRecord:
 def publish_current(store: Store, record: BuildRecord) -> None:
     """If the build's generation is the active one, link its newest training tables into `current/`."""
     if (wanted := current_build(store)) and wanted.generation == record.generation:
-        for name in TRAINING:
-            if (table := current_table(store, name)).last_commit().label != wanted.build_id:
-                table.replace_by(partial(_link, store, name))
+        behind = [name for name in TRAINING if current_table(store, name).last_commit().label != wanted.build_id]
+        side_by_side(lambda name: current_table(store, name).replace_by(partial(_link, store, name)), behind)
 
 
 def _link(store: Store, name: str, present: Version) -> tuple[list[DataFile], str] | None:

@@ -11,6 +11,7 @@ import polars as pl
 import sediment_assets
 import sediment_resources
 from sediment_assets.contracts.builds import MirrorState, Snapshot
+from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.policy import Policy
 from sediment_assets.contracts.text import unescape
 from sediment_assets.contracts.verifiers import parse_verifiers
@@ -18,6 +19,7 @@ from sediment_assets.derive.joining import find_aliases
 from sediment_assets.derive.repositories import CLONE, MENTIONING, mentions_in, mirror_sources, resolve
 from sediment_assets.pipeline.policies import remember
 from sediment_assets.pipeline.store import DEFAULT_ORG_ID, Facts, Store
+from sediment_assets.pipeline.threads import side_by_side
 from sediment_resources.errors import ResourceError
 
 MIRRORS = "mirrors.json"
@@ -45,13 +47,15 @@ def refresh_mirrors(store: Store, facts: Facts) -> dict[str, MirrorState]:
     """Bring every mirror up to date. One that cannot be reached stays as it was."""
     registered = (facts.visible(f"{kind}_registrations").collect() for kind in ("clone", "repository"))
     sources = mirror_sources(facts.stored("pushes").collect(), *registered)
-    earlier, local_remotes, states = last_mirrors(store), store.objects.get_json(LOCAL_REMOTES) or {}, {}
-    for repository, url, path, branch in sources.select("repository", "clone_url", "path", "default_branch").rows():
+    earlier, local_remotes = last_mirrors(store), store.objects.get_json(LOCAL_REMOTES) or {}
+
+    def refresh(source: Row) -> tuple[str, MirrorState]:
+        repository, url, path = source["repository"], source["clone_url"], source["path"]
         log.info("refreshing the mirror of %s", repository)
         name, last = repository.partition(" ")[2], earlier.get(repository, NEVER_FETCHED)
         if last.refs is not None and not store.mirrors.exists(repository):
             log.warning("the mirror of %s is gone from %s; %s", name, store.mirrors.folder, LOST_MIRROR)
-        error, branch = None, branch or last.default_branch
+        error, branch = None, source["default_branch"] or last.default_branch
         try:
             if path:
                 store.mirrors.copy(repository, Path(unescape(path)))
@@ -60,7 +64,9 @@ def refresh_mirrors(store: Store, facts: Facts) -> dict[str, MirrorState]:
         except ResourceError as cause:
             error = str(cause)
             log.warning("%s was not refreshed: %s", name, error)
-        states[repository] = MirrorState(default_branch=branch, error=error, **store.mirrors.state(repository))
+        return repository, MirrorState(default_branch=branch, error=error, **store.mirrors.state(repository))
+
+    states = dict(side_by_side(refresh, sources.iter_rows(named=True)))
     if states != earlier:
         store.objects.put_json(MIRRORS, {key: state.model_dump() for key, state in states.items()})
     return states

@@ -2,7 +2,7 @@
 
 import resource
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from threading import Lock
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 ROOMY_BYTES = 5 * 2**28
 T = TypeVar("T")
+A = TypeVar("A")
 
 
 def _peak_bytes() -> int:
@@ -29,3 +30,9 @@ class Pair(ThreadPoolExecutor):
                 return work(*args, **options)
 
         return super().submit(in_turn)
+
+
+def side_by_side(work: Callable[[A], T], items: Iterable[A]) -> list[T]:
+    """For work that mostly waits, and needs little memory."""
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(work, items))
