@@ -12,7 +12,8 @@ from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.facts import STORED
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import Lakehouse, StepFailure, build_of, discreet, generations
-from sediment_assets.pipeline.checks import BLOCKING, CHECKS, run_checks
+from sediment_assets.pipeline.ahead import faults_of
+from sediment_assets.pipeline.checks import BLOCKING, CHECKS
 from sediment_assets.pipeline.ledger import builds_table, latest_build
 from sediment_assets.pipeline.publish import finish
 
@@ -73,7 +74,7 @@ def _verdict(check: str, faults: list[str]) -> dg.AssetCheckResult:
 def builds(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
     """Checks the build and publishes it: a row with every table's version, and `current/` if its policy is active."""
     build = discreet(build_of)(context, lakehouse)
-    faults = discreet(run_checks)(build)
+    faults = discreet(faults_of)(build)
     verdicts = [_verdict(check, found) for check, found in faults.items()]
     if leaks := faults[BLOCKING]:
         yield from verdicts

@@ -60,10 +60,10 @@ def changed_code(
 
 
 def _searches(policy: AttributionPolicy) -> dict[str, Search]:
-    grace, rules = policy.post_push_grace_period_minutes, {"git_notes": policy.git_notes, "jaccard": policy.jaccard}
+    grace, notes, jaccard = policy.post_push_grace_period_minutes, policy.git_notes, policy.jaccard
     return {
-        source: Search(rule.lookback_window_minutes, grace, rule.min_similarity, noted=source == "git_notes")
-        for source, rule in rules.items()
+        "git_notes": Search(notes.lookback_window_minutes, grace, notes.min_similarity, noted=True),
+        "jaccard": Search(jaccard.lookback_window_minutes, grace, jaccard.min_similarity, noted=False),
     }
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sediment_assets.contracts.builds import TableVersion
 from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.checks import run_checks
 from sediment_assets.pipeline.plans import in_order
 from sediment_assets.pipeline.publish import write_table
 from sediment_assets.pipeline.steps import TABLES
@@ -17,6 +18,7 @@ from sediment_assets.pipeline.threads import Pair
 class Ahead(NamedTuple):
     build: Build
     tables: dict[str, Future[TableVersion]]
+    faults: Future[dict[str, list[str]]]
 
 
 AHEAD = ContextVar[Ahead | None]("ahead", default=None)
@@ -31,7 +33,7 @@ def working_ahead(build: Build) -> Iterator[None]:
             tables[name] = pool.submit(write_table, build, name)
         else:
             pool.submit(build.result, name)
-    before = AHEAD.set(Ahead(build, tables))
+    before = AHEAD.set(Ahead(build, tables, pool.submit(run_checks, build)))
     try:
         yield
     finally:
@@ -42,3 +44,8 @@ def working_ahead(build: Build) -> Iterator[None]:
 def table_of(build: Build, name: str) -> TableVersion:
     """Write a table, or wait for the thread that does."""
     return ahead.tables[name].result() if (ahead := AHEAD.get()) else write_table(build, name)
+
+
+def faults_of(build: Build) -> dict[str, list[str]]:
+    """Run the checks, or wait for the thread that does."""
+    return ahead.faults.result() if (ahead := AHEAD.get()) else run_checks(build)

@@ -142,12 +142,12 @@ def run_checks(build: Build) -> dict[str, list[str]]:
     """The faults of each check, by its name."""
     checks = Checks(build)
 
-    def faults_of(name: str) -> dict[str, list[str]]:
+    def examine(name: str) -> dict[str, list[str]]:
         rows = build.rows(name)
         shaped = conform(rows, TABLES[name], build.snapshot.origin, {"prompt", "messages"} & {*rows.columns})
         table = Table(name, rows, shaped)
         return {title: [f"{name} {fault}" for fault in check(checks, table)] for title, check in CHECKS.items()}
 
     with Pair() as pool:
-        found = list(pool.map(faults_of, filter(STEPS.__contains__, TABLES)))
+        found = list(pool.map(examine, filter(STEPS.__contains__, TABLES)))
     return {title: [fault for faults in found for fault in faults[title]] for title in CHECKS}
