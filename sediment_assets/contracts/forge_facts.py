@@ -51,7 +51,7 @@ class RepositoryFact(Fact):
     @model_validator(mode="after")
     def _whole_identities(self) -> Self:
         for side in ("repository", "head_repository"):
-            given = [getattr(self, f"{side}_{part}", None) is not None for part in ("provider", "host", "id")]
+            given = [vars(self).get(f"{side}_{part}") is not None for part in ("provider", "host", "id")]
             if any(given) and not all(given):
                 raise ValueError(f"{side}_provider, {side}_host and {side}_id must be given together")
             if any(given) and self.schema_version == 1:
