@@ -1,0 +1,119 @@
+"""Store a batch of facts. Writers may race or die at any point: each commit is whole and judged against the table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import polars as pl
+import pyarrow as pa
+
+from sediment_assets.contracts.codec import Row
+from sediment_assets.contracts.facts import LOGGED, stored_schema
+from sediment_assets.ingest.admission import MESSAGE_LISTS, as_continuation, reject_row
+from sediment_assets.ingest.dedup import IDENTITY, Verdict, judge, lacks_push
+from sediment_assets.ingest.shared_text import SharedText
+from sediment_assets.pipeline.store import Store
+from sediment_assets.sources.canonical import CALL_TABLES
+from sediment_assets.sources.records import Line, Unreadable
+
+CONFLICTS = {
+    "conflict": "a stored fact has its id or its natural key, but describes another event",
+    "unsourced": "no stored push has its source_push_id and its repository id; ingest that push, then this file again",
+}
+
+
+class Written(NamedTuple):
+    stored: Counter[str]
+    redelivered: Counter[str]
+    conflicts: list[Row]
+
+
+class Arrival(NamedTuple):
+    row: Row
+    file: str
+    line: Line
+
+
+def _frame(table: str, rows: Iterable[Row], columns: Iterable[str] | None = None) -> pl.DataFrame:
+    schema = stored_schema(table)
+    wanted = pl.Schema({name: schema[name] for name in columns or schema if name in schema})
+    return pl.DataFrame(pa.Table.from_pylist(list(rows), wanted.to_arrow(compat_level=pl.CompatLevel.oldest())))
+
+
+class Batch:
+    def __init__(self, store: Store) -> None:
+        self.store, self.shared, self.size = store, SharedText(), 0
+        self.arrivals: defaultdict[str, list[Arrival]] = defaultdict(list)
+        self.rejects: list[Row] = []
+        self._written = Written(Counter(), Counter(), [])
+
+    def write(self) -> Written:
+        for table in LOGGED:
+            if arrivals := self.arrivals[table]:
+                self._settle(table, arrivals, self._append(table, arrivals))
+        self._append_distinct("rejects", "reject_id", self.rejects + self._written.conflicts)
+        return self._written
+
+    def _append(self, table: str, arrivals: list[Arrival]) -> list[Verdict]:
+        rows, id_field = [arrival.row for arrival in arrivals], LOGGED[table].id_field
+        keys = _frame(table, rows, [id_field, "natural_key", "agreement", "source_push_id", *IDENTITY])
+        unsourced = lacks_push(keys, self.store.table("pushes").scan()) if "source_push_id" in keys else None
+        verdicts: list[Verdict] = []
+
+        def choose(stored: pl.LazyFrame) -> pl.DataFrame:
+            verdicts[:] = judge(keys, stored, id_field, unsourced)
+            new = [row for row, verdict in zip(rows, verdicts, strict=True) if verdict == "stored"]
+            if table in CALL_TABLES:
+                self._append_text(new)
+            if table == "quarantine_records":
+                revision = stored.select(pl.len()).collect().item()
+                new = [row | {"revision": number} for number, row in enumerate(new, revision + 1)]
+            return _frame(table, new)
+
+        self.store.table(table).append(choose)
+        return verdicts
+
+    def _append_text(self, calls: list[Row]) -> None:
+        """Store what the calls refer to, and only that: a batch also holds text of calls that do not land."""
+        for table, columns in (("messages", MESSAGE_LISTS), ("raw_fragments", ("raw",))):
+            hashes = dict.fromkeys(digest for call in calls for column in columns for digest in call[column])
+            self._append_distinct(table, "hash", self.shared.select(table, hashes))
+
+    def _append_distinct(self, table: str, key: str, rows: list[Row]) -> None:
+        if rows:
+            batch = _frame(table, rows).unique(key, keep="first", maintain_order=True)
+            among = pl.col(key).is_in(batch[key].implode())
+            self.store.table(table).append(
+                lambda stored: batch.filter(
+                    ~pl.col(key).is_in(stored.select(key).filter(among).collect()[key].implode())
+                )
+            )
+
+    def _settle(self, table: str, arrivals: list[Arrival], verdicts: list[Verdict]) -> None:
+        known = self._stored_readings(arrivals, verdicts) if table == "inference_calls" else {}
+        for (row, file, line), verdict in zip(arrivals, verdicts, strict=True):
+            session_id, lines = known.get(row.get("inference_call_id"), (None, None))
+            if verdict == "stored":
+                self._written.stored[table] += 1
+            elif verdict != "redelivered":
+                self._written.conflicts.append(
+                    reject_row(file, Unreadable("conflict", CONFLICTS[verdict], line, table))
+                )
+            elif lines and (row["source_lines"] or 0) > lines:
+                longer = as_continuation(row | {"session_id": session_id})
+                self.arrivals["call_continuations"].append(Arrival(longer, file, line))
+            else:
+                self._written.redelivered[table] += 1
+
+    def _stored_readings(self, arrivals: list[Arrival], verdicts: list[Verdict]) -> dict[str | None, tuple[str, int]]:
+        """The session and length that each redelivered transcript call was first stored with."""
+        again = [
+            arrival.row["inference_call_id"]
+            for arrival, verdict in zip(arrivals, verdicts, strict=True)
+            if verdict == "redelivered" and arrival.row["source_lines"]
+        ]
+        if not again:
+            return {}
+        stored = self.store.table("inference_calls").scan().filter(pl.col("inference_call_id").is_in(again))
+        readings = stored.select("inference_call_id", "session_id", "source_lines").collect()
+        return {call_id: (session_id, lines) for call_id, session_id, lines in readings.iter_rows()}
