@@ -1,5 +1,7 @@
 """Rows on their way out, without the secrets and names in their text."""
 
+import json
+import re
 from functools import lru_cache
 
 import polars as pl
@@ -13,6 +15,9 @@ from sediment_assets.ingest.redaction import MARKER
 HOME_NAME = "user"
 REMEMBERED = 2**19
 _IDS = ("_id", "_ids", "_sha", "_digest")  # rows are joined by them
+MARKED_BATCH = 5000
+# Ours, Entire's for personal data, and Entire's for a secret: the bare word. A backslash starts an escape of JSON.
+_MARK = re.compile(r"\[REDACTED_(?:CREDENTIAL|EMAIL|PHONE|ADDRESS)\]|(?:\b|\\[nrt]|\\u[0-9a-f]{4})REDACTED\b")
 
 
 class Redactor:
@@ -68,3 +73,17 @@ _shared = lru_cache(1)(Redactor)  # by the tables of a build
 def for_export(messages: Messages, policy: RedactionPolicy | None) -> Messages:
     """What to give the renderer of a training table, an exported file or a bundle."""
     return _shared(messages, policy) if policy else messages
+
+
+def _holds_mark(message: str) -> bool:
+    """In what the model wrote, that is. Entire also takes some ids of tool calls for secrets."""
+    parts = json.loads(message)["parts"] if "REDACTED" in message else []
+    return any(_MARK.search(json.dumps(part | {"id": None})) for part in parts)
+
+
+def marked(messages: Messages, hashes: pl.Series, policy: RedactionPolicy | None) -> pl.Series:
+    """The distinct ones of these messages that, as exported, hold a mark in the place of a secret."""
+    exported, found = for_export(messages, policy), []
+    for batch in hashes.drop_nulls().unique().sort().to_frame().iter_slices(MARKED_BATCH):
+        found += [digest for digest, text in exported.texts(batch.to_series()).items() if _holds_mark(text)]
+    return pl.Series(hashes.name, found, pl.Binary)
