@@ -1,9 +1,11 @@
 PYTHON ?= python3
 HARNESS_PYTHON ?= 3.13
+CLAUDE_CODE ?= 2.1.358
+CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo test integration train harnesses bench schemas lint install
+.PHONY: demo test integration clients train harnesses bench schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -13,6 +15,11 @@ test: install ## Run the tests
 
 integration: install ## Test on real PostgreSQL, Redis, MinIO and Chromium, which .ci/install-services installs
 	$(BIN)/pytest tests/integration
+
+clients: install ## Run the real Claude Code and Codex against a stand-in; CLAUDE_CODE and CODEX name versions, or latest
+	npm install --prefix .clients --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)
+	npm list --prefix .clients
+	$(BIN)/pytest tests/clients
 
 train: | $(UV) ## Run real TRL steps on the demo's tables, in an environment of their own
 	$(PYTHON) -m venv .venv-train
