@@ -7,6 +7,8 @@ from pathlib import Path
 
 import git
 
+from sediment_resources.mirror.command import git_command
+
 NO_COMMIT = "0" * 40
 
 
@@ -21,7 +23,7 @@ class Repository:
         for role in ("AUTHOR", "COMMITTER"):
             who = {"NAME": "Developer", "EMAIL": "developer@example.invalid", "DATE": self.clock().isoformat()}
             env |= {f"GIT_{role}_{key}": value for key, value in who.items()}
-        return str(git.Git(self.path).execute(["git", *args], env=env))
+        return str(git.Git(self.path).execute([*git_command(env), *args]))
 
     @property
     def head(self) -> str:

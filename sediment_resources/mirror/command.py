@@ -8,11 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-import git
-
 from sediment_resources.errors import ResourceError
 
+try:
+    import git
+except ImportError as error:  # GitPython runs `git version` as it loads
+    raise ResourceError("git cannot be run; check that `git version` works") from error
+
 TIMEOUT_SECONDS = 3600
+# Where git and the user's settings are, and how to reach a forge. Any other may name the caller's repository.
+_INHERITED = re.compile(
+    r"GIT_(?:CONFIG_\w+|EXEC_PATH|ASKPASS|SSH\w*|(?:PROXY|SSL|HTTP|CURL)_\w+|TRACE\w*|DISCOVERY_ACROSS_FILESYSTEM)"
+)
 
 # No prompt, and no network: a partial clone must not fetch what it lacks.
 OFFLINE = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
@@ -48,10 +55,26 @@ def _as_file(lines: Iterable[str]) -> Iterator[IO[bytes]]:
         yield file
 
 
+class GitError(ResourceError):
+    def __init__(self, command: str, status: int, errors: str) -> None:
+        self.errors, self.refused = errors, status in (1, 128) and bool(re.search("(?m)^(fatal|error): ", errors))
+        """Whether git itself said no, and was not killed."""
+        cause = next((line for line in errors.splitlines() if line.startswith(("fatal", "error"))), errors[:300])
+        super().__init__(f"git {command} failed: {re.sub(r'//[^/]*@', '//', cause) or f'exit status {status}'}")
+
+
+def git_command(env: Mapping[str, str]) -> list[str]:
+    """Git with these variables, and without those that a hook is given. GitPython cannot take any away."""
+    foreign = (name for name in os.environ if name.startswith("GIT_") and not _INHERITED.fullmatch(name))
+    return ["env", *(f"-u{name}" for name in foreign), *(f"{name}={value}" for name, value in env.items()), "git"]
+
+
 class Git:
-    def __init__(self, git_dir: Path, env: dict[str, str] = PINNED) -> None:
+    def __init__(self, git_dir: Path, env: dict[str, str] = PINNED, *, discover: bool = False) -> None:
+        """With `discover`, git looks for the repository from that folder."""
         self.git_dir, self.env = git_dir, env
-        self._argv = ["git", f"--git-dir={git_dir}", *(word for option in OPTIONS for word in ("-c", option))]
+        place = ["-C", str(git_dir)] if discover else [f"--git-dir={git_dir}"]
+        self._argv = [*git_command(env), *place, *(word for option in OPTIONS for word in ("-c", option))]
 
     def run(self, *args: str, stdin: Iterable[str] = (), source: IO[bytes] | None = None) -> bytes:
         """The command's output. Its input is `stdin`, a line each, or the stream `source`."""
@@ -59,7 +82,6 @@ class Git:
             status, output, errors = git.Git().execute(  # type: ignore[call-overload]
                 [*self._argv, *args],
                 istream=source or lines,
-                env=self.env,
                 kill_after_timeout=None if os.name == "nt" else TIMEOUT_SECONDS,
                 stdout_as_string=False,
                 strip_newline_in_stdout=False,
@@ -67,8 +89,7 @@ class Git:
                 with_extended_output=True,
             )
         if status:
-            cause = next((line for line in errors.splitlines() if line.startswith(("fatal", "error"))), errors[:300])
-            raise ResourceError(f"git {args[0]} failed: {re.sub(r'//[^/]*@', '//', cause)}")
+            raise GitError(args[0], status, errors)
         return bytes(output)
 
     def lines(self, *args: str, stdin: Iterable[str] = ()) -> list[str]:
@@ -76,11 +97,14 @@ class Git:
 
     @contextmanager
     def stream(self, *args: str, stdin: Iterable[str]) -> Iterator[IO[bytes]]:
-        """The command's output as it comes. If git fails, it just ends early."""
+        """The command's output as it comes, to be read to its end. If git has failed, leaving the block raises."""
         with _as_file(stdin) as lines:
-            process = git.Git().execute([*self._argv, *args], istream=lines, env=self.env, as_process=True)  # type: ignore[call-overload]
+            process = git.Git().execute([*self._argv, *args], istream=lines, as_process=True)  # type: ignore[call-overload]
             try:
                 yield process.stdout
+                errors = process.stderr.read().decode(errors="replace")
+                if status := process.proc.wait():
+                    raise GitError(args[0], status, errors)
             finally:
                 process.proc.kill()
                 process.proc.communicate()
@@ -104,6 +128,10 @@ class Git:
         """The content of each object, or None where it is missing."""
         with self.stream("cat-file", "--batch", "--buffer", stdin=oids) as output:
             for _ in oids:
-                if not (header := output.readline()):
-                    raise ResourceError(f"git cat-file stopped early in {self.git_dir}; the repository may be damaged")
-                yield None if header.endswith(b" missing\n") else output.read(int(header.split()[-1]) + 1)[:-1]
+                if (header := output.readline()).endswith(b" missing\n"):
+                    yield None
+                    continue
+                size = int(header.split()[-1]) if header.endswith(b"\n") else 0
+                if len(content := output.read(size + 1)) <= size:
+                    raise ResourceError(f"git cat-file stopped early in {self.git_dir}")
+                yield content[:-1]

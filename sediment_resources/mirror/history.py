@@ -1,5 +1,6 @@
 """Read commits, diffs and notes from mirrors, a few git processes to a repository."""
 
+import hashlib
 import json
 import os
 import re
@@ -8,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from sediment_resources.errors import ResourceError
 from sediment_resources.mirror.checkpoints import Checkpoints
-from sediment_resources.mirror.clone import shallow_commits
-from sediment_resources.mirror.command import Git
+from sediment_resources.mirror.clone import cut_off, shallow_commits, write_ids
+from sediment_resources.mirror.command import Git, GitError
 from sediment_resources.mirror.mirrors import Mirrors
 
 Range = tuple[str | None, str]
@@ -17,6 +18,7 @@ Place = tuple[str, str]
 
 _LISTING = ("--raw", "-z", "-r", "--no-renames", "--no-abbrev")
 _CHANGE = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0")
+_OID = re.compile(r"\b[0-9a-f]{40,64}\b")
 _SUBMODULE, _ABSENT = b"160000", b"000000"
 
 
@@ -36,7 +38,14 @@ class MirrorHistory:
             raise ResourceError(f"the mirror of {repository} is not in {self.mirrors.folder}; run `sediment build`")
         first, *others = map(self.mirrors.git, self._refs[repository])
         quoted = (json.dumps(str(other.git_dir / "objects"), ensure_ascii=False) for other in others)
-        return Git(first.git_dir, first.env | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
+        git = Git(first.git_dir, first.env | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
+        if not others or not (cuts := shallow_commits(first).union(*map(shallow_commits, others))):
+            return git
+        # One mirror may have what another is cut off from.
+        cuts = cut_off(git, cuts)
+        file = first.git_dir / f"shallow-{hashlib.sha256(repr(sorted(cuts)).encode()).hexdigest()[:16]}"
+        write_ids(file, cuts)
+        return Git(git.git_dir, git.env | {"GIT_SHALLOW_FILE": str(file)})
 
     def refs(self, repository: str) -> Mapping[str, str]:
         """Where a later mirror has another tip under a name, it is `<name>~<number>`."""
@@ -151,18 +160,24 @@ def _changed_blobs(listing: bytes, touching: Callable[[str], bool] | None) -> di
 
 
 def _diff_tree(git: Git, ranges: Sequence[Range], *options: str) -> Iterator[tuple[Range, bytes | None]]:
-    """Git's output for each range, or None where it dies, after which it is started again."""
+    """Git's output for each range, or None where it stops at an object that the mirror lacks. It then starts again."""
     end = f"end-{os.urandom(8).hex()}"  # git echoes a line that is no commit id
     ending, done = f"{end}\n".encode(), 0
     while done < len(ranges):
         requests = [f"{head} {base or ''}".strip() + f"\n{end}" for base, head in ranges[done:]]
-        with git.stream("diff-tree", "--stdin", "--root", "--no-commit-id", *options, stdin=requests) as output:
-            lines: list[bytes] = []
-            for line in output:
-                lines.append(line)
-                if line.endswith(ending):
-                    yield ranges[done], b"".join(lines).removesuffix(ending)
-                    lines, done = [], done + 1
-        if done < len(ranges):
+        try:
+            with git.stream("diff-tree", "--stdin", "--root", "--no-commit-id", *options, stdin=requests) as output:
+                lines: list[bytes] = []
+                for line in output:
+                    lines.append(line)
+                    if line.endswith(ending):
+                        yield ranges[done], b"".join(lines).removesuffix(ending)
+                        lines, done = [], done + 1
+        except GitError as error:
+            if not (error.refused and done < len(ranges) and git.missing(_OID.findall(error.errors))):
+                raise
             yield ranges[done], None
             done += 1
+        else:
+            if done < len(ranges):
+                raise ResourceError(f"git diff-tree stopped early in {git.git_dir}")

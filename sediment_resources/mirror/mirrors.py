@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from sediment_resources.mirror.archive import Archive
-from sediment_resources.mirror.clone import COPIED_REFS, Clone, missing_objects, shallow_commits
+from sediment_resources.mirror.clone import Clone, missing_objects, shallow_commits
 from sediment_resources.mirror.command import ONLINE, Git
 from sediment_resources.mirror.urls import check_url
 
@@ -74,13 +74,12 @@ class Mirrors:
     def copy(self, repository: str, path: Path) -> None:
         """Update a mirror from a local clone."""
         clone, mirror = Clone.at(path), self.git(repository)
+        refs = clone.refs()
         # A partial or shallow clone can gain objects while its refs stay.
-        if not self._is_at(repository, clone.git.refs(*COPIED_REFS)) or missing_objects(mirror) | shallow_commits(
-            mirror
-        ):
+        if not self._is_at(repository, refs) or missing_objects(mirror) or shallow_commits(mirror):
             [object_format] = clone.git.lines("rev-parse", "--show-object-format")
             with self._lock(mirror):
-                _update(mirror, object_format, clone.copy_to)
+                _update(mirror, object_format, partial(clone.copy_to, refs=refs))
 
     def _is_at(self, repository: str, refs: dict[str, str]) -> bool:
         """Whether the mirror has just these refs of its source, and no update of it was cut short."""

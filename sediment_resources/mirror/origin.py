@@ -2,24 +2,22 @@
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sediment_resources.errors import ResourceError
 from sediment_resources.mirror.clone import Clone
 
 LOCAL = "local"
+SIDES = ("refs/heads/", "refs/remotes/origin/")
 USUAL_BRANCHES = ("main", "master", "trunk")
 # Whatever precedes the last @ may be a password. One letter before a colon is a Windows drive.
 _URL = re.compile(r"(?!file:)[\w+]+://(?:[^/]*@|[^/]*:.*@)?(\[.*\]|[^/:]+)(?::\d*)?/([^?#]*).*")
 _SCP = re.compile(r"(?:[^/]*@)?(\[.*\]|[^/\\:]{2,}):(?!//)(.*)")
 
 
-def _answer(clone: Clone, *args: str) -> str:
-    """Git's one line, or nothing where it has none."""
-    try:
-        return "".join(clone.git.lines(*args)[:1])
-    except ResourceError:
-        return ""
+def _setting(clone: Clone, key: str) -> str:
+    """The clone's own value of a setting, or nothing."""
+    return "".join(clone.git.lines("config", "--local", "--includes", "--default=", "--get", key)[:1])
 
 
 def split_origin(url: str) -> tuple[str, str] | None:
@@ -35,27 +33,35 @@ def split_origin(url: str) -> tuple[str, str] | None:
 def name_of(clone: Clone) -> tuple[str, str]:
     """The host and owner/name of its origin, in lower case; or else `local`, and its folder's name."""
     folder = os.fsencode(clone.path.name).decode(errors="replace").lower().removesuffix(".git").strip()
-    url = _answer(clone, "config", "--get", "remote.origin.url").strip().lower()
+    url = _setting(clone, "remote.origin.url").strip().lower()
     return split_origin(url) or (LOCAL, f"{LOCAL}/{folder or 'repository'}")
 
 
-def default_branch(clone: Clone) -> str:
-    """Its origin's, or else a usual one, the one that is checked out, or the first."""
-    names = (
-        re.sub("^refs/(?:heads|remotes/origin)/", "", ref)
-        for ref in clone.git.refs("refs/heads", "refs/remotes/origin")
-    )
-    branches = list(names)
-    declared = _answer(clone, "symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
-    current = _answer(clone, "symbolic-ref", "HEAD").removeprefix("refs/heads/")
-    existing = (name for name in (declared, *USUAL_BRANCHES, current, *branches) if name in branches)
-    return next(existing, current or USUAL_BRANCHES[0])
+def _renamed(clone: Clone, old: str, local: Iterable[str]) -> Iterator[str]:
+    """The local branches that once had that name. Git notes it in their logs."""
+    for name in local:
+        log = clone.git.git_dir / "logs/refs/heads" / name
+        if log.is_file() and os.fsencode(f"\tBranch: renamed refs/heads/{old} to ") in log.read_bytes():
+            yield name
+
+
+def default_branch(clone: Clone, earlier: str | None = None) -> str:
+    """Its origin's, or else a usual one, the earlier one by its present name, the one checked out, or the first."""
+    refs = clone.refs()
+    local, remote = ([ref.removeprefix(side) for ref in refs if ref.startswith(side)] for side in SIDES)
+    declared = "".join(clone.git.lines("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD"))
+    current = "".join(clone.git.lines("branch", "--show-current"))
+    # `origin/HEAD` stays behind when master becomes main.
+    newer = () if declared in local else _renamed(clone, declared, USUAL_BRANCHES)
+    followed = (earlier, *_renamed(clone, earlier, local)) if earlier and earlier not in local else (earlier,)
+    candidates = (*newer, declared, *USUAL_BRANCHES, *followed, current, *local, *remote)
+    return next((name for name in candidates if name and name in local + remote), current or USUAL_BRANCHES[0])
 
 
 def work_trees(clone: Clone) -> list[Path]:
     """The folders in which it is checked out."""
     listed = os.fsdecode(clone.git.run("worktree", "list", "--porcelain")).split("\n")
     folders = [Path(line.removeprefix("worktree ")) for line in listed if line.startswith("worktree ")]
-    if moved := _answer(clone, "config", "--get", "core.worktree"):  # a submodule
+    if moved := _setting(clone, "core.worktree"):  # a submodule
         folders.append(clone.git.git_dir / moved)
     return [folder.resolve() for folder in (clone.path, *folders)]

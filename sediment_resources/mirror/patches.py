@@ -3,8 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from sediment_resources.errors import ResourceError
-from sediment_resources.mirror.command import Git
+from sediment_resources.mirror.command import Git, GitError
 
 
 def applies(mirror: Git, base: str, patch: str) -> bool | None:
@@ -12,12 +11,14 @@ def applies(mirror: Git, base: str, patch: str) -> bool | None:
     with tempfile.TemporaryDirectory() as folder:
         git, file = Git(mirror.git_dir, mirror.env | {"GIT_INDEX_FILE": f"{folder}/index"}), Path(folder, "patch")
         file.write_bytes(patch.encode(errors="replace"))
-        try:
-            git.run("read-tree", "--", base)
-        except ResourceError:
-            return None
-        try:
-            git.run("apply", "--cached", "--check", str(file))
-        except ResourceError:
-            return False
+        for command, verdict in (
+            (("read-tree", "--", base), None),
+            (("apply", "--cached", "--check", str(file)), False),
+        ):
+            try:
+                git.run(*command)
+            except GitError as error:
+                if not error.refused:
+                    raise
+                return verdict
         return True
