@@ -1,11 +1,9 @@
-"""Generate docs/policies.md from the policy's contract and the shipped policies."""
+"""Generate docs/policies.md from the policy's contract."""
 
 import json
 from collections.abc import Iterator
-from typing import Any, get_args
 
 from sediment_assets.contracts.policy import Policy, Section
-from sediment_assets.pipeline.policies import shipped_policy
 
 INTRODUCTION = """# Policies
 
@@ -13,13 +11,12 @@ INTRODUCTION = """# Policies
 
 A policy holds every setting that shapes derived rows. `--policy` takes a TOML file or the name of a shipped one.
 
-| Name | Gives |
-|---|---|
-| `default` | The rows of Sediment 0.6.1. It is the active policy of a new lakehouse |
-| `thorough` | Every improvement turned on. `sediment import` makes it the active policy of a new lakehouse |
+| Name | Gives | Chosen |
+|---|---|---|
+| `thorough` | This product's rules, with [redaction](redaction.md) | In every new lakehouse |
+| `sediment-0.6.1` | [That program's rows and digests](compatibility.md), its faults included | Only by name |
 
-A file names only the keys in which it differs from `default`. To start from `thorough`, copy
-[its file](../sediment_assets/contracts/policies/thorough.toml). An unknown key or a value out of range is refused.
+A file names only the keys in which it differs from `thorough`. An unknown key or a value out of range is refused.
 
 ```toml
 schema_version = 1
@@ -28,32 +25,25 @@ schema_version = 1
 min_similarity = 0.8
 ```
 
-A policy is stored, fully resolved, under the SHA-256 of its keys, whose first 12 digits name its
-[generations](architecture.md#generations). A key that Sediment 0.6.1 lacks is left out of the digest while it has its
-default, so a policy that both accept has one digest in both. [Upkeep](upkeep.md) shows how to change policy.
+With `extends = "sediment-0.6.1"` before its first section, a file changes that policy instead. It may then have only
+`attribution` and `split`, and has the digest that Sediment 0.6.1 gives it.
+
+A policy is stored, fully resolved, under the SHA-256 of that document, whose first 12 digits name its
+[generations](architecture.md#generations). [Upkeep](upkeep.md) shows how to change policy.
 
 ## Keys
 
-A section that is *off* is turned on by naming it; its keys then have the defaults shown.
-
-| Key | `default` | `thorough` | Meaning |
-|---|---|---|---|"""
+| Key | Default | Meaning |
+|---|---|---|"""
 
 
-def _spelled(value: Any) -> str:
-    return "off" if value is None else "on" if isinstance(value, Section) else f"`{json.dumps(value)}`"
-
-
-def _keys(prefix: str, plain: Section, thorough: Section) -> Iterator[str]:
-    for name, field in type(plain).model_fields.items():
-        usual, improved = getattr(plain, name), getattr(thorough, name)
-        if not isinstance(usual, Section):
-            changed = _spelled(improved) if improved != usual else ""
-            yield f"| `{prefix}{name}` | {_spelled(usual)} | {changed} | {field.description} |"
-        section = next((kind for kind in get_args(field.annotation) if Section in getattr(kind, "__mro__", ())), None)
-        if usual := section() if section else isinstance(usual, Section) and usual:
-            yield from _keys(f"{prefix}{name}.", usual, improved or usual)
+def _keys(prefix: str, section: Section) -> Iterator[str]:
+    for name, value in section:
+        if isinstance(value, Section):
+            yield from _keys(f"{prefix}{name}.", value)
+        else:
+            yield f"| `{prefix}{name}` | `{json.dumps(value)}` | {type(section).model_fields[name].description} |"
 
 
 def policy_reference() -> str:
-    return "\n".join([INTRODUCTION, *_keys("", Policy(schema_version=1), shipped_policy("thorough")), ""])
+    return "\n".join([INTRODUCTION, *_keys("", Policy.shipped()), ""])

@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -9,24 +10,45 @@ from sediment_resources.errors import ResourceError
 from sediment_resources.mirror.archive import Archive
 from sediment_resources.mirror.mirrors import Mirrors
 from sediment_resources.objects import Folder, objects_at
+from sediment_resources.privacy import make_private, other_files
 from sediment_resources.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+STAMP = "lakehouse.json"
 
 
 class Lakehouse:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, read_only: bool = False) -> None:
+        """Unless `read_only`, one that is not there is created."""
         self.settings = settings
         self.objects = objects_at(settings.lakehouse)
         archive = None if isinstance(self.objects, Folder) else Archive(self.objects)
         self.mirrors = Mirrors(self.mirror_folder, settings.allowed_clone_hosts, archive)
-        stamp = {"format_version": FORMAT_VERSION}
-        found = self.objects.get_json("lakehouse.json") or self.objects.claim_json("lakehouse.json", stamp)
-        if found["format_version"] > FORMAT_VERSION:
+        if (found := self.objects.get_json(STAMP)) is None and read_only:
+            raise ResourceError(f"{self.objects.root} is not a lakehouse; set SEDIMENT_LAKEHOUSE to one")
+        self.format_version: int = (found or self._create())["format_version"]
+        if self.format_version > FORMAT_VERSION:
             raise ResourceError(
-                f"{self.objects.root} has format version {found['format_version']}, and this release reads up to "
+                f"{self.objects.root} has format version {self.format_version}, and this release reads up to "
                 f"{FORMAT_VERSION}; upgrade sediment-lakehouse"
             )
+        for folder in () if read_only else (self.local_folder, self.mirror_folder):
+            if not folder.exists() and self.local_folder not in folder.parents:
+                make_private(folder)
+
+    def _create(self) -> Any:
+        if isinstance(self.objects, Folder):
+            if (names := other_files(self.objects.path)) and STAMP not in names:
+                raise ResourceError(
+                    f"{self.objects.root} is not a lakehouse, and holds other files, such as {names[0]}; "
+                    "set SEDIMENT_LAKEHOUSE to a new or empty folder"
+                )
+            make_private(self.objects.path)
+        return self.objects.claim_json(STAMP, {"format_version": FORMAT_VERSION})
+
+    def stamp(self, format_version: int) -> None:
+        self.objects.put_json(STAMP, {"format_version": format_version})
+        self.format_version = format_version
 
     @property
     def org_id(self) -> str | None:

@@ -8,13 +8,14 @@ import pytest
 from hypothesis import settings
 
 from sediment_assets.cli import main
+from sediment_assets.contracts.policy import UPSTREAM, Policy
 from sediment_assets.demo.organisation import Organisation
 from sediment_assets.pipeline.build import Build
-from sediment_assets.pipeline.policies import find_policy
+from sediment_assets.pipeline.policies import activate, find_policy
 from sediment_assets.pipeline.publish import finish
 from sediment_assets.pipeline.reading import ingest
-from sediment_assets.pipeline.snapshots import LOCAL_REMOTES, save_snapshot, take_snapshot
-from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.snapshots import save_snapshot, take_snapshot
+from sediment_assets.pipeline.store import LOCAL_REMOTES, Store
 from sediment_assets.pipeline.views import table_lines
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -72,6 +73,12 @@ class Lake:
 @pytest.fixture
 def lake(org):
     return Lake(org, Store())
+
+
+@pytest.fixture
+def upstream(lake):
+    """For tests of Sediment 0.6.1's rules: its policy is the active one."""
+    activate(lake.store, Policy.shipped(UPSTREAM))
 
 
 @dataclass

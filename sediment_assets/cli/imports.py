@@ -1,7 +1,6 @@
 """The command that reads a clone and its transcripts."""
 
 import logging
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,20 +12,12 @@ from sediment_assets.cli.facts import print_summary
 from sediment_assets.cli.options import Json, built, open_store
 
 if TYPE_CHECKING:
-    from sediment_assets.pipeline.store import Store
+    pass
 
 app = typer.Typer()
 log = logging.getLogger("sediment")
 STAGES = ("judged_edits", "edited_files", "edit_survivals", "sft_shipped")
 EXPORT = "sediment export sft --recipe sft_shipped --out DIR"
-
-
-def _choose_policy(store: "Store") -> None:
-    from sediment_assets.pipeline.policies import ACTIVE, activate, shipped_policy
-
-    if store.objects.get_json(ACTIVE) is None and not any(store.facts().counts().values()):
-        activate(store, shipped_policy("thorough"))
-        print("this is a new lakehouse, so `thorough` is now its active policy", file=sys.stderr)
 
 
 def _print_clone(clone: dict[str, Any]) -> None:
@@ -61,7 +52,7 @@ def import_(
     clone = Clone.at(repo)
     named = [file for location in [*(transcripts or ()), *(more or ())] for file in find_files(location)]
     store = open_store()
-    if store.org_id == "demo":
+    if store.holds_demo:
         raise InputError(f"{store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
     files = named if transcripts else agent_folders.transcripts_of(clone)
     checkpoints = Checkpoints(clone.git, {} if transcripts else clone.git.refs())
@@ -75,7 +66,6 @@ def import_(
             "the paths given" if transcripts else f"its Entire checkpoints or {folders}; name them with --transcripts"
         )
         log.warning("no transcript of %s is in %s", clone.path, where)
-    _choose_policy(store)
     registration = importing.registration_of(clone)
     summary = importing.import_clone(store, registration, files, checkpoints)
     build, record = built(store, None, refresh=True)

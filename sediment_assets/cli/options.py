@@ -16,7 +16,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
 PolicyName = Annotated[
     str | None,
-    typer.Option("--policy", metavar="P", help="A TOML file, default or thorough. Without it, the active policy."),
+    typer.Option("--policy", metavar="P", help="A TOML file, thorough or sediment-0.6.1. Default: the active one."),
 ]
 
 

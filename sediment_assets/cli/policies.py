@@ -19,7 +19,7 @@ app = typer.Typer()
 policy_app = typer.Typer(help="List policies, show or store one, or make one active.", no_args_is_help=True)
 
 BUILD_HELP = "A build id, a generation, or a policy (which is built if need be)."
-POLICY_HELP = "A TOML file, default, thorough, or a stored policy's digest."
+POLICY_HELP = "A TOML file, thorough, sediment-0.6.1, or a stored policy's digest."
 _BECAUSE = {"reuse": "{}", "recompute": "changed: {}", "depends": "only if these change: {}"}
 
 
@@ -111,11 +111,13 @@ def diff(
 @policy_app.command("list")
 def list_policies(as_json: Json = False) -> None:
     """List the shipped and the stored policies."""
-    from sediment_assets.pipeline.policies import SHIPPED, active_policy, shipped_policy, stored_policies
+    from sediment_assets.contracts.policy import Policy
+    from sediment_assets.pipeline.policies import SHIPPED, active_policy
+    from sediment_assets.pipeline.runs import known_policies
 
     store = open_store()
-    names = {shipped_policy(name).digest: name for name in SHIPPED}
-    digests = dict.fromkeys([*names, *(policy.digest for policy in stored_policies(store).values())])
+    names = {Policy.shipped(name).digest: name for name in SHIPPED}
+    digests = dict.fromkeys([*names, *(policy.digest for policy in known_policies(store).values())])
     active = active_policy(store).digest
     rows = [{"digest": digest, "name": names.get(digest), "active": digest == active} for digest in digests]
     print_json(rows) if as_json else print_table(rows[0], (row.values() for row in rows))
@@ -139,7 +141,8 @@ def show(
 
     found = find_policy(open_store(), policy)
     document = found.model_dump()
-    print_json(document) if as_json else print(f"# digest {found.digest}", *_toml_lines(document), sep="\n")
+    lines = _toml_lines({"extends": found.extends} | document)
+    print_json(document) if as_json else print(f"# digest {found.digest}", *lines, sep="\n")
 
 
 @policy_app.command()

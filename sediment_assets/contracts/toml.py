@@ -11,9 +11,9 @@ from sediment_assets.contracts.shape import Shape
 S = TypeVar("S", bound=Shape)
 
 
-def parse_toml(shape: type[S], content: bytes, name: str) -> S:
+def parse_toml(shape: type[S], content: bytes, name: str, **defaults: str) -> S:
     try:
-        return shape.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        return shape.model_validate(defaults | tomllib.loads(content.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -9,14 +9,11 @@ from sediment_assets.demo.organisation import Hosted, Organisation, said, wrote
 from sediment_assets.demo.repository import Repository
 from sediment_assets.demo.transcript import Transcript
 from sediment_assets.pipeline.importing import import_clone, registration_of
-from sediment_assets.pipeline.policies import activate, shipped_policy
 from sediment_assets.pipeline.reading import ingest
-from sediment_assets.pipeline.snapshots import LOCAL_REMOTES
-from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.store import DEMO_ORG_ID, LOCAL_REMOTES, Store
 from sediment_resources.inputs import find_files
 from sediment_resources.mirror.clone import Clone
 
-ORG_ID = "demo"
 SYSTEM = said("system", "You are a coding agent. Make the smallest change that does what is asked.")
 
 TOTAL = "def cart_total(items):\n    return sum(item.price * item.quantity for item in items)\n"
@@ -161,12 +158,12 @@ def _worked_on_a_laptop(org: Organisation) -> tuple[Path, Path]:
 
 def plant(store: Store) -> None:
     """Put the story's facts in a lakehouse that holds no others. The same story gives the same commits every time."""
-    if store.org_id != ORG_ID and any(store.facts().counts().values()):
+    if not store.holds_demo and any(store.facts().counts().values()):
         raise InputError(f"{store.objects.root} holds other facts; set SEDIMENT_LAKEHOUSE to a new folder for the demo")
     shutil.rmtree(folder := store.local_folder / "demo", ignore_errors=True)
-    tell(org := Organisation(folder, store.claim(ORG_ID)))
+    tell(org := Organisation(folder, store.claim(DEMO_ORG_ID)))
     store.objects.put_json(LOCAL_REMOTES, org.local_remotes)
+    store.holds_demo = False  # for this handle alone, through which the story comes in
     ingest(store, [str(org.write())])
     clone, transcript = _worked_on_a_laptop(org)
     import_clone(store, registration_of(Clone.at(clone)), find_files(str(transcript)))
-    activate(store, shipped_policy("thorough"))

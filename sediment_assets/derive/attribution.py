@@ -23,7 +23,7 @@ def candidate_commits(
     attribution_policy: AttributionPolicy,
     survival_policy: SurvivalPolicy | None,
 ) -> Derived:
-    """The pushed commits; and, with the `survival` section, those that only a mirror has, if a call can match them."""
+    """The pushed commits; and, under our rules, those that only a mirror has, if a call can match them."""
     if not survival_policy or replies.is_empty():
         return Derived(pushed_commits)
     rules, made, calls = attribution_policy, pl.col("committed_at"), replies["observed_at"].dt.epoch("s")
@@ -44,12 +44,12 @@ def changed_code(
     commits: pl.DataFrame,
     history: History,
     memo: Memo,
-    attribution_policy: AttributionPolicy,
+    upstream: bool,
 ) -> Derived:
     """The text that each candidate commit adds to each code file."""
     sections, unreadable = commit_sections(candidate_commits, commits, history, memo)
     path = pl.col("file_path")
-    written = ~path.str.contains(_LOCKS) if attribution_policy.all_languages else path.str.contains(_CODE)
+    written = path.str.contains(_CODE) if upstream else ~path.str.contains(_LOCKS)
     is_code = written & ~path.str.contains_any(GENERATED)
     scorable = is_code & pl.col("added_text").str.contains(r"[^\s\x1c-\x1f]")
     idle = sections.group_by(COMMIT).agg(busy=(scorable | pl.col("reason").is_not_null()).any()).filter(~pl.col("busy"))
@@ -114,6 +114,7 @@ def attributions(
     repositories: pl.DataFrame,
     memo: Memo,
     attribution_policy: AttributionPolicy,
+    upstream: bool,
 ) -> Derived:
     """One row per changed file that a call wrote: by the lines of its edits, or else by being like enough.
 
@@ -122,7 +123,7 @@ def attributions(
     by_edit, by_people = _by_edit(carried_lines, noted_sessions, pushed_commits)
     files = changed_code.join(carried_lines, on=FILE, how="anti", maintain_order="left")
     calls = replies.join(judged_edits, on="inference_call_id", how="anti", maintain_order="left")
-    if attribution_policy.skip_refused:
+    if not upstream:
         refused = _refused(calls, developer_decisions, rejected_edits)
         calls = calls.join(refused, on="inference_call_id", how="anti", maintain_order="left")
     by_tokens, unmatched = _by_tokens(files, calls, noted_sessions, memo, attribution_policy)

@@ -4,7 +4,6 @@ import polars as pl
 
 from sediment_assets.contracts.artifacts import CIWorkflowResolution
 from sediment_assets.contracts.forge_facts import CIOutcome
-from sediment_assets.contracts.policy import CIPolicy
 from sediment_assets.derive.frames import COMMIT, Derived, derived, field_of_each, packed, skipped
 from sediment_assets.derive.repositories import located, named
 
@@ -42,10 +41,10 @@ def _runs(outcomes: pl.DataFrame) -> pl.DataFrame:
     return runs.filter(~pl.col("declined")).with_columns(pl.col("workflow_name").fill_null(""), reliability=reliability)
 
 
-def _votes(runs: pl.DataFrame, policy: CIPolicy) -> pl.DataFrame:
+def _votes(runs: pl.DataFrame, upstream: bool) -> pl.DataFrame:
     """Add what each run says of its commit: its `vote`, and whether that is `shaky`."""
     verdict, flake = pl.col("verdict"), pl.col("suspected_flake")
-    if not policy.by_workflow:
+    if upstream:
         return runs.with_columns(vote=verdict, shaky=flake)
     workflow = [*COMMIT, "provider", pl.coalesce(*(pl.col(name).replace("", None) for name in WORKFLOW), "run_id")]
     last = verdict.sort_by("decided_at", "run_id").drop_nulls().last()
@@ -56,14 +55,14 @@ def _votes(runs: pl.DataFrame, policy: CIPolicy) -> pl.DataFrame:
 
 
 def ci_resolutions(
-    ci_outcomes: pl.DataFrame, repository_evidence: pl.DataFrame, repositories: pl.DataFrame, ci_policy: CIPolicy
+    ci_outcomes: pl.DataFrame, repository_evidence: pl.DataFrame, repositories: pl.DataFrame, upstream: bool
 ) -> Derived:
     """One row per commit: a verdict if its runs agree. `ci_outcomes` holds the outcomes behind it."""
     runs = _runs(located(ci_outcomes, "ci_outcomes", repository_evidence))
     verdicts, outcomes = pl.col("vote").drop_nulls(), pl.col("ci_outcomes").explode()
     clear = verdicts.n_unique() == 1
     rows = (
-        _votes(runs.filter(~pl.col("conflicting")), ci_policy)
+        _votes(runs.filter(~pl.col("conflicting")), upstream)
         .sort("provider", *(pl.col(name).fill_null("") for name in WORKFLOW), "run_id", "repository_host")
         .group_by(COMMIT)
         .agg(

@@ -127,6 +127,7 @@ def pushed_commits(
     repositories: pl.DataFrame,
     commits: pl.DataFrame,
     attribution_policy: AttributionPolicy,
+    upstream: bool,
 ) -> Derived:
     """Each pushed commit, with the first push that brought it."""
     known = located(pushes, "pushes", repository_evidence).join(repositories, on="repository")
@@ -136,7 +137,7 @@ def pushed_commits(
 
     def listed(repository: str, before: str, after: str, forced: bool, seconds: int) -> list[str]:
         graph = graphs[repository]
-        if attribution_policy.whole_pushes and after in graph:
+        if not upstream and after in graph:
             # A new branch does not say where it began, so it reaches back as far as a call could match.
             oldest, seen = seconds - 60 * attribution_policy.git_notes.lookback_window_minutes, brought[repository]
             seen |= (new := graph.between(before, after) if before in graph else graph.since(oldest, after, seen))

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from sediment_assets.contracts.policy import SurvivalPolicy
 from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach
 
 _decision = pl.col("decisions").struct
@@ -36,11 +35,11 @@ def attributed_completions(
     observed_edges: pl.DataFrame,
     session_splits: pl.DataFrame,
     judged_edits: pl.DataFrame,
-    survival_policy: SurvivalPolicy | None,
+    upstream: bool,
 ) -> Derived:
     """One row per attribution or abandoned call, with the call's decisions and the commit's CI outcomes."""
     rows = attach(pl.concat([attributions, abandoned_calls], how="diagonal"), call_decisions, "inference_call_id")
-    if survival_policy and survival_policy.decisions_by_file:
+    if not upstream:
         rows = _on_own_file(rows, judged_edits)
     rows = attach(rows, ci_resolutions.select(*COMMIT, "ci_outcomes"), COMMIT)
     rows = attach(attach(rows, observed_edges, EDGE), session_splits, "session_id")

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sediment_assets.contracts.policy import TrainingPolicy
 from sediment_assets.contracts.services import History, Memo
 from sediment_assets.contracts.text import escape
 from sediment_assets.derive.frames import COMMIT, Derived, derived, first_reason, skipped
@@ -63,14 +62,14 @@ def split_sections(patch: str) -> Iterator[Section]:
             yield Section(_path(header), "\n".join(_ADDED_LINE.findall(hunks)), text)
 
 
-def patch_fault(patch: pl.Expr, policy: TrainingPolicy) -> pl.Expr:
+def patch_fault(patch: pl.Expr, upstream: bool) -> pl.Expr:
     """Why a patch cannot turn its base into its head. Bytes that are not UTF-8 were read as U+FFFD."""
     fault = first_reason(
         empty_patch=patch == "",
         binary_patch=patch.str.contains("(?m)^Binary files "),
         patch_not_utf8=patch.str.contains("\ufffd", literal=True),
     )
-    return pl.when(policy.applicable_patches).then(fault)
+    return pl.when(not upstream).then(fault)
 
 
 def first_parent_ranges(wanted: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,6 @@
 import polars as pl
 
 from sediment_assets.contracts.artifacts import CommitRef, Turn
-from sediment_assets.contracts.policy import RolloutsPolicy, TrainingPolicy
 from sediment_assets.contracts.services import Messages
 from sediment_assets.derive.decisions import attach_decisions
 from sediment_assets.derive.edits import EDIT
@@ -17,9 +16,7 @@ def likenesses(lists: pl.Series, likeness: pl.DataFrame) -> pl.Series:
     return lists.list.eval(pl.element().replace_strict(likeness["hash"], likeness["likeness"], return_dtype=pl.Int64))
 
 
-def turns(
-    inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages, rollouts_policy: RolloutsPolicy
-) -> Derived:
+def turns(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages, upstream: bool) -> Derived:
     """Each call's `new_messages` and `segment`. A call that does not continue the one before opens a segment."""
     likeness = messages.likeness()
     calls = inference_calls.select("inference_call_id", "input_messages", "output_messages").join(
@@ -41,7 +38,7 @@ def turns(
     )
     continues = follows & pl.col("reason").is_null()
     calls = calls.with_columns(known=pl.when(continues).then(known).otherwise(0), segment=(~continues).cum_sum())
-    calls = threaded(calls) if rollouts_policy.follow_threads else calls
+    calls = calls if upstream else threaded(calls)
     new_messages = pl.col("input_messages").list.slice(pl.col("known"))
     rows = calls.select("inference_call_id", "session_id", new_messages=new_messages, segment="segment")
     return derived(rows, skipped(calls, "segment_break"))
@@ -60,14 +57,13 @@ def session_commits(
     attributions: pl.DataFrame,
     edit_survivals: pl.DataFrame,
     commits: pl.DataFrame,
-    rollouts_policy: RolloutsPolicy,
-    training_policy: TrainingPolicy,
+    upstream: bool,
 ) -> Derived:
     """Each session's commits, oldest first: those noted for it, or failing that, those in which it won a file."""
     noted = noted_sessions.join(session_splits, on="session_id", how="semi").with_columns(noted=True)
-    known = EDGE if rollouts_policy.matched_commits else ["session_id"]
+    known = ["session_id"] if upstream else EDGE
     won = attributions.select(EDGE).unique().join(noted, on=known, how="anti").with_columns(noted=False)
-    copies = _copies(edit_survivals if training_policy.count_once else edit_survivals.clear())
+    copies = _copies(edit_survivals)
     timed = pl.concat([noted, won]).join(commits.select(*COMMIT, "committed_at"), on=COMMIT, how="left")
     rows = timed.join(copies, on=EDGE, how="anti").sort("session_id", pl.col("committed_at").fill_null(0), *COMMIT)
     return derived(rows, skipped(timed.join(copies, on=EDGE, how="semi"), "commit", "repeated_work"))

@@ -37,8 +37,10 @@ def session_groups(openings: pl.DataFrame, session_families: pl.DataFrame) -> De
     return Derived(sessions.with_columns(group_id=first_kin(sessions["session_id"], pairs)).sort("session_id"))
 
 
-def session_splits(inference_calls: pl.DataFrame, session_groups: pl.DataFrame, split_policy: SplitPolicy) -> Derived:
+def session_splits(
+    inference_calls: pl.DataFrame, session_groups: pl.DataFrame, split_policy: SplitPolicy, upstream: bool
+) -> Derived:
     """The `split` of each session that has a call."""
     sessions = session_groups.join(inference_calls.select("session_id", "org_id").unique(), on="session_id")
-    rows = sessions.with_columns(split_by="group_id" if split_policy.keep_related else "session_id").drop("group_id")
+    rows = sessions.with_columns(split_by="session_id" if upstream else "group_id").drop("group_id")
     return Derived(rows.with_columns(sides(rows["split_by"], split_policy)).sort("session_id"))

@@ -3,7 +3,6 @@
 import polars as pl
 
 from sediment_assets.contracts.outcomes import OutcomeRolloutRow
-from sediment_assets.contracts.policy import RewardsPolicy
 from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.derive.frames import Derived, attach, derived, field_of_each, sift
 from sediment_assets.exports.representation import row_faults
@@ -16,12 +15,12 @@ def outcome_rollouts(
     session_splits: pl.DataFrame,
     messages: Messages,
     memo: Memo,
-    rewards_policy: RewardsPolicy,
+    upstream: bool,
 ) -> Derived:
     """One row per segment of a session that has a decided pull request, with its outcome reward beside CI's."""
     rewards = session_rewards.select("session_id", "pull_requests", outcome_reward="reward")
     verdicts = rollout_commits.filter("selected").select("session_id", ci_reward="reward", ci_commit_sha="commit_sha")
-    rows = segments if rewards_policy.rollouts else segments.clear()
+    rows = segments.clear() if upstream else segments
     for sessions in (rewards, verdicts, session_splits):
         rows = attach(rows, sessions, "session_id")
     in_part = field_of_each("pull_requests", "undone_share").list.eval(pl.element().is_between(0, 1, closed="none"))

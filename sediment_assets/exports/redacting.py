@@ -29,7 +29,7 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         if (key := content_hash(text.encode(errors="surrogatepass"))) not in self._spans:
-            spans = [(*span, MARKER) for span in secrets_in(text)] if self._policy.secrets else []
+            spans = [(*span, MARKER) for span in secrets_in(text)]
             spans += [(*span, HOME_NAME) for span in home_names_in(text)] if self._policy.home_names else []
             if len(self._spans) >= REMEMBERED:
                 self._spans.clear()

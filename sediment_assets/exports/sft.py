@@ -4,7 +4,6 @@ import json
 
 import polars as pl
 
-from sediment_assets.contracts.policy import TrainingPolicy
 from sediment_assets.contracts.services import History, Memo
 from sediment_assets.contracts.sft_rows import SftRecipe
 from sediment_assets.contracts.text import unescape
@@ -104,7 +103,7 @@ def diff_sft(
     commits: pl.DataFrame,
     history: History,
     memo: Memo,
-    training_policy: TrainingPolicy,
+    upstream: bool,
     *,
     recipe: SftRecipe,
 ) -> Derived:
@@ -123,8 +122,8 @@ def diff_sft(
         empty_patch=pl.col("changes") == 0,
         file_diff_unavailable=pl.col("found").fill_null(0) < pl.col("paths").list.len(),
     )
-    rows, faulty = sift(rows, "patch", patch_fault(pl.col("patch"), training_policy))
-    rows, repeats = _once(rows, commits) if training_policy.count_once else Derived(rows)
+    rows, faulty = sift(rows, "patch", patch_fault(pl.col("patch"), upstream))
+    rows, repeats = Derived(rows) if upstream else _once(rows, commits)
     answers = [[json.dumps({"role": "assistant", "content": unescape(patch)})] for patch in rows["patch"]]
     rows = rows.with_columns(completion=pl.Series(answers, dtype=pl.List(pl.String))).drop("patch", "paths")
     return derived(

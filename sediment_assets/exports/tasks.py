@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from sediment_assets.contracts.policy import TrainingPolicy
 from sediment_assets.contracts.rlvr_rows import SedimentTaskRow
 from sediment_assets.contracts.services import History, Memo, Messages
 from sediment_assets.contracts.text import escape
@@ -58,7 +57,7 @@ def tasks(
     messages: Messages,
     history: History,
     memo: Memo,
-    training_policy: TrainingPolicy,
+    upstream: bool,
     *,
     passing_only: bool,
 ) -> Derived:
@@ -80,7 +79,7 @@ def tasks(
         root_commit_no_base=pl.col("base").is_null(),
     )
     patched = attach(spans, range_patches(spans, history, memo), RANGE)
-    fault = patch_fault(pl.col("patch"), training_policy)
+    fault = patch_fault(pl.col("patch"), upstream)
     rows, unreadable = sift(patched, "session", fault, reference_patch_unavailable=pl.col("patch").is_null())
     rows = with_verification(rows, verifiers).with_columns(
         instance_id=pl.concat_str("org_id", "session_id", pl.col("first").str.head(7), separator="-"),

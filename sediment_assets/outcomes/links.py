@@ -97,10 +97,11 @@ def session_links(
     session_splits: pl.DataFrame,
     session_summaries: pl.DataFrame,
     rewards_policy: RewardsPolicy,
+    upstream: bool,
 ) -> Derived:
     """Each session and pull request, with their strongest `link`. A guess counts only where nothing is known."""
     edges = [frame.select(*EDGE, link=pl.lit("commit")) for frame in (noted_sessions, observed_edges)]
-    if rewards_policy.matched_links:
+    if not upstream:
         edges.append(_matched(edit_survivals, attributions, commit_log, reverts))
     held = landings.select(*PULL, commit_sha=pl.concat_list("commit_shas", "earlier_shas")).explode("commit_sha")
     known = pl.concat(frame["session_id"] for frame in (session_splits, session_summaries, noted_sessions))

@@ -10,6 +10,7 @@ import polars as pl
 
 from sediment_assets.contracts.builds import Snapshot
 from sediment_assets.contracts.facts import FACTS
+from sediment_assets.contracts.policy import Section
 from sediment_assets.contracts.text import content_hash, fingerprint
 from sediment_assets.derive.frames import as_parquet
 from sediment_assets.derive.joining import as_frame
@@ -100,7 +101,9 @@ class Build:
             states = {key: state.model_dump(exclude={"error"}) for key, state in self.snapshot.mirrors.items()}
             return states, self.snapshot.aliases
         value = self.value(name)
-        return value.rows() if isinstance(value, pl.DataFrame) else value and value.model_dump()
+        if isinstance(value, pl.DataFrame):
+            return value.rows()
+        return value.model_dump() if isinstance(value, Section) else value
 
     def reading(self, name: str) -> str:
         """A name for that value."""

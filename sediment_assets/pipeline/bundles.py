@@ -16,7 +16,7 @@ from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.text import canonical
 from sediment_assets.exports.bundle.cohort import cohort
 from sediment_assets.exports.bundle.encoding import CanonicalOnce, Checksum, data_line, manifest_document
-from sediment_assets.exports.bundle.formats import MANIFEST, OWN, SEED, has_own_keys
+from sediment_assets.exports.bundle.formats import MANIFEST, OWN, SEED
 from sediment_assets.exports.bundle.linking import link
 from sediment_assets.exports.bundle.manifest import manifest_of, read_manifest
 from sediment_assets.exports.bundle.reading import MAX_LINE_BYTES, Reader, whole
@@ -76,7 +76,7 @@ def _write_behind(stream: IO[bytes], checksum: Checksum, lines: Iterator[bytes])
 
 def write_bundle(build: Build, destination: str, scope: Scope | None = None) -> BundleManifest:
     """Write a cohort, or everyone's rows, to a new folder or S3 prefix."""
-    form, scope, files = OWN if has_own_keys(build.snapshot.policy) else SEED, scope or Scope(), {}
+    form, scope, files = SEED if build.snapshot.policy.upstream else OWN, scope or Scope(), {}
     messages = for_export(build.messages, build.snapshot.policy.redaction)
     with _publishing(destination) as target:
         tables, excluded = cohort(build, form, scope)

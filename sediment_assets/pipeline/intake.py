@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from sediment_assets.contracts.codec import Row
+from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.text import unescape
 from sediment_assets.ingest.admission import Admission, reject_row
 from sediment_assets.pipeline.batches import Arrival, Batch, Written
@@ -65,6 +66,8 @@ class Intake:
         )
 
     def _admit(self, file: str, record: Record, admission: Admission) -> None:
+        if self.store.holds_demo and record.table != "quarantine_records":
+            raise InputError(f"{self.store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
         record = record._replace(fields={"org_id": self._org_id or DEFAULT_ORG_ID} | record.fields)
         row = admission.admit(record, self._batch.shared)
         if isinstance(row, Unreadable):

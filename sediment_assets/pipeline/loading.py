@@ -105,7 +105,7 @@ def load(
         raise InputError(f"{objects.root} is not a lakehouse; give `lakehouse`, or set SEDIMENT_LAKEHOUSE")
     if split not in (None, "train", "eval"):
         raise InputError(f"a split is train or eval, not {split!r}")
-    store = Store(settings)
+    store = Store(settings, read_only=True)
     newest = None if build else latest_build(store, policy_digest=active_policy(store).digest)
     if (found := find_build(store, build or (newest.build_id if newest else ""))) is None:
         raise InputError(f"no build {build or 'of the active policy'} is in {objects.root}; run `sediment build`")

@@ -3,7 +3,7 @@
 from sediment_assets.contracts.builds import DIGEST_DIGITS, Generation, Snapshot
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.policy import Policy
-from sediment_assets.pipeline.policies import SHIPPED, shipped_policy, stored_policies
+from sediment_assets.pipeline.policies import stored_policies
 from sediment_assets.pipeline.snapshots import code_version, load_snapshot, save_snapshot, take_snapshot
 from sediment_assets.pipeline.store import Store
 
@@ -11,8 +11,9 @@ RUNS = "runs"
 
 
 def known_policies(store: Store) -> dict[str, Policy]:
-    shipped = map(shipped_policy, SHIPPED)
-    return {policy.digest[:DIGEST_DIGITS]: policy for policy in shipped} | stored_policies(store)
+    """Those that a run can build. Sediment 0.6.1's, which redacts less, is among them only once it has been named."""
+    policies = (Policy.shipped(), *stored_policies(store).values())
+    return {policy.digest[:DIGEST_DIGITS]: policy for policy in policies if not policy.outdated}
 
 
 def buildable_generations(store: Store, revision: int) -> list[str]:

@@ -18,13 +18,11 @@ from sediment_assets.contracts.verifiers import parse_verifiers
 from sediment_assets.derive.joining import find_aliases
 from sediment_assets.derive.repositories import CLONE, MENTIONING, mentions_in, mirror_sources, resolve
 from sediment_assets.pipeline.policies import remember
-from sediment_assets.pipeline.store import DEFAULT_ORG_ID, Facts, Store
+from sediment_assets.pipeline.store import DEFAULT_ORG_ID, LOCAL_REMOTES, Facts, Store
 from sediment_assets.pipeline.threads import side_by_side
 from sediment_resources.errors import ResourceError
 
 MIRRORS = "mirrors.json"
-LOCAL_REMOTES = "local-remotes.json"
-"""Folders that the operator has put in the place of clone URLs."""
 NEVER_FETCHED = MirrorState(refs=None, default_branch=None)
 LOST_MIRROR = "commits that its source no longer has give no rows until the folder is restored from a backup"
 log = logging.getLogger("sediment")
@@ -91,7 +89,7 @@ def take_snapshot(store: Store, policy: Policy, *, refresh: bool) -> Snapshot:
         policy=policy,
         fact_versions=facts.versions,
         mirrors=mirrors,
-        aliases=_aliases(facts, mirrors) if policy.repositories.join_clones else {},
+        aliases={} if policy.upstream else _aliases(facts, mirrors),
         verifiers=verifiers,
         code=code_version(),
     )

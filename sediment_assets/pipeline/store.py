@@ -10,26 +10,37 @@ from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.facts import FACTS, LOGGED, STORED, stored_schema
 from sediment_assets.contracts.scalars import OrgId
 from sediment_assets.ingest.twins import FROM_GATEWAY, FROM_TRANSCRIPT, TWINS, as_one_call, as_one_decision, twin_calls
+from sediment_assets.pipeline.migrations import migrate
 from sediment_resources.delta import Table
 from sediment_resources.lakehouse import Lakehouse
 from sediment_resources.settings import Settings
 
-DEFAULT_ORG_ID = "local"
+DEFAULT_ORG_ID, DEMO_ORG_ID = "local", "demo"
+LOCAL_REMOTES = "local-remotes.json"
+"""The folders that stand in for the demo's clone URLs."""
 
 
 class Store(Lakehouse):
-    def __init__(self, settings: Settings | None = None) -> None:
-        super().__init__(settings or Settings())
+    def __init__(self, settings: Settings | None = None, *, read_only: bool = False) -> None:
+        """With `read_only`, nothing is written, and an earlier format is read as it is."""
+        super().__init__(settings or Settings(), read_only=read_only)
+        if not read_only:
+            migrate(self)
         if self.settings.org_id:
             try:
                 wanted = TypeAdapter(OrgId).validate_python(self.settings.org_id)
             except ValidationError as error:
                 raise InputError(f"SEDIMENT_ORG_ID {describe(error)}") from None
-            if (served := self.claim(wanted)) != wanted:
+            if (served := self.org_id if read_only else self.claim(wanted)) not in (wanted, None):
                 raise InputError(
                     f"{self.objects.root} serves the organisation {served}, not {wanted}; "
                     "change SEDIMENT_ORG_ID or SEDIMENT_LAKEHOUSE"
                 )
+
+    @cached_property
+    def holds_demo(self) -> bool:
+        """Then it takes no facts but the demo's own."""
+        return self.org_id == DEMO_ORG_ID and self.objects.get_json(LOCAL_REMOTES) is not None
 
     def table(self, name: str) -> Table:
         return Table(self.objects, f"facts/{name}", stored_schema(name), append_only=True)

@@ -79,7 +79,7 @@ def nights(org: Organisation, days: list[Path], policy: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("profile", choices=PROFILES, nargs="?", default="month")
-    parser.add_argument("--policy", default="default")
+    parser.add_argument("--policy", default="thorough")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)  # away from any .env file

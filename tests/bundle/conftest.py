@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
+from sediment_assets.contracts.policy import Policy
 from sediment_assets.contracts.text import canonical
-from sediment_assets.demo.story import ORG_ID, plant
+from sediment_assets.demo.story import plant
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.bundles import write_bundle
-from sediment_assets.pipeline.policies import shipped_policy
 from sediment_assets.pipeline.snapshots import take_snapshot
 from sediment_assets.pipeline.store import Store
 from sediment_resources.settings import Settings
@@ -17,10 +17,10 @@ from sediment_resources.settings import Settings
 @pytest.fixture(scope="session")
 def demo_builds(tmp_path_factory):
     """The demo's organisation, under each shipped policy."""
-    store = Store(Settings(lakehouse=str(tmp_path_factory.mktemp("demo")), org_id=ORG_ID, mirror_path=None))
+    store = Store(Settings(lakehouse=str(tmp_path_factory.mktemp("demo")), org_id="demo", mirror_path=None))
     plant(store)
-    policies = ("default", "thorough")
-    return {name: Build(store, take_snapshot(store, shipped_policy(name), refresh=True)) for name in policies}
+    policies = ("sediment-0.6.1", "thorough")
+    return {name: Build(store, take_snapshot(store, Policy.shipped(name), refresh=True)) for name in policies}
 
 
 @pytest.fixture(scope="session")
@@ -66,4 +66,4 @@ def contents():
 
 @pytest.fixture
 def copy_of(demo_bundles, tmp_path):
-    return lambda policy="default": Contents(shutil.copytree(demo_bundles / policy, tmp_path / "bundle"))
+    return lambda policy="sediment-0.6.1": Contents(shutil.copytree(demo_bundles / policy, tmp_path / "bundle"))

@@ -22,7 +22,7 @@ def stored(store):
     return {key: store.objects.get(key) for key in store.objects.keys("")}
 
 
-@pytest.mark.parametrize("policy", ["default", "thorough"])
+@pytest.mark.parametrize("policy", ["sediment-0.6.1", "thorough"])
 def test_every_export_from_a_bundle_equals_the_direct_one(policy, demo_builds, demo_bundles):
     direct = demo_builds[policy]
     expected, before = {table: exported(direct, table) for table in EXPORTED}, stored(direct.store)
@@ -51,7 +51,7 @@ def test_a_cohort_of_our_version_holds_the_edits_of_its_calls(demo_builds):
 
 def test_exports_work_in_an_empty_lakehouse_of_another_organisation(demo_builds, demo_bundles, sediment, monkeypatch):
     monkeypatch.setenv("SEDIMENT_ORG_ID", "other")
-    direct, bundle = demo_builds["default"], demo_bundles / "default"
+    direct, bundle = demo_builds["sediment-0.6.1"], demo_bundles / "sediment-0.6.1"
     opened = open_bundle(Store(), bundle)
     for table in ("sft_curated", "dpo_outcome", "nemo_gym_rollouts"):
         assert exported(opened, table) == exported(direct, table)
@@ -65,7 +65,7 @@ def test_exports_work_in_an_empty_lakehouse_of_another_organisation(demo_builds,
 
 
 def test_order_spacing_offsets_and_exact_repeats_do_not_matter(demo_builds, copy_of):
-    direct, bundle = demo_builds["default"], copy_of()
+    direct, bundle = demo_builds["sediment-0.6.1"], copy_of()
     for records in bundle.values():
         records.reverse()
     for table in ("attributed_completions", "rollouts"):

@@ -71,7 +71,7 @@ def test_the_rows_of_every_table_are_valid(demo_builds, lake, org):
     }
 
 
-@pytest.mark.parametrize("policy", ["default", "thorough"])
+@pytest.mark.parametrize("policy", ["sediment-0.6.1", "thorough"])
 def test_a_bundle_is_valid(policy, copy_of):
     bundle = copy_of(policy)
     form = FORMATS[bundle.manifest["bundle_schema_version"]]
@@ -83,7 +83,7 @@ def test_a_bundle_is_valid(policy, copy_of):
             validator(table.shape.__name__).validate(record)
 
 
-@pytest.mark.parametrize("policy", ["default", "thorough"])
+@pytest.mark.parametrize("policy", ["sediment-0.6.1", "thorough"])
 def test_every_report_is_valid_and_has_tables(policy, demo_builds):
     build = demo_builds[policy]
     price = {"model_provider": "anthropic", "model": "model-a", "currency": "EUR", "effective_from": None}
@@ -99,7 +99,7 @@ def test_every_report_is_valid_and_has_tables(policy, demo_builds):
 
 
 def test_a_written_row_has_every_key_and_no_other(demo_builds, lake):
-    [row, *_], schema = lake.shown("rlvr_tasks", demo_builds["default"]), validator("SedimentTaskRow")
+    [row, *_], schema = lake.shown("rlvr_tasks", demo_builds["sediment-0.6.1"]), validator("SedimentTaskRow")
     assert "verification" not in row
     assert schema.is_valid(row)
     assert not schema.is_valid(row | {"verification": None})

@@ -20,7 +20,7 @@ def files(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def test_an_empty_organisation_gives_the_manifest_of_sediment(lake):
+def test_an_empty_organisation_gives_the_manifest_of_sediment(upstream, lake):
     lake.store.claim("empty")
     write_bundle(lake.build(), "out")
     written = files("out")
@@ -55,7 +55,7 @@ def test_spelling_in_pieces_equals_spelling_whole(value):
     assert CanonicalOnce().respell(json.dumps(value)) == canonical(value)
 
 
-def test_counters_are_those_of_sediment(org, lake):
+def test_counters_are_those_of_sediment(upstream, org, lake):
     shop = org.repository("shop")
     org.wait(days=30)
     identified = org.repository("stock", "7")
@@ -77,7 +77,7 @@ def test_counters_are_those_of_sediment(org, lake):
     assert manifest.mirror_revisions["acme/shop"] == {"refs/heads/main": shop.head}
 
 
-def test_what_sediment_lacks_stays_out_of_its_manifest(org, lake, demo_bundles, contents):
+def test_what_sediment_lacks_stays_out_of_its_manifest(upstream, org, lake, demo_bundles, contents):
     shop = org.repository("shop")
     shop.commit({"a.py": "a = 1\n"})
     lake.build()
@@ -91,8 +91,10 @@ def test_what_sediment_lacks_stays_out_of_its_manifest(org, lake, demo_bundles, 
     manifest = write_bundle(build, "out")
     assert manifest.mirror_revisions == {"acme/shop": {"refs/heads/main": shop.head}}
     assert not any("fetch_failed" in key for key in manifest.skipped)
-    mirrors = {name: contents(demo_bundles / name).manifest["mirror_revisions"] for name in ("default", "thorough")}
-    assert [json.loads(key)[1] for key in mirrors["thorough"].keys() - mirrors["default"].keys()] == ["clone"]
+    mirrors = {
+        name: contents(demo_bundles / name).manifest["mirror_revisions"] for name in ("sediment-0.6.1", "thorough")
+    }
+    assert [json.loads(key)[1] for key in mirrors["thorough"].keys() - mirrors["sediment-0.6.1"].keys()] == ["clone"]
 
 
 @pytest.fixture
@@ -178,7 +180,7 @@ def test_the_destination_must_be_new_and_its_parent_there(sediment):
 
 
 def test_a_bundle_appears_whole_and_private_or_not_at_all(demo_builds, tmp_path, monkeypatch):
-    write_bundle(demo_builds["default"], "whole")
+    write_bundle(demo_builds["sediment-0.6.1"], "whole")
     modes = {stat.S_IMODE(path.stat().st_mode) for path in Path("whole").iterdir()}
     assert (stat.S_IMODE(Path("whole").stat().st_mode), modes) == (0o700, {0o600})
 
@@ -188,5 +190,5 @@ def test_a_bundle_appears_whole_and_private_or_not_at_all(demo_builds, tmp_path,
 
     monkeypatch.setattr(bundles, "manifest_of", disk_full)
     with pytest.raises(OSError, match="no space"):
-        write_bundle(demo_builds["default"], "cut")
+        write_bundle(demo_builds["sediment-0.6.1"], "cut")
     assert [path.name for path in tmp_path.iterdir()] == ["whole"]

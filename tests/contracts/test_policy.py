@@ -1,15 +1,18 @@
+import hashlib
+
 import pytest
 
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.policy import Policy
-from sediment_assets.contracts.toml import parse_toml
+from sediment_assets.contracts.text import canonical
 from sediment_assets.contracts.verifiers import parse_verifiers
+from sediment_assets.pipeline.policies import read_policy
 
 DEFAULT = "dd6ddc485bcd1dfcdc4e70edea79f71fc5413c984642b1188d3d9087b33fd2d0"
 
 
 def policy(text):
-    return parse_toml(Policy, f"schema_version = 1\n{text}".encode(), "p.toml")
+    return read_policy(f"schema_version = 1\n{text}".encode(), "p.toml")
 
 
 @pytest.mark.parametrize(
@@ -22,11 +25,27 @@ def policy(text):
     ],
 )
 def test_digests_are_those_of_sediment(text, digest):
-    assert policy(text).digest.startswith(digest)
+    assert policy(f'extends = "sediment-0.6.1"\n{text}').digest.startswith(digest)
 
 
 def test_a_file_saved_on_windows_is_the_same_policy():
-    assert parse_toml(Policy, b"\xef\xbb\xbfschema_version = 1\r\n\r\n", "p.toml").digest == DEFAULT
+    assert read_policy(b"\xef\xbb\xbfschema_version = 1\r\n\r\n", "p.toml") == Policy.shipped("thorough")
+
+
+def test_a_file_changes_keys_of_thorough():
+    own = policy("split.eval_fraction = 0.2")
+    assert not own.upstream and own.redaction and own.survival
+    assert own.model_dump() == Policy.shipped().model_dump() | {"split": {"eval_fraction": 0.2}}
+    assert Policy.model_validate(own.model_dump()) == own
+
+
+def test_a_stored_document_keeps_its_digest_and_its_values_carry_over():
+    document = Policy.shipped("sediment-0.6.1").model_dump()
+    document["split"] = {"eval_fraction": 0.2, "keep_related": True}
+    document |= {"ci": {"by_workflow": True}, "rewards": {"reverted": -2.0, "rollouts": True}}
+    stored = Policy.model_validate(document)
+    assert stored.outdated and stored.digest == hashlib.sha256(canonical(document).encode()).hexdigest()
+    assert stored.as_thorough() == policy("split.eval_fraction = 0.2\nrewards.reverted = -2.0")
 
 
 @pytest.mark.parametrize(
@@ -37,6 +56,10 @@ def test_a_file_saved_on_windows_is_the_same_policy():
         ("split.eval_fraction = nan", "split.eval_fraction"),
         ("split.eval_fraction = false", "split.eval_fraction"),
         ("attribution.max_commits_per_push = 20.0", "max_commits_per_push"),
+        ("ci.by_workflow = false", "ci"),
+        ("redaction.secrets = false", "redaction.secrets"),
+        ('extends = "default"', "extends.*'thorough' or 'sediment-0.6.1'"),
+        ('extends = "sediment-0.6.1"\nrewards.reverted = 0.0', "rewards is not a key of sediment-0.6.1"),
         ("split = [", "not valid TOML"),
     ],
 )

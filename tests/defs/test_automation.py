@@ -8,15 +8,16 @@ import dagster as dg
 import pytest
 from dagster._core.definitions.partitions.context import partition_loading_context
 
+from sediment_assets.contracts.policy import Policy
 from sediment_assets.defs import automation
 from sediment_assets.defs.location import definitions
 from sediment_assets.pipeline import publish
 from sediment_assets.pipeline.bundles import open_bundle
-from sediment_assets.pipeline.policies import activate, shipped_policy
+from sediment_assets.pipeline.policies import activate
 from sediment_assets.pipeline.store import Store
 from sediment_resources.settings import Settings
 
-DEFAULT, THOROUGH = (shipped_policy(name).digest[:12] for name in ("default", "thorough"))
+DEFAULT, OTHER = (Policy.shipped(name).digest[:12] for name in ("thorough", "sediment-0.6.1"))
 
 
 @pytest.fixture
@@ -94,9 +95,9 @@ def test_new_facts_a_quarantine_a_release_and_a_policy_each_ask_for_a_build(org,
         assert [held["build_id"] for held in said.step_output_data.metadata["held_by"].value["builds"]] == [first]
         assert lake.store.facts().counts()["pushes"] == visible
         assert wanted(tick("active_generation")) == [f"q{revision}-{DEFAULT}"]
-    assert f"q2-{THOROUGH}" in instance.get_dynamic_partitions("generation")
-    activate(lake.store, shipped_policy("thorough"))
-    assert wanted(tick("active_generation")) == [f"q2-{THOROUGH}"]
+    assert f"q2-{OTHER}" in instance.get_dynamic_partitions("generation")
+    activate(lake.store, Policy.shipped("sediment-0.6.1"))
+    assert wanted(tick("active_generation")) == [f"q2-{OTHER}"]
 
 
 def test_a_run_that_died_before_it_filled_current_is_repeated(org, lake, tick, monkeypatch):
@@ -110,7 +111,7 @@ def test_a_policy_that_is_added_gets_a_partition(lake, tick, sediment, instance,
     (file := tmp_path / "half.toml").write_text("schema_version = 1\nsplit.eval_fraction = 0.5\n")
     generation = sediment("policy", "add", file).out.strip()
     tick("active_generation")
-    assert set(instance.get_dynamic_partitions("generation")) - {f"q0-{DEFAULT}", f"q0-{THOROUGH}"} == {generation}
+    assert set(instance.get_dynamic_partitions("generation")) - {f"q0-{DEFAULT}", f"q0-{OTHER}"} == {generation}
 
 
 @pytest.mark.parametrize("status", ["STARTED", "FAILURE"])
@@ -154,7 +155,7 @@ def test_the_nightly_run_publishes_a_bundle_and_keeps_the_newest(org, lake, laun
         "materialise `builds` first"
         in launch("nightly", generation, ["bundle"]).failure_data_for_node("bundle").error.message
     )
-    others = [f"00000001-q0-{THOROUGH}", "notes"]
+    others = [f"00000001-q0-{OTHER}", "notes"]
     for name in [*others, f".00000000-{generation}.draft"]:
         (shelf / name).mkdir(parents=True)
         (shelf / name / "manifest.json").touch()

@@ -12,7 +12,7 @@ def winners(build):
 
 
 @pytest.mark.parametrize("repository_id", [None, "1"], ids=["legacy", "identified"])
-def test_who_wins_each_file(repository_id, org, lake):
+def test_who_wins_each_file(upstream, repository_id, org, lake):
     api = org.repository("api", repository_id)
     files = {"noted": "a b c", "edge": "d e", "early": "f g", "late": "h i", "tie": "j k", "weak": "l m n"}
     api.commit({f"{name}.py": text for name, text in files.items()})

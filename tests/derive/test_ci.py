@@ -10,7 +10,7 @@ CASES = {
 }
 
 
-def test_verdicts(org, lake):
+def test_verdicts(upstream, org, lake):
     api = org.repository("api")
     for place, (attempts, _) in enumerate(CASES.values()):
         for run, attempt, result in attempts:

@@ -6,7 +6,7 @@ import pytest
 from sediment_assets.derive.links import note_sessions
 
 
-def test_sections_of_real_commits(org, lake):
+def test_sections_of_real_commits(upstream, org, lake):
     api = org.repository("api")
     api.commit({"old.py": "one\ntwo\nthree\nfour\n"})
     api.push()

@@ -32,7 +32,7 @@ def test_segments(org, lake):
         assert len(rollout["segments"][-1][-1]["new_messages"]) == len(request) - (not reason)
 
 
-def test_noted_commits_replace_matched_ones_and_come_oldest_first(org, lake):
+def test_noted_commits_replace_matched_ones_and_come_oldest_first(upstream, org, lake):
     api, shas = org.repository("api"), []
     org.call("noted", [GO], wrote("t1", "a.py", "one two three four five six"))
     org.call("matched", [GO], wrote("t2", "b.py", "red green blue cyan pink grey"))

@@ -2,7 +2,7 @@ from sediment_assets.demo.organisation import said
 from sediment_assets.derive.frames import tally
 
 
-def test_a_bucket_gives_its_first_three_pairs(org, lake):
+def test_a_bucket_gives_its_first_three_pairs(upstream, org, lake):
     api, go = org.repository("api"), [said("user", "go")]
     other = [said("user", "go") | {"finish_reason": "stop"}]
     calls = [
@@ -29,7 +29,7 @@ def test_a_bucket_gives_its_first_three_pairs(org, lake):
     assert tally(build.skips("dpo_human")) == {"bucket_capped": 1, "identical_responses": 1, "no_label_source": 1}
 
 
-def test_outcome_pairs_follow_clean_ci_verdicts_alone(org, lake):
+def test_outcome_pairs_follow_clean_ci_verdicts_alone(upstream, org, lake):
     api = org.repository("api")
     for name, results in {"green": ["passed"], "red": ["failed"], "flaky": ["failed", "passed"]}.items():
         org.decide(org.call(name, [said("user", "go")], said("assistant", name), inference_call_id=name), name == "red")

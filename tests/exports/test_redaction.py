@@ -91,9 +91,8 @@ def test_json_keeps_its_structure(values):
     assert [type(value) is str or value for value in redacted] == [type(value) is str or value for value in values]
 
 
-def test_each_kind_can_be_turned_off():
+def test_home_names_can_be_kept():
     text = f"{TOKEN} /home/ada"
-    assert Redactor(None, RedactionPolicy(secrets=False))(text) == f"{TOKEN} /home/user"
     assert Redactor(None, RedactionPolicy(home_names=False))(text) == f"{MARKER} /home/ada"
 
 
@@ -108,7 +107,7 @@ def test_no_table_or_bundle_holds_them_and_attribution_still_sees_them(org, lake
         api.commit({f"{name}.py": text})
         api.push(name)
         api.ci(result, reason=f"{TOKEN} expired")
-    assert TOKEN in json.dumps(lake.shown("sft_curated", lake.build("default")))
+    assert TOKEN in json.dumps(lake.shown("sft_curated", lake.build("sediment-0.6.1")))
     build = lake.publish("thorough")
     assert build.rows("edit_survivals")["surviving_share"].to_list() == [1]
     write_bundle(build, str(tmp_path / "bundle"))

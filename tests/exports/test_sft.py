@@ -31,7 +31,7 @@ EVIDENCE = {
 }
 
 
-def test_evidence(org, lake):
+def test_evidence(upstream, org, lake):
     api = org.repository("api", "1")
     for number, (name, (decisions, attempts, *_)) in enumerate(EVIDENCE.items()):
         call = org.call(name, [said("user", "go")], said("assistant", f"code{number}"), inference_call_id=name)

@@ -69,4 +69,4 @@ def test_exported_runs_reach_the_clone(shop, lake, sediment, tmp_path):
     assert (build.rows("repositories").height, build.rows("sft_verified").height) == (1, 1)
     write_bundle(build, str(tmp_path / "bundle"))
     assert open_bundle(lake.store, tmp_path / "bundle").rows("sft_verified").height == 1
-    assert shop.imported(policy="default").rows("repositories").height == 2
+    assert shop.imported(policy="sediment-0.6.1").rows("repositories").height == 2

@@ -61,7 +61,7 @@ def test_work_is_abandoned_once_its_grace_has_run_out(org, lake, edit, work, cod
     for source in (build, open_bundle(lake.store, tmp_path / "bundle")):
         assert source.skips("sft_curated").filter(reason="abandoned")["session_id"].to_list() == ["dropped", "overdue"]
 
-    plain = lake.build("default")
+    plain = lake.build("sediment-0.6.1")
     assert {row.status for row in abandonment(plain).accepted_session_outcomes} == {
         "committed",
         "attribution_unavailable",

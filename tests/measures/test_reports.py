@@ -12,7 +12,7 @@ from sediment_assets.reports.proportions import proportion, with_tests
 REPORTS = ["lifecycle", "merge-retention", "abandonment", "recovery-yield", "model", "dataset-diagnostics"]
 
 
-def test_the_lifecycle_counts_each_accepted_call_as_far_as_it_got(org, lake, edit, work):
+def test_the_lifecycle_counts_each_accepted_call_as_far_as_it_got(upstream, org, lake, edit, work):
     api = org.repository("api", "1")
     edit("uncommitted", model=None)
     work(api, "unmerged")
@@ -119,7 +119,7 @@ def test_the_statistics_agree_with_sums_by_hand():
     assert [test.significant for test in (apart, empty, alike)] == [True, None, False]
 
 
-def test_diagnostics_find_leaks_and_near_duplicates(org, lake):
+def test_diagnostics_find_leaks_and_near_duplicates(upstream, org, lake):
     api = org.repository("api")
     task = "please add a test for the parser of dates and times"
     for session, words in {"s1": task, "s7": task, "s2": f"{task} now", "s3": "something else"}.items():
@@ -144,7 +144,10 @@ def test_reports_follow_the_policy_and_the_time_of_the_facts(org, lake, sediment
     edit("waiting")
     lake.publish()
     lake.publish("thorough")
-    found = [sediment("report", "abandonment", "--json", "--policy", policy).json for policy in ("default", "thorough")]
+    found = [
+        sediment("report", "abandonment", "--json", "--policy", policy).json
+        for policy in ("sediment-0.6.1", "thorough")
+    ]
     assert found[0] != found[1]
     assert found[1]["abandoned_sessions"] == []
     assert lake.build("thorough").rows("session_outcomes").filter(session_id="waiting")["status"].item() == "in_flight"

@@ -75,7 +75,7 @@ class Shop(Repository):
         (file := self.folder / name).write_text(text)
         ingest(self.lake.store, [str(file)])
 
-    def build(self, policy="default", transcript=None, clone=True):
+    def build(self, policy=None, transcript=None, clone=True):
         if transcript:
             (self.folder / "session.jsonl").write_bytes(transcript.encode())
         if clone:

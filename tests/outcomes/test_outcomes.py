@@ -57,7 +57,7 @@ def test_the_default_values_leave_the_digest_alone(shop, lake):
         return find_policy(lake.store, shop.policy(f"[rewards]\n{text}")).digest
 
     defaults = "merged_clean = 1\nmerged_with_changes = 0.7\nclosed_unmerged = 0.0\nreverted = -1.0"
-    assert digest(defaults) == Policy(schema_version=1).digest != digest("reverted = -2")
+    assert digest(defaults) == Policy.shipped().digest != digest("reverted = -2")
     with pytest.raises(InputError, match="reverted"):
         digest("reverted = nan")
 

@@ -79,8 +79,6 @@ def test_reverted_work_leaves_sft_shipped_and_returns_with_it(shop):
     assert shop.built.rows("sft_shipped")["commit_sha"].to_list() == [kept]
     assert tally(shop.built.skips("sft_shipped")) == {"partly_reverted": 2, "reverted": 1}
     assert tally(shop.built.skips("outcome_rollouts")) == {"partly_reverted": 1}
-    unaware = shop.policy("[survival]")
-    assert (shop.rewards(policy=unaware), shop.built.rows("sft_shipped").height) == ({}, 4)
     shop.revert(revert)
     assert shop.build("thorough").rows("sft_shipped")["commit_sha"].to_list() == [kept, undone]
 
@@ -107,7 +105,7 @@ def test_observed_commits_reward_rollouts_and_the_command_sums_them(org, lake, s
     assert found == [("kept", 1, 1, 1), ("undone", -1, 1, 1)]
     assert {pull["link"] for row in rows for pull in row["pull_requests"]} == {"commit"}
     assert tally(build.skips("outcome_rollouts")) == {"no_pull_request": 1, "pull_request_open": 1}
-    assert lake.build("default").rows("outcome_rollouts").is_empty()
+    assert lake.build("sediment-0.6.1").rows("outcome_rollouts").is_empty()
 
     shown = sediment("rewards", "--policy", "thorough", "--json").json
     assert (shown["sessions"], shown["mean_reward"], shown["with_unknown_reviews"]) == (3, 0, 2)

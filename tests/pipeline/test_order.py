@@ -8,9 +8,9 @@ from sediment_assets.demo.story import tell
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.policies import find_policy
 from sediment_assets.pipeline.reading import ingest
-from sediment_assets.pipeline.snapshots import LOCAL_REMOTES, take_snapshot
+from sediment_assets.pipeline.snapshots import take_snapshot
 from sediment_assets.pipeline.steps import TABLES
-from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.store import LOCAL_REMOTES, Store
 from sediment_assets.pipeline.views import table_lines
 from sediment_resources.settings import Settings
 

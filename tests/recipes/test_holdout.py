@@ -34,7 +34,7 @@ def test_relatives_follow_the_earliest_of_them(org, lake):
     org.call(stranger, [said("user", "Make up a title.")], said("assistant", "Tax"))
     work(stranger, "<command-name>/clear</command-name>", "Add tax.")
 
-    apart, together = lake.build("default"), lake.build("thorough")
+    apart, together = lake.build("sediment-0.6.1"), lake.build("thorough")
     assert {*apart.rows("kto").filter(split="eval")["session_id"]} == {HELD}
     leaks = run_checks(apart)["no_leak_into_eval"]
     assert f"kto shares a prompt with train rows in 2 of its eval rows, as in one of the session {HELD}" in leaks

@@ -12,7 +12,7 @@ def test_a_pair_holds_the_two_edits_alone_and_discloses_the_feedback(desk, refus
     desk.session.user("[Request interrupted by user for tool use]")
     desk.session.user("Call it length.")
     desk.session.edit("b.py", "", "length = 1")
-    (pair, other), skips = made("dpo_retry", desk.imported(policy="default"))
+    (pair, other), skips = made("dpo_retry", desk.imported(policy="sediment-0.6.1"))
     assert pair["prompt"] == [{"role": "user", "content": "Please do the work."}]
     for side, tool in {"rejected": first, "chosen": second}.items():
         function = {"name": "Edit", "arguments": tool["input"]}
@@ -46,7 +46,7 @@ def test_refusals_that_show_no_preference_give_no_pair(desk, refuse, made):
     assert skips.items() >= overturned.items()
 
 
-@pytest.mark.parametrize(("policy", "shipped"), [("default", []), ("thorough", [(True, "shipped")])])
+@pytest.mark.parametrize(("policy", "shipped"), [("sediment-0.6.1", []), ("thorough", [(True, "shipped")])])
 def test_an_accept_counts_if_a_person_chose_it_or_it_shipped(policy, shipped, desk, refuse, made):
     desk.write("a.py", "price")
     desk.session.edit("b.py", "", desk.code("lost"))

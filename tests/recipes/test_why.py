@@ -38,7 +38,7 @@ def test_the_demo_is_explained(lake, sediment):
     lake.ingest = lambda: None
     build = lake.publish()
     check_every_call(build)
-    check_every_call(lake.build("default"))
+    check_every_call(lake.build("sediment-0.6.1"))
 
     call = build.rows("sft_verified").filter(session_id="cart-total").row(0, named=True)
     told = sediment("why", call[CALL], "--json").json

@@ -16,7 +16,7 @@ def code(name):
 
 
 def both(lake, table, *columns):
-    return [lake.build(policy).rows(table).select(columns).rows() for policy in ("default", "thorough")]
+    return [lake.build(policy).rows(table).select(columns).rows() for policy in ("sediment-0.6.1", "thorough")]
 
 
 def test_a_new_branch_a_force_push_and_a_long_push_bring_all_their_commits(org, lake):
@@ -89,7 +89,7 @@ def test_side_requests_and_subagents_leave_the_conversation_whole(org, lake):
     main = ask("main2", main)
     ask("sub2", sub)
     ask("main3", main)
-    [default], [thorough] = (lake.shown("rollouts", lake.build(policy)) for policy in ("default", "thorough"))
+    [default], [thorough] = (lake.shown("rollouts", lake.build(policy)) for policy in ("sediment-0.6.1", "thorough"))
     assert len(default["segments"]) == 7
     assert [[(turn["inference_call_id"], len(turn["new_messages"])) for turn in s] for s in thorough["segments"]] == [
         [("main1", 1), ("main2", 2), ("main3", 2)],

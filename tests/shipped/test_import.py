@@ -68,13 +68,12 @@ def test_a_first_import_builds_and_a_second_stores_nothing(desk, sediment, tmp_p
     (tmp_path / "other.jsonl").write_bytes(other.encode())
     arguments = ("import", desk.path, "--transcripts", desk.save(), tmp_path / "other.jsonl")
     first = sediment(*arguments, "--json")
-    assert "`thorough` is now its active policy" in first.err
     assert (first.json["stored"]["session_repositories"], first.json["tables"]["sft_shipped"]["rows"]) == (2, 1)
     assert sediment(*arguments, "--json").json["stored"] == {}
     assert "repository: local/shop on local, default branch main" in sediment(*arguments).out
 
 
-def test_an_older_lakehouse_keeps_its_policy_and_says_how_to_get_rows(desk, sediment, lake):
+def test_a_chosen_policy_is_kept_and_the_import_says_how_to_get_rows(upstream, desk, sediment, lake):
     desk.write("a.py", "price")
     desk.imported()
     lake.publish()
@@ -89,6 +88,7 @@ def test_refusals_store_nothing(desk, sediment, lake, tmp_path):
     assert "does not exist" in sediment("import", desk.path, "--transcripts", "nothing").err
     assert sediment("import", desk.path, "stray").code == 2
     lake.store.claim("demo")
+    lake.ingest()
     assert "SEDIMENT_LAKEHOUSE" in sediment("import", desk.path).err
     assert not any(lake.store.facts().counts().values())
 

@@ -61,7 +61,7 @@ def test_each_kind_reaches_the_rollout(linked, desk, lake):
 def test_a_policy_chooses_the_kinds(linked, desk, lake, tmp_path):
     (policy := tmp_path / "p.toml").write_text('schema_version = 1\nlinks.kinds = ["git_ai_note"]')
     assert desk.imported(policy=str(policy)).rows("noted_sessions")["commit_sha"].to_list() == [linked["git_ai_note"]]
-    assert lake.build("default").rows("commit_links").is_empty()
+    assert lake.build("sediment-0.6.1").rows("commit_links").is_empty()
 
 
 @pytest.mark.parametrize(

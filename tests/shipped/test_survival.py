@@ -132,5 +132,5 @@ def test_gateway_calls_match_by_edit_if_judged_and_by_tokens_if_not(desk, org, l
 
 def test_the_default_policy_follows_no_edit(desk):
     desk.write("a.py", "price")
-    build = desk.imported(policy="default")
+    build = desk.imported(policy="sediment-0.6.1")
     assert [build.rows(name).height for name in ("edited_files", "edit_survivals", "sft_shipped")] == [0, 0, 0]

@@ -14,9 +14,8 @@ from sediment_assets.pipeline.ledger import current_build
 from sediment_assets.pipeline.policies import activate, active_policy, find_policy
 from sediment_assets.pipeline.quarantine import record_action
 from sediment_assets.pipeline.services import StoredMessages
-from sediment_assets.pipeline.snapshots import LOCAL_REMOTES
 from sediment_assets.pipeline.steps import TRAINING
-from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.store import LOCAL_REMOTES, Store
 from sediment_resources.settings import Settings
 from tests.upkeep.workers import Worker, build, gc, ingests
 
@@ -172,7 +171,7 @@ def test_building_after_every_change_equals_one_build_from_nothing(lake, org, wo
             ingests(store, written(tmp_path / f"delivery-{number}", sent.values()))
             delivered |= sent
         elif change == "policy":
-            activate(store, find_policy(store, chance.choice(["default", "thorough", str(loose)])))
+            activate(store, find_policy(store, chance.choice(["sediment-0.6.1", "thorough", str(loose)])))
         else:
             hidden = store.facts().quarantined.rows() if change == "release" else []
             table, fact_id = chance.choice(hidden or [id_of(*fact) for fact in all_facts(org)])

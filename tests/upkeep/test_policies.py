@@ -64,7 +64,7 @@ def test_a_policy_is_weighed_made_active_and_taken_back(lake, work, strict, sedi
         "examples": [{"key": {"metadata.completion_id": call}, "reason": "attributions: no_match"}],
     }
     assert {"stage": "attributions", "reason": "no_match", "from": 0, "to": 1} in found["skips"]
-    assert "sft_curated, 1 gained (attributions: no_match 1)" in sediment("diff", second.build_id, "default").out
+    assert "sft_curated, 1 gained (attributions: no_match 1)" in sediment("diff", second.build_id, "sediment-0.6.1").out
 
     back = sediment("policy", "use", strict).out.split()[-1]
     assert current() == []
@@ -87,7 +87,7 @@ def test_a_diff_ignores_provenance_and_blames_a_quarantine(lake, work, sediment)
         assert (kinds["gained"]["rows"], kinds["changed"]["rows"]) == (0, 0), name
     for name in ("attributions", "rollouts", "sft_curated", "rlvr_rollouts"):
         assert tables[name]["lost"]["reasons"] == {"call quarantined": 1}
-    assert "no build or generation" in sediment("diff", "q9-000000000000", "default").err
+    assert "no build or generation" in sediment("diff", "q9-000000000000", "sediment-0.6.1").err
 
 
 def row(session, score, revision=0, text="a"):

@@ -15,6 +15,7 @@ from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.conform import Origin
 from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.messages import InferenceMessage
+from sediment_assets.contracts.policy import Policy
 from sediment_assets.contracts.shape import Shape, Stamp
 from sediment_assets.sources.json_text import members
 
@@ -89,6 +90,8 @@ class Decoder:
     def _exact(self, given: Any, valid: Any, path: str) -> Any:
         if given is valid:
             return valid
+        if isinstance(valid, Policy) and valid.outdated:
+            return given
         if isinstance(valid, Shape):
             return self._fields(given, valid, path)
         if isinstance(valid, dict):
@@ -104,7 +107,7 @@ class Decoder:
 
     def _fields(self, given: Row, valid: Shape, path: str) -> Any:
         shape, values = type(valid), vars(valid)
-        if given.keys() != values.keys():  # a policy leaves out our keys while they are off
+        if given.keys() != values.keys():  # Sediment 0.6.1's policy lacks our keys
             values = {name: values[name] for name in valid.model_dump()}
         for name in sorted(given.keys() ^ values.keys()):
             raise InputError(f"{path}{name}: {'is not a field' if name in given else 'is missing'}")

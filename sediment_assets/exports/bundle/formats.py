@@ -10,7 +10,6 @@ from sediment_assets.contracts.agent_facts import InferenceCall
 from sediment_assets.contracts.artifacts import AttributedCompletion, Rollout, SessionSplit
 from sediment_assets.contracts.forge_facts import RepositoryRename
 from sediment_assets.contracts.outcomes import UndoneCall
-from sediment_assets.contracts.policy import Section
 from sediment_assets.contracts.shape import Shape
 from sediment_assets.derive.edits import EDIT
 
@@ -60,12 +59,3 @@ _OWN_TABLES = _SEED_TABLES | {
 }
 SEED, OWN = Format(bundle.BundleManifest, _SEED_TABLES), Format(bundle.LakehouseManifest, _OWN_TABLES)
 FORMATS: dict[int | str, Format] = {bundle.SEED_VERSION: SEED, bundle.OWN_VERSION: OWN}
-
-
-def has_own_keys(section: Section) -> bool:
-    """Whether a policy turns on anything that Sediment 0.6.1 lacks."""
-    fields = type(section).model_fields
-    return any(
-        not is_off(value) if (is_off := fields[name].exclude_if) else isinstance(value, Section) and has_own_keys(value)
-        for name, value in section
-    )

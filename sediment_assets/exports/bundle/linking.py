@@ -152,7 +152,7 @@ def _splits(frames: Frames, manifest: BundleManifest) -> pl.DataFrame:
     """A cohort may lack the calls that tie its sessions together, so their relatives are taken as stated."""
     policy = manifest.policy.split
     stated = frames.get(SPLITS, frames[IDENTITIES].select("org_id", "session_id").unique())
-    stated = stated if policy.keep_related else stated.with_columns(split_by="session_id")
+    stated = stated if SPLITS in frames else stated.with_columns(split_by="session_id")
     for name in filter(frames.__contains__, (SPLITS, COMPLETIONS, ROLLOUTS)):
         rows = attach(
             frames[name].select(*PLACE, "session_id", "split"), stated.select("session_id", "split_by"), "session_id"

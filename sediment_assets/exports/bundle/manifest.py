@@ -12,7 +12,7 @@ from sediment_assets.derive.frames import tally
 from sediment_assets.derive.joining import find_aliases
 from sediment_assets.derive.repositories import CLONE
 from sediment_assets.exports.bundle.decoding import Decoder, strict_json
-from sediment_assets.exports.bundle.formats import FORMATS, SEED, Format, has_own_keys
+from sediment_assets.exports.bundle.formats import FORMATS, SEED, Format
 from sediment_assets.exports.counters import Results, bundle_counters
 
 _OUR_REFS = ("refs/kept/", "refs/notes/ai", "refs/entire/")
@@ -30,7 +30,9 @@ def aliases_of(manifest: BundleManifest, evidence: pl.DataFrame, renames: pl.Dat
     """Those that the bundle's build had, which follow from the clones among its mirrors."""
     names = (strict_json(name) for name in manifest.mirror_revisions if name.startswith("["))
     clones = ("{} {} {}".format(*name[1:]) for name in names if name[1:2] == ["clone"] and len(name) == 4)
-    return find_aliases(clones, evidence, renames) if manifest.policy.repositories.join_clones else {}
+    policy = manifest.policy
+    joined = policy.model_dump().get("repositories") if policy.outdated else not policy.upstream  # a switch in format 1
+    return find_aliases(clones, evidence, renames) if joined else {}
 
 
 def _revisions(build: Results, form: Format) -> dict[str, dict[str, str]]:
@@ -88,7 +90,7 @@ def read_manifest(text: bytes) -> tuple[BundleManifest, Format]:
         raise InputError(f"bundle_schema_version must be {' or '.join(map(canonical, FORMATS))} for this release")
     Decoder().plain(form.manifest, document)
     manifest = form.manifest.model_validate(document)
-    if form is SEED and has_own_keys(manifest.policy):
+    if form is SEED and not manifest.policy.upstream:
         raise InputError(f"policy has keys that a bundle of version {version} cannot have")
     if manifest.policy_digest != manifest.policy.digest:
         raise InputError("policy_digest is not the digest of policy")
