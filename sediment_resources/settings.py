@@ -71,4 +71,4 @@ def without_credentials(message: str, token: SecretStr | None = None) -> str:
     """Another program's message, which may quote a URL with a password, or the key of a refused request."""
     for secret in filter(None, [*map(os.environ.get, _AWS_SECRETS), token.get_secret_value() if token else None]):
         message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
-    return re.sub(r"//[^/\s]*@", "//", message)
+    return re.sub(r"//[^/\s]*@", "//", re.sub(r"(?<=password=)[^\s&]+", "***", message))

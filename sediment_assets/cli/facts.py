@@ -27,18 +27,25 @@ def print_summary(summary: "Summary") -> None:
 
 @app.command()
 def ingest(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or s3:// prefixes.")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Files, folders, s3:// prefixes, or Sediment's postgresql:// URL."),
+    ],
     strict: Annotated[bool, typer.Option("--strict", help="Fail if any record is rejected.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Store the facts in files. Bad records go to the table `rejects`, and the others land."""
+    """Store the facts in files, or in a Sediment database. Bad records go to `rejects`, and the others land."""
     from sediment_assets.contracts.errors import InputError
     from sediment_assets.pipeline import reading
+    from sediment_assets.sources import dumps
     from sediment_assets.sources.formats import UNKNOWN_FORMAT
+    from sediment_assets.sources.table_rows import REMEDY
 
     summary = reading.ingest(open_store(), paths)
     print_json(vars(summary)) if as_json else print_summary(summary)
     landed = summary.stored or summary.redelivered
+    if dumps.REASON in summary.rejected:
+        raise InputError(f"a dump of tables was not read whole (see `sediment show rejects`); {REMEDY}")
     if summary.rejected and (strict or not landed):
         raise InputError(f"records were rejected ({counted(summary.rejected)}); see `sediment show rejects`")
     if not landed and list(summary.files) == ["of unknown format"]:

@@ -10,7 +10,7 @@ from sediment_assets.contracts import outcome_facts as outcome
 from sediment_assets.contracts.fact import CapturedAt, Fact
 from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.messages import RawFragment, StoredMessage
-from sediment_assets.contracts.scalars import NOT_BLANK, Content, Id, OrgId
+from sediment_assets.contracts.scalars import NOT_BLANK, Content, Count, Id, OrgId
 from sediment_assets.contracts.shape import Shape, Stored, about
 
 # Both lists are in load order: a fact comes after those that it can refer to.
@@ -55,6 +55,7 @@ class QuarantineRecord(Fact, schema="facts/quarantine-record/v7"):
     reason: Annotated[Content, NOT_BLANK] = about("Why.")
     recorded_at: CapturedAt
     revision: Annotated[int | None, Stored.EXTRA] = about("Its place in the log, from 1.", default=None)
+    source_revision: Annotated[Count | None, Stored.EXTRA] = about("Its place in Sediment's log.", default=None)
 
 
 class Reject(Shape):

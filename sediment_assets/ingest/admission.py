@@ -94,7 +94,7 @@ class Admission:
 
     def _content_id(self, record: Record, row: Row) -> str:
         """An id that a second reading of the file gives again, so it leaves out a time that was filled in."""
-        filled_in = {LOGGED[record.table].clock_field} - record.fields.keys()
+        filled_in = {LOGGED[record.table].clock_field, "source_revision"} - record.fields.keys()
         digest = digest_of([record.table, [value for name, value in row.items() if name not in filled_in]])
         if record.table == "quarantine_records":  # the same order after a release is a new order
             self._orders[digest] += 1

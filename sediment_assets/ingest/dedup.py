@@ -4,7 +4,7 @@ from typing import Literal
 
 import polars as pl
 
-Verdict = Literal["stored", "redelivered", "conflict", "unsourced"]
+Verdict = Literal["stored", "redelivered", "conflict", "unsourced", "overtaken"]
 IDENTITY = ["repository_provider", "repository_host", "repository_id"]
 
 
@@ -35,3 +35,11 @@ def lacks_push(observations: pl.DataFrame, pushes: pl.LazyFrame) -> pl.Series:
     sources = pushes.select(*IDENTITY, source_push_id="push_id", found=pl.lit(True)).collect()
     joined = observations.join(sources, on=["source_push_id", *IDENTITY], how="left", maintain_order="left")
     return joined["found"].is_null() & joined["repository_id"].is_not_null()
+
+
+def overtaken(orders: pl.DataFrame, stored: pl.LazyFrame) -> pl.Series:
+    """Which of Sediment's orders come after a later one for their fact was stored. Appended, they would undo it."""
+    fact = ["fact_table", "fact_id"]
+    latest = stored.group_by(fact).agg(latest=pl.max("source_revision")).collect()
+    joined = orders.join(latest, on=fact, how="left", maintain_order="left")
+    return (joined["source_revision"] < joined["latest"]).fill_null(False)

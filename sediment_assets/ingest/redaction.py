@@ -28,6 +28,7 @@ _LABELLED = re.compile(
     re.IGNORECASE,
 )
 _BEARER = re.compile(rf"((?<!\w)Bearer[ \t]+)({_TOKEN})", re.IGNORECASE)
+_REDACTED = re.compile(rf"(?i:Bearer[ \t]+)?{re.escape(MARKER)}")  # a second pass, as on moving in, changes nothing
 _SECRET_KEY = re.compile(r"sk-(?<![A-Za-z0-9_-]sk-)[A-Za-z0-9_-]{16,}")
 _MAY_NAME_A_KEY = re.compile("ap[i\u0131]\u0307?[-_ ]?key")  # in case-folded text
 
@@ -83,7 +84,7 @@ def redact_json(value: Any, key: str = "", depth: int = 0) -> tuple[Any, Secrets
     def redact(text: str, name: str) -> str:
         if not is_credential_key(name):
             return redact_text(text)
-        if text in (MARKER, f"Bearer {MARKER}"):
+        if _REDACTED.fullmatch(text):
             return text
         bearer = _BEARER.fullmatch(text)
         found.add(bearer[2] if bearer else text)

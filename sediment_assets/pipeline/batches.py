@@ -1,5 +1,6 @@
 """Store a batch of facts. Writers may race or die at any point: each commit is whole and judged against the table."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import pyarrow as pa
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.facts import LOGGED, stored_schema
 from sediment_assets.ingest.admission import MESSAGE_LISTS, as_continuation, reject_row
-from sediment_assets.ingest.dedup import IDENTITY, Verdict, judge, lacks_push
+from sediment_assets.ingest.dedup import IDENTITY, Verdict, judge, lacks_push, overtaken
 from sediment_assets.ingest.shared_text import SharedText
 from sediment_assets.pipeline.store import Store
 from sediment_assets.sources.canonical import CALL_TABLES
@@ -19,6 +20,7 @@ from sediment_assets.sources.records import Line, Unreadable
 CONFLICTS = {
     "conflict": "a stored fact has its id or its natural key, but describes another event",
     "unsourced": "no stored push has its source_push_id and its repository id; ingest that push, then this file again",
+    "overtaken": "a later order for its fact, by quarantine_revision, is already stored",
 }
 
 
@@ -48,6 +50,7 @@ class Batch:
         self._written = Written(Counter(), Counter(), [])
 
     def write(self) -> Written:
+        self.arrivals["quarantine_records"].sort(key=lambda arrival: arrival.row["source_revision"] or math.inf)
         for table in LOGGED:
             if arrivals := self.arrivals[table]:
                 self._settle(table, arrivals, self._append(table, arrivals))
@@ -62,6 +65,9 @@ class Batch:
 
         def choose(stored: pl.LazyFrame) -> pl.DataFrame:
             verdicts[:] = judge(keys, stored, id_field, unsourced)
+            if table == "quarantine_records":
+                late = zip(verdicts, overtaken(_frame(table, rows), stored), strict=True)
+                verdicts[:] = ["overtaken" if is_late and was == "stored" else was for was, is_late in late]
             new = [row for row, verdict in zip(rows, verdicts, strict=True) if verdict == "stored"]
             if table in CALL_TABLES:
                 self._append_text(new)

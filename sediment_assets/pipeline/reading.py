@@ -1,16 +1,19 @@
 """Read users' files into an intake."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sediment_assets.contracts.facts import LOGGED
 from sediment_assets.pipeline.intake import SHOWN_REJECTS, Intake, Summary
+from sediment_assets.pipeline.moving import move_in
 from sediment_assets.pipeline.store import Store
 from sediment_assets.sources.canonical import table_of
 from sediment_assets.sources.formats import open_reader
 from sediment_assets.sources.lines import split_records
 from sediment_assets.sources.records import Line, Reading, Source, Unreadable
+from sediment_assets.sources.table_rows import LOG, LOG_TABLE, REMEDY, TableRow
 from sediment_resources.inputs import InputFile, Readable, find_files
+from sediment_resources.postgres import is_database
 
 log = logging.getLogger("sediment")
 
@@ -54,10 +57,22 @@ def in_load_order(files: Iterable[InputFile]) -> list[InputFile]:
     return sorted(distinct.values(), key=lambda file: order.get(table_of(file.name) or "", -1))
 
 
-def ingest(store: Store, locations: Iterable[str]) -> Summary:
-    """Store the facts in files, folders and S3 prefixes."""
-    files, intake = in_load_order(file for location in locations for file in find_files(location)), Intake(store)
+def ingest(store: Store, locations: Sequence[str]) -> Summary:
+    """Store the facts in files, folders, S3 prefixes and Sediment's databases."""
+    files = in_load_order(file for place in locations if not is_database(place) for file in find_files(place))
+    intake, dumped = Intake(store), set[str]()
+
+    def noting_dumps(readings: Iterator[Reading]) -> Iterator[Reading]:
+        for reading in readings:
+            if isinstance(reading, TableRow):
+                dumped.add(reading.table)
+            yield reading
+
+    for url in filter(is_database, locations):
+        move_in(intake, url)
     for number, file in enumerate(files, 1):
         log.info("reading file %d of %d", number, len(files))
-        read_file(intake, file)
+        read_file(intake, file, noting_dumps)
+    if dumped and LOG not in dumped | {table_of(file.name) for file in files}:
+        log.warning("the dump has no %s: without that table, what Sediment hides is visible; %s", LOG_TABLE, REMEDY)
     return intake.flush()

@@ -1,4 +1,4 @@
-"""Canonical fact files: JSON Lines, named after their table."""
+"""Canonical fact files: JSON Lines, named after their table. They may also hold the rows of Sediment's tables."""
 
 import re
 from collections.abc import Iterator
@@ -9,23 +9,27 @@ import msgspec
 
 from sediment_assets.contracts.agent_facts import CallContinuation
 from sediment_assets.contracts.facts import LOGGED
+from sediment_assets.sources import dumps
 from sediment_assets.sources.json_text import NotJson, elements, members, parse
 from sediment_assets.sources.objects import unparsed
 from sediment_assets.sources.records import Line, Reading, Record, Source, Unreadable
+from sediment_assets.sources.table_rows import LOG, LOG_TABLE, REMEDY, TableRow, as_fact, is_table_row
 
 CALL_TABLES = ("inference_calls", "call_continuations")
 _MESSAGES = ("input_messages", "output_messages")
 _UNPARSED = [*((name, list[msgspec.Raw]) for name in _MESSAGES), ("raw", msgspec.Raw)]
 _PARSED = [(name, Any, msgspec.UNSET) for name in CallContinuation.model_fields if name not in (*_MESSAGES, "raw")]
 _CALL: msgspec.json.Decoder[Any] = msgspec.json.Decoder(msgspec.defstruct("Call", [*_UNPARSED, *_PARSED]))
-_TABLE_NAME = re.compile(f"(?:{'|'.join(LOGGED)})(?![a-z])")
+_TABLE_NAME = re.compile(f"(?:public[._])?({'|'.join([*LOGGED, LOG_TABLE])})(?![a-z])")
+_OFFSET_IN_HOURS = re.compile(r".*:\d\d(?:\.\d+)?[+-]\d\d")
+_BROKEN_LOG = f"a part of the quarantine log cannot be read, so facts that Sediment hides may be visible; {REMEDY}"
 
 
 def table_of(name: str) -> str | None:
     """The table that a file or its folder is named after, as in `pushes.jsonl`, `Pushes-2.jsonl.gz` or `pushes/0`."""
     path = PurePosixPath(re.sub("[- ]", "_", name.lower()))
     found = _TABLE_NAME.match(path.name) or _TABLE_NAME.fullmatch(path.parent.name)
-    return found[0] if found else None
+    return found[1].replace(LOG_TABLE, LOG) if found else None
 
 
 def _call_fields(text: bytes) -> dict[str, Any] | None:
@@ -42,6 +46,14 @@ def _call_fields(text: bytes) -> dict[str, Any] | None:
     return fields | {name: list(map(bytes, fields[name])) for name in _MESSAGES} | {"raw": bytes(call.raw)}
 
 
+def _with_whole_offsets(record: Record) -> Record:
+    """PostgreSQL leaves the minutes out, as in `2026-01-02 03:04:05.6+00`."""
+    for name, value in record.fields.items():
+        if name.endswith("_at") and isinstance(value, str) and _OFFSET_IN_HOURS.fullmatch(value):
+            record.fields[name] = f"{value}:00"
+    return record
+
+
 def _record(table: str, line: Line, settled: bool) -> Reading:
     try:
         fields = _call_fields(line.text) if table in CALL_TABLES else parse(line.text)
@@ -50,11 +62,16 @@ def _record(table: str, line: Line, settled: bool) -> Reading:
     if not isinstance(fields, dict):
         return Unreadable("invalid_record", "not a JSON object", line)
     if "org_id" not in fields:
-        return Unreadable("invalid_record", "org_id: Field required", line)
-    return Record(table, fields, line)
+        return Unreadable("invalid_record", f"it has no org_id, so it is no canonical fact of {table}", line)
+    record = as_fact(table, line) if is_table_row(table, fields) else Record(table, fields, line)
+    return _with_whole_offsets(record) if isinstance(record, Record) else record
 
 
 def read(table: str, source: Source) -> Iterator[Reading]:
-    for line in source.lines:
+    broken, sediments = False, LOG_TABLE in source.name.lower()
+    for line in dumps.without_copy_escapes(source.lines):
         reading = _record(table, line, source.settled) if isinstance(line, Line) else line
         yield reading._replace(table=table) if isinstance(reading, Unreadable) else reading
+        broken, sediments = broken or isinstance(reading, Unreadable), sediments or isinstance(reading, TableRow)
+    if table == LOG and sediments and broken:
+        yield Unreadable(dumps.REASON, _BROKEN_LOG, Line(1, b""), table)

@@ -15,7 +15,7 @@ _TO_BRACKET = re.compile(rb"""(?:[^][{}"]++|"(?:[^"\\]++|\\.)*+")*+([][{}])""")
 _SEPARATORS = b", \t\r\n"
 
 
-def _too_large(number: int, start: bytes) -> Unreadable:
+def too_large(number: int, start: bytes) -> Unreadable:
     detail = f"longer than {MAX_RECORD_BYTES >> 20} MiB; only its start is kept"
     return Unreadable("too_large", detail, Line(number, start[:KEPT_OF_OVERSIZED]))
 
@@ -34,7 +34,7 @@ def _lines(stream: IO[bytes]) -> Iterator[Line | Unreadable]:
     pieces = _pieces(stream)
     for number, line in enumerate(pieces, 1):
         if len(line) > MAX_RECORD_BYTES:
-            yield _too_large(number, line)
+            yield too_large(number, line)
             while line and not line.endswith(b"\n"):
                 line = next(pieces, b"")
         elif (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
@@ -60,7 +60,7 @@ class _Scanner:
             self._held.clear()
             self._position += self.in_array
             number = self._position if self.in_array else self._number
-            yield _too_large(number, text) if len(text) > MAX_RECORD_BYTES else Line(number, text)
+            yield too_large(number, text) if len(text) > MAX_RECORD_BYTES else Line(number, text)
 
     def is_cut_by(self, line: Line) -> bool:
         """Whether a record starts in the middle of another, as when a writer died and was started again."""

@@ -4,6 +4,7 @@ from typing import Any
 
 _IMPORT = "`sediment import` reads it in its repository"
 _TRANSCRIPTS = "ingest the transcripts in ~/.claude/projects or ~/.codex/sessions"
+_INDEX = "it is an index that Sediment makes of its facts, and is not needed"
 _BY_KEYS = {
     ("checkpoint_id", "strategy"): f"it is Entire's metadata, which lacks the transcript and the commit; {_IMPORT}",
     ("base_commit_sha", "prompts"): f"it is a git-ai note, which lacks its repository; {_IMPORT}",
@@ -11,6 +12,8 @@ _BY_KEYS = {
     ("session_id", "ts", "text"): f"it is Codex's list of prompts, which lacks the responses; {_TRANSCRIPTS}",
     ("type", "subtype", "session_id"): f"it is the output of `claude -p`, which lacks the prompts; {_TRANSCRIPTS}",
     ("type", "thread_id"): f"it is the output of `codex exec --json`, which lacks the prompts; {_TRANSCRIPTS}",
+    ("org_id", "session_id", "user_id_conflict"): _INDEX,
+    ("org_id", "inference_call_id", "ordinal"): _INDEX,
 }
 
 
