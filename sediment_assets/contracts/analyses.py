@@ -49,7 +49,7 @@ class ModelOutcomes(Shape):
     failures_by_workflow: Counters = about("The commits that failed each workflow.")
     training_rows: Counters = about("Its rows in each SFT table.")
     costs: list[Cost] = about("What its priced calls cost, in each currency.")
-    unpriced_calls: Counters = about("The calls that are in no sum: no_price or tokens_unreported.")
+    unpriced_calls: Counters = about("The calls that are in no sum: no_price, no_cache_price or tokens_unreported.")
 
 
 class Comparison(Shape):

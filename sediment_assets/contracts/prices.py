@@ -53,8 +53,10 @@ class ModelPrice(Shape):
     currency: Currency = about("A code of three letters.")
     effective_from: Moment | None = about("The first moment of the price; null if it always held.")
     effective_until: Moment | None = about("The first moment at which it no longer holds; null if it still does.")
-    input_per_million_tokens: Amount = about("The price of a million input tokens, as a decimal string.")
+    input_per_million_tokens: Amount = about("The price of a million fresh input tokens, as a decimal string.")
     output_per_million_tokens: Amount = about("The price of a million output tokens.")
+    cache_read_per_million_tokens: Amount | None = about("That of input tokens read from the cache.", default=None)
+    cache_write_per_million_tokens: Amount | None = about("That of input tokens written to it.", default=None)
 
     @property
     def span(self) -> tuple[datetime, datetime]:
@@ -87,7 +89,7 @@ class PriceManifest(Shape, schema="external-inputs/price-manifest/v1"):
     @property
     def digest(self) -> str:
         """The same for any order or spelling of the same prices."""
-        document = self.model_dump(mode="json")
+        document = self.model_dump(mode="json", exclude_defaults=True)
         document["prices"].sort(key=lambda price: [value or "" for value in price.values()])
         return hashlib.sha256(canonical(document, ascii_only=False).encode()).hexdigest()
 

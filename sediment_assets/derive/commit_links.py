@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import polars as pl
@@ -27,20 +28,38 @@ Found = tuple[str, str | None, str | None, str | None]
 """A commit and its session; or else a commit, no session, a reason and a detail."""
 
 
-def git_ai_sessions(note: str) -> set[str] | None:
-    """The sessions to which a note credits lines, or None if it is unreadable."""
+def _git_ai_note(note: str) -> tuple[set[str], dict[str, str]] | None:
+    """The agents' keys to which a note credits lines, and the session of each key that it describes."""
     credits, _, described = f"\n{note}".partition("\n---\n")
-    keys = set(re.findall(r"\n  (\w+)", credits))
     with suppress(ValueError, RecursionError, AttributeError, KeyError, TypeError):
         body = json.loads(described)
         agents = (body.get("prompts") or {}) | (body.get("sessions") or {})
-        return {agents[key]["agent_id"]["id"].encode().decode() for key in keys & agents.keys()} - {""}
+        sessions = {key: agent["agent_id"]["id"].encode().decode() for key, agent in agents.items()}
+        return set(re.findall(r"\n  (?!h_)(\w+)", credits)), sessions
     return None
 
 
-def _notes(notes: Iterator[tuple[str, bytes]], sessions_of: Callable[[str], set[str] | None]) -> Iterator[Found]:
+def git_ai_links(notes: Iterable[tuple[str, bytes]]) -> Iterator[Found]:
+    """A note may credit lines to a key that only the notes of other commits describe."""
+    read, described = [(sha, _git_ai_note(git_text(body))) for sha, body in notes], defaultdict(set)
+    for key, session in (pair for _, note in read if note for pair in note[1].items()):
+        described[key].add(session)
+    for sha, note in read:
+        if note is None:
+            yield sha, None, "note_unreadable", None
+            continue
+        keys, own = note
+        for key in keys:
+            match [own[key]] if key in own else list(described[key]):
+                case [session] if session:
+                    yield sha, session, None, None
+                case _:
+                    yield sha, None, "note_key_unresolved", key
+
+
+def _sediment_notes(notes: Iterator[tuple[str, bytes]]) -> Iterator[Found]:
     for sha, body in notes:
-        if (sessions := sessions_of(git_text(body))) is None:
+        if (sessions := note_sessions(git_text(body))) is None:
             yield sha, None, "note_unreadable", None
         yield from ((sha, session, None, None) for session in sessions or ())
 
@@ -110,8 +129,8 @@ def commit_links(
     found, kinds = [], links_policy.kinds if links_policy else []
     for (repository,), shas in branch_commits.select(COMMIT).group_by("repository") if kinds else ():
         readers = {
-            "sediment_note": _notes(history.notes(repository, NOTES_REF), note_sessions),
-            "git_ai_note": _notes(history.notes(repository, "refs/notes/ai"), git_ai_sessions),
+            "sediment_note": _sediment_notes(history.notes(repository, NOTES_REF)),
+            "git_ai_note": git_ai_links(history.notes(repository, "refs/notes/ai")),
             "entire_trailer": _trailers(repository, shas["commit_sha"].to_list(), history),
         }
         for kind in readers.keys() & kinds:

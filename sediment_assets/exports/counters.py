@@ -9,6 +9,7 @@ from typing import Protocol
 import polars as pl
 
 from sediment_assets.contracts.builds import Snapshot
+from sediment_assets.contracts.services import Messages
 from sediment_assets.derive.frames import COMMIT, tally
 
 MINUTE = 60_000_000  # in microseconds, as Python integers: a lookback may reach beyond any date
@@ -19,6 +20,9 @@ class Results(Protocol):
     """What the steps of a build gave."""
 
     snapshot: Snapshot
+
+    @property
+    def messages(self) -> Messages: ...
 
     def rows(self, name: str) -> pl.DataFrame: ...
 

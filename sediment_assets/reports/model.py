@@ -13,7 +13,7 @@ from sediment_assets.derive.recoveries import workflow_runs
 from sediment_assets.derive.sessions import DAY_US
 from sediment_assets.exports.counters import Results
 from sediment_assets.reports.abandonment import abandonment_summary
-from sediment_assets.reports.costs import TOKENS, costs, token_sums
+from sediment_assets.reports.costs import TOKENS, costs, token_sums, with_cached_tokens
 from sediment_assets.reports.figures import attached_decisions, counts_of
 from sediment_assets.reports.proportions import proportion, with_tests
 
@@ -84,7 +84,9 @@ def model_report(
     compared: Sequence[str] | None = (),
 ) -> ModelReport:
     """Each pair of the `compared` models is tested, or with None, of all. One without calls gives no statistics."""
-    calls = build.rows("inference_calls").select(CALL, "session_id", "model", "model_provider", "observed_at", *TOKENS)
+    columns = [CALL, "session_id", "model", "model_provider", "observed_at", "raw", *TOKENS]
+    calls = build.rows("inference_calls").select(columns)
+    calls = with_cached_tokens(calls, build.messages) if prices else calls
     clock, evidence = build.rows("evidence_clock"), _Evidence(build)
     if since_days:
         age = (pl.lit(clock["as_of"]).first() - pl.col("observed_at")).dt.total_microseconds()

@@ -6,7 +6,9 @@ import pytest
 
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.prices import parse_prices
+from sediment_assets.demo.organisation import said
 from sediment_assets.reports.costs import costs
+from sediment_assets.reports.model import model_report
 
 PRICE = {
     "model_provider": " anthropic ",
@@ -80,9 +82,24 @@ def test_a_call_has_the_price_of_its_moment_and_sums_are_exact():
         ("anthropic", "m", january, None, 1),
     ]
     columns = ["model_provider", "model", "observed_at", "input_tokens", "output_tokens"]
-    sums, unpriced = costs(pl.DataFrame(rows, columns, orient="row"), prices)
+    calls = pl.DataFrame(rows, columns, orient="row").with_columns(cache_read_tokens=0, cache_write_tokens=0)
+    sums, unpriced = costs(calls, prices)
     assert [(cost.currency, cost.amount, cost.priced_calls) for cost in sums] == [
         ("EUR", "3.5000003", 1),
         ("USD", "1234567890126.957089012345678", 3),
     ]
     assert unpriced == {"no_price": 2, "tokens_unreported": 1}
+
+
+def test_cached_input_has_its_own_price_or_none(org, lake):
+    for raw in ({}, {"cache_read_tokens": 900_000, "cache_write_tokens": 50_000}):
+        counts = {"input_tokens": 1_000_000, "output_tokens": 0, "raw": raw}
+        org.call("s", [], said("assistant", "ok"), model="m", model_provider="anthropic", **counts)
+    build = lake.build()
+
+    def priced(**cache_prices):
+        [model] = model_report(build, prices=manifest(cache_prices)).models
+        return model.costs[0].amount, model.unpriced_calls
+
+    assert priced(cache_read_per_million_tokens="0.1", cache_write_per_million_tokens="4") == ("3.965", {})
+    assert priced() == ("3.5", {"no_cache_price": 1})

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sediment_assets.demo.organisation import said
-from sediment_assets.derive.commit_links import git_ai_sessions
+from sediment_assets.derive.commit_links import git_ai_links
 from sediment_assets.derive.frames import tally
 
 
@@ -69,12 +69,27 @@ def test_a_policy_chooses_the_kinds(linked, desk, lake, tmp_path):
     [
         (git_ai_note('"a b.py"\n  d997 1-4,9\n  h_31 5\n', prompts={"d997": "old", "e000": "idle"}), {"old"}),
         (git_ai_note("", prompts={}), set()),
-        (git_ai_note("a\n  s_1::t_1 1\n", sessions={"s_1": 7}), None),
-        ("a\n  s_1 1\n---\n[]", None),
+        (git_ai_note("a\n  s_1::t_1 1\n", sessions={"s_1": 7}), {"note_unreadable"}),
+        ("a\n  s_1 1\n---\n[]", {"note_unreadable"}),
     ],
 )
 def test_git_ai_credits_only_sessions_with_lines(note, sessions):
-    assert git_ai_sessions(note) == sessions
+    assert {session or reason for _, session, reason, _ in git_ai_links([("c", note.encode())])} == sessions
+
+
+def test_git_ai_looks_a_key_up_in_the_other_notes():
+    notes = {
+        "crediting": git_ai_note("a\n  d997 1\n  s_1::t_1 2\n  ffff 3\n  e000 4\n"),
+        "one": git_ai_note("", prompts={"d997": "old", "e000": "this"}, sessions={"s_1": "new"}),
+        "other": git_ai_note("a\n  e000 1\n", prompts={"e000": "that"}),
+    }
+    assert set(git_ai_links((sha, note.encode()) for sha, note in notes.items())) == {
+        ("crediting", "old", None, None),
+        ("crediting", "new", None, None),
+        ("crediting", None, "note_key_unresolved", "ffff"),
+        ("crediting", None, "note_key_unresolved", "e000"),
+        ("other", "that", None, None),
+    }
 
 
 def test_a_late_note_counts_and_a_quarantined_observation_does_not_come_back(org, lake):

@@ -11,7 +11,7 @@ Found = Iterator[tuple[str, Row] | Ignored]
 
 _RESULTS = {"success": "passed", "failure": "failed", "startup_failure": "error"}
 _SAME_WORD = ("timed_out", "cancelled", "skipped", "neutral")
-_TESTS_A_CHANGE = ("push", "pull_request", "merge_group", "workflow_dispatch", "repository_dispatch", None)
+_TESTS_A_CHANGE = ("push", "pull_request", "merge_group", "workflow_dispatch", None)
 
 
 def ci_result(conclusion: str | None) -> Row:
@@ -21,7 +21,7 @@ def ci_result(conclusion: str | None) -> Row:
 
 
 def run_facts(fields: Row, event: str | None, ended_at: str | None) -> Found:
-    """A run that a timer or a comment started names the default branch's tip, and says nothing of that commit."""
+    """A run that a timer, a comment or an outside event started names the default branch's tip, whatever it tests."""
     if not fields["provider_result"]:
         yield Ignored("GitHub run that has not finished")
     elif event not in _TESTS_A_CHANGE:
