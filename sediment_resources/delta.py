@@ -1,13 +1,16 @@
 """A Delta table. Data files are written here, since deltalake's own writer does not bound its memory."""
 
+import hashlib
 import json
 import random
 import re
+import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
@@ -21,6 +24,7 @@ from sediment_resources.objects import Objects
 
 ATTEMPTS = 60
 DICTIONARY_BYTES = 2**27  # room for every distinct text of a row group, so that repeats cost only an index
+SPOOLED_BYTES = 2**24
 ADDED_IN = "added_in_version"
 """A column of every append-only table. With it an old version is a filter of the latest, whose files may be merged."""
 _APPENDS = "sediment"
@@ -33,6 +37,11 @@ class DataFile(NamedTuple):
     name: str
     size: int
     rows: int
+
+    @property
+    def checksum(self) -> str | None:
+        """What its name says of its bytes. Files that were merged, and those of format 1, say nothing."""
+        return found[1] if (found := re.search(r"\.([0-9a-f]{32})\.parquet$", self.name)) else None
 
     def action(self) -> AddAction:
         return AddAction(self.name, self.size, {}, int(time.time() * 1000), True, json.dumps({"numRecords": self.rows}))
@@ -59,8 +68,12 @@ def _attempts() -> Iterator[None]:
     raise ResourceError("a table is being written by too many others at once; run the command again")
 
 
-def _file_name(content: str) -> str:
-    return f"part-{content}-{uuid.uuid4().hex}.parquet"
+def checksum_of(stream: IO[bytes]) -> str:
+    return hashlib.file_digest(stream, "sha256").hexdigest()[:32]  # type: ignore[arg-type]
+
+
+def _file_name(content: str, checksum: str) -> str:
+    return f"part-{content}-{uuid.uuid4().hex[:16]}.{checksum}.parquet"
 
 
 def _files(table: DeltaTable) -> list[DataFile]:
@@ -91,6 +104,13 @@ class Table:
     def version(self) -> int:
         """The last version that appended rows. Compaction does not move it."""
         return self.open().transaction_version(_APPENDS) or 0
+
+    def digest(self, version: int) -> str | None:
+        """A name for all that was appended up to a version, whose number a restored table would use again."""
+        try:
+            return (self._label(version) or self.actions(version, "add")[0]["path"]) if version else ""
+        except (FileNotFoundError, IndexError):
+            return None
 
     def scan(self, version: int | None = None) -> pl.LazyFrame:
         table = self.open(None if self.append_only else version)
@@ -124,11 +144,13 @@ class Table:
         return self._described(self.open())
 
     def last_commit(self) -> Commit:
-        """Much quicker than `latest`, since it does not replay the log. Without a table, its number is -1."""
+        """Much quicker than `latest`, since it does not replay the log. Without a readable one, its number is -1."""
         names = (re.search(r"/(\d{20})\.json$", key) for key in self.objects.keys(f"{self.path}/_delta_log"))
-        if (number := max((int(name[1]) for name in names if name), default=-1)) < 0:
-            return Commit(number, set(), None)
-        return Commit(number, {file["path"] for file in self.actions(number, "add")}, self._label(number))
+        number = max((int(name[1]) for name in names if name), default=-1)
+        try:
+            return Commit(number, {file["path"] for file in self.actions(number, "add")}, self._label(number))
+        except (FileNotFoundError, ValueError):
+            return Commit(-1, set(), None)
 
     def _label(self, version: int) -> str | None:
         return next((info.get("label") for info in self.actions(version, "commitInfo")), None)
@@ -139,8 +161,9 @@ class Table:
     def write_again(self, present: Sequence[DataFile], content: str) -> list[DataFile]:
         """The file that was written with this name for its `content`, if any. A commit needs it under a new name."""
         for file in present:
-            if file.name.startswith(f"part-{content}-"):
-                self.objects.copy(f"{self.path}/{file.name}", f"{self.path}/{(name := _file_name(content))}")
+            if file.name.startswith(f"part-{content}-") and file.checksum:
+                name = _file_name(content, file.checksum)
+                self.objects.copy(f"{self.path}/{file.name}", f"{self.path}/{name}")
                 return [file._replace(name=name)]
         return []
 
@@ -149,8 +172,8 @@ class Table:
         groups = (group for group in row_groups if group.num_rows)
         if (group := next(groups, None)) is None:
             return []
-        name, rows = _file_name(content), 0
-        with self.objects.create(f"{self.path}/{name}") as stream:
+        rows = 0
+        with tempfile.SpooledTemporaryFile(SPOOLED_BYTES) as stream:
             options = {"compression": "zstd", "compression_level": 3, "dictionary_pagesize_limit": DICTIONARY_BYTES}
             with pq.ParquetWriter(
                 stream, group.schema, store_schema=False, write_statistics=False, **options
@@ -159,6 +182,11 @@ class Table:
                     writer.write_table(group)
                     rows += group.num_rows
                     group = next(groups, None)
+            stream.seek(0)
+            name = _file_name(content, checksum_of(stream))
+            stream.seek(0)
+            with self.objects.create(f"{self.path}/{name}") as stored:
+                shutil.copyfileobj(stream, stored)
             return [DataFile(name, stream.tell(), rows)]
 
     def append(self, choose: Callable[[pl.LazyFrame], pl.DataFrame]) -> pl.DataFrame:
@@ -171,7 +199,10 @@ class Table:
                 version = table.version() + 1
                 stamped = rows.with_columns(pl.lit(version).alias(ADDED_IN)).select(self._columns.names())
                 files = self.write([stamped.cast(self._columns).rechunk().to_arrow()])
-                if self._commit(table, files, "append", app_transactions=[Transaction(_APPENDS, version)]):
+                so_far = f"{self.digest(table.transaction_version(_APPENDS) or 0)} {files[0].checksum}"
+                label = {"label": hashlib.sha256(so_far.encode()).hexdigest()[:32]}
+                appended = [Transaction(_APPENDS, version)]
+                if self._commit(table, files, "append", app_transactions=appended, custom_metadata=label):
                     break
         return rows
 

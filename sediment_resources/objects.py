@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from sediment_resources.errors import ResourceError
+from sediment_resources.errors import DamageError, ResourceError
 
 DELETE_BATCH = 1000  # the most that S3 takes at once
 
@@ -68,6 +68,13 @@ class Objects(ABC):
             return json.loads(self.get(key))
         except FileNotFoundError:
             return None
+        except ValueError:
+            raise DamageError(f"{self.uri(key)} is damaged; restore it from a backup") from None
+
+    def cached_json(self, key: str) -> Any:
+        """The same for a document that can be made again, so that a damaged one counts as none."""
+        with suppress(DamageError):
+            return self.get_json(key)
 
     def put_json(self, key: str, value: Any) -> None:
         self.put(key, json.dumps(value).encode())

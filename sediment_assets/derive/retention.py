@@ -9,7 +9,7 @@ from sediment_assets.contracts.text import unescape
 from sediment_assets.derive.frames import Derived
 
 EDIT = ["agent_harness", "session_id", "call_id"]
-SCORES = pl.Schema({"observation_id": pl.String(), "score": pl.Float64()})
+SCORES = pl.Schema({"key": pl.Int64(), "score": pl.Float64()})
 
 
 def _grams(text: str) -> Counter[tuple[str, ...]]:
@@ -26,11 +26,12 @@ def containment(part: str, whole: str) -> float:
 def edit_scores(edit_observations: pl.DataFrame, memo: Memo) -> Derived:
     """Each edit observation without its texts, with the `score` of the one in the other."""
     texts = ["applied_text", "observed_file_text"]
+    rows = edit_observations.with_columns(key=pl.struct(texts).hash().reinterpret(signed=True))
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:
-        pairs = edit_observations.join(new, on="observation_id").select("observation_id", *texts).iter_rows()
+        pairs = rows.join(new, on="key", how="semi").unique("key").select("key", *texts).iter_rows()
         scores = [(key, containment(unescape(applied), unescape(observed))) for key, applied, observed in pairs]
         return pl.DataFrame(scores, SCORES, orient="row")
 
-    scores = memo("edit_scores", edit_observations.select("observation_id"), SCORES, compute)
-    return Derived(edit_observations.drop(*texts, "raw").join(scores, on="observation_id").sort("observation_id"))
+    scores = memo("edit_scores", rows.select("key"), SCORES, compute)
+    return Derived(rows.drop(*texts, "raw").join(scores, on="key").drop("key").sort("observation_id"))

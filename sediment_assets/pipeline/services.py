@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from functools import cache
+from threading import Lock
 
 import polars as pl
 
 from sediment_assets.pipeline.store import Facts
+from sediment_resources.damage import drop_damaged
 from sediment_resources.delta import Table
 from sediment_resources.objects import Objects
 from sediment_resources.spool import Spool
 
 MEMO_BATCH = 20_000
+_MENDING = Lock()
+"""Two steps may share a memo, and one must not drop what the other has begun anew."""
 
 
 class StoredMessages:
@@ -36,6 +40,7 @@ class StagedMemo:
         self.objects, self.folder = objects, folder
         self._known: dict[str, pl.LazyFrame] = {}
         self._unsaved: dict[str, pl.DataFrame] = {}
+        self._examined: set[str] = set()
 
     def _table(self, name: str, schema: pl.Schema) -> Table:
         return Table(self.objects, f"{self.folder}/{name}", schema, append_only=True)
@@ -46,6 +51,10 @@ class StagedMemo:
         if keys.is_empty():
             return schema.to_frame()
         if name not in self._known:
+            if name not in self._examined:
+                with _MENDING:
+                    drop_damaged(self._table(name, schema))
+                self._examined.add(name)
             self._known[name] = self._table(name, schema).scan()
         known, on = pl.concat([self._known[name], self._unsaved.get(name, schema.to_frame()).lazy()]), keys.columns
         found = [known.join(keys.lazy(), on=on, how="semi", nulls_equal=True).collect()]
