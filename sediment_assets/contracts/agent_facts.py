@@ -59,15 +59,32 @@ class InferenceCall(Fact, schema="facts/inference-call/v2"):
 
 
 class CallContinuation(InferenceCall):
-    """A longer reading of a response that a transcript was still writing. The longest one stands in for the call."""
+    """A longer or more exact reading of a stored call. The best one stands in for the call."""
 
     id_field = "continuation_id"
 
     continuation_id: Id = about("This reading's id.")
-    source_lines: Count = about("How many transcript lines the response had reached.")
+    source_lines: Count | None = about("How many transcript lines the response had reached.", default=None)
+    rank: Count | None = about("Greater for a better reading.", default=None)
 
-    def natural_key(self) -> Key:
-        return (self.inference_call_id, self.source_lines)
+    def natural_key(self) -> None:
+        return None
+
+
+class EditRereading(Fact):
+    """A better reading of a stored fact about an edit. The fields of the best one replace the fact's."""
+
+    id_field = "rereading_id"
+
+    rereading_id: Id = about("This reading's id.")
+    org_id: OrgId
+    fact_table: Literal["developer_decisions", "rejected_edits", "retry_linkages"] = about("The fact's table.")
+    fact_id: Id = about("The fact's id.")
+    rank: Count = about("Greater for a better reading.")
+    explicit: bool | None = about("For a decision, whether a person chose.", default=None)
+    proposed: Content | None = about("For a rejected edit, what it would have written.", default=None)
+    captured_at: CapturedAt
+    raw: Raw = {}
 
 
 class ToolDefinitions(Fact):

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from sediment_assets.contracts.artifacts import AttributionSource, Identity, ObservationIds, Stamped
 from sediment_assets.contracts.scalars import Id, OrgId, Share
 from sediment_assets.contracts.sft_rows import METADATA, RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION, SourceModel
-from sediment_assets.contracts.shape import Shape, Stamp, about
-from sediment_assets.contracts.trainer import NoTools, Prompt, Response
+from sediment_assets.contracts.shape import Shape, Stamp, Stored, about
+from sediment_assets.contracts.trainer import Exact, Flags, NoTools, Prompt, Response
 
 DpoRecipe = Literal["dpo_human", "dpo_outcome"]
 SideSource = Annotated[AttributionSource | None, about("How that side was tied to its commit; null if abandoned.")]
@@ -43,6 +43,8 @@ class DPOMetadata(Shape, schema="training-rows/dpo-metadata/v4"):
     rejected_session_commit_observation_ids: ObservationIds
     schema_id: Annotated[Literal["https://sediment.so/schemas/training-rows/dpo-pair/v4.json"], SCHEMA_ID]
     schema_version: Annotated[Literal[4], SCHEMA_VERSION]
+    prompt_exact: Annotated[Exact, Stored.EXTRA]
+    flags: Annotated[Flags, Stored.EXTRA]
 
 
 class DPOPair(Shape, schema="training-rows/dpo-pair/v4"):

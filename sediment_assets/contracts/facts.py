@@ -29,6 +29,7 @@ SEED_FACTS: dict[str, type[Fact]] = {
 }
 FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "call_continuations": agent.CallContinuation,
+    "edit_rereadings": agent.EditRereading,
     "tool_definitions": agent.ToolDefinitions,
     "tool_offers": agent.ToolOffer,
     "session_origins": agent.SessionOrigin,
@@ -39,6 +40,10 @@ FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "pull_request_states": outcome.PullRequestState,
     "session_summaries": outcome.SessionSummary,
 }
+LATER_READINGS = {"inference_calls": "call_continuations"} | dict.fromkeys(
+    ["developer_decisions", "rejected_edits", "retry_linkages"], "edit_rereadings"
+)
+"""Where a better reading of a stored fact goes."""
 
 
 class QuarantineRecord(Fact, schema="facts/quarantine-record/v7"):
@@ -80,6 +85,8 @@ def stored_schema(table: str) -> pl.Schema:
     columns = schema_of(STORED[table])
     if issubclass(STORED[table], agent.InferenceCall):
         columns |= {"raw": pl.List(pl.Binary), "source_lines": pl.Int64()}
+    if table in (*LATER_READINGS, *LATER_READINGS.values()):
+        columns |= {"rank": pl.Int64(), "marks": pl.List(pl.Binary)}
     if table in LOGGED:
         columns |= {"natural_key": pl.Binary(), "agreement": pl.Binary()}
     return columns

@@ -6,7 +6,7 @@ from sediment_assets.contracts.artifacts import Split, Stamped, Verdict
 from sediment_assets.contracts.scalars import CallId, Content, Count, Id, OrgId, SessionId, Share, Time
 from sediment_assets.contracts.sft_rows import METADATA, RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION
 from sediment_assets.contracts.shape import Shape, Stamp, about
-from sediment_assets.contracts.trainer import NoTools, Prompt, Response
+from sediment_assets.contracts.trainer import Exact, Flags, Prompt, Reconstructed, Response, Tools
 
 Feedback = Annotated[Content | None, about("What the person said on refusing, if that is known. Not in the prompt.")]
 
@@ -16,8 +16,9 @@ class RecipeMetadata(Shape):
     session_id: SessionId
     source_model: Id | None = about("The model that was asked, if known.")
     observed_at: Time = about("When it was.")
-    prompt_reconstructed: bool = about("Whether the text was rebuilt from a transcript, so lacks the system prompt.")
-    flags: list[str] = about("How else it differs from what the model saw, such as compacted; sorted.")
+    prompt_exact: Exact
+    prompt_reconstructed: Reconstructed
+    flags: Flags
     split: Split
     provenance: Annotated[Stamped, Stamp("1")]
     recipe_version: Annotated[Literal[1], RECIPE_VERSION]
@@ -45,7 +46,7 @@ class RetryPair(Shape, schema="training-rows/dpo-retry-pair/v1", own=True):
     prompt: Prompt
     chosen: Response = about("The accepted tool call alone: the words around it answer feedback that the prompt lacks.")
     rejected: Response = about("The refused tool call alone.")
-    tools: NoTools
+    tools: Tools
     metadata: Annotated[RetryMetadata, METADATA]
 
 
@@ -67,7 +68,7 @@ class KTOSample(Shape, schema="training-rows/kto-sample/v1", own=True):
     prompt: Prompt
     completion: Response = about("The response that was judged.")
     label: bool = about("Whether it is desirable.")
-    tools: NoTools
+    tools: Tools
     metadata: Annotated[KTOMetadata, METADATA]
 
 
@@ -87,5 +88,5 @@ class Trajectory(Shape, schema="training-rows/sft-trajectory/v1", own=True):
     """One whole conversation of a successful session, each message once."""
 
     messages: Prompt = about("The conversation. Every assistant message is one to learn.")
-    tools: NoTools
+    tools: Tools
     metadata: Annotated[TrajectoryMetadata, METADATA]

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from sediment_assets.contracts.artifacts import AttributionSource, Identity, ObservationIds, Split, Stamped
 from sediment_assets.contracts.scalars import CallId, CommitSha, Id, OrgId, Repo, SessionId, Share
-from sediment_assets.contracts.shape import Shape, Stamp, about
-from sediment_assets.contracts.trainer import NoTools, Prompt, Response
+from sediment_assets.contracts.shape import Shape, Stamp, Stored, about
+from sediment_assets.contracts.trainer import Exact, Flags, NoTools, Prompt, Response
 
 SftRecipe = Literal["sft_curated", "sft_verified"]
 
@@ -41,6 +41,8 @@ class SFTMetadata(Shape, schema="training-rows/sft-metadata/v3"):
     session_commit_observation_ids: ObservationIds
     schema_id: Annotated[Literal["https://sediment.so/schemas/training-rows/sft-sample/v3.json"], SCHEMA_ID]
     schema_version: Annotated[Literal[3], SCHEMA_VERSION]
+    prompt_exact: Annotated[Exact, Stored.EXTRA]
+    flags: Annotated[Flags, Stored.EXTRA]
 
 
 class SFTSample(Shape, schema="training-rows/sft-sample/v3"):
@@ -82,6 +84,8 @@ class DiffSFTMetadata(Shape, schema="training-rows/diff-sft-metadata/v3"):
     attribution_sources: list[AttributionSource] = about("How the patch's files were tied to the call, sorted.")
     schema_id: Annotated[Literal["https://sediment.so/schemas/training-rows/diff-sft-sample/v3.json"], SCHEMA_ID]
     schema_version: Annotated[Literal[3], SCHEMA_VERSION]
+    prompt_exact: Annotated[Exact, Stored.EXTRA]
+    flags: Annotated[Flags, Stored.EXTRA]
 
 
 class DiffSFTSample(Shape, schema="training-rows/diff-sft-sample/v3"):

@@ -7,7 +7,7 @@ from sediment_assets.contracts.artifacts import Identity, Split, Stamped
 from sediment_assets.contracts.policy import LinkKind
 from sediment_assets.contracts.scalars import CallId, CommitSha, Count, Id, OrgId, Repo, SessionId, Share, Time
 from sediment_assets.contracts.shape import Shape, Stamp, about
-from sediment_assets.contracts.trainer import NoTools, Prompt, Response
+from sediment_assets.contracts.trainer import Exact, Flags, Prompt, Reconstructed, Response, Tools
 
 CommittedAt = Annotated[Time, about("The commit's time, as its committer recorded it.")]
 FileNumber = Annotated[Count, about("Which of that tool call's files, from 0: a patch may change several.")]
@@ -63,8 +63,9 @@ class ShippedMetadata(Shape, schema="training-rows/sft-shipped-metadata/v1", own
     added_lines: Count = about("The lines that all its applied edits added, without blank ones.")
     surviving_lines: Count = about("Those that reached the default branch, each edit counted in its best commit.")
     surviving_share: Share = about("surviving_lines over added_lines.")
-    prompt_reconstructed: bool = about("Whether the prompt was rebuilt from a transcript, so lacks the system prompt.")
-    flags: list[str] = about("How else the prompt differs from what the model saw, such as compacted; sorted.")
+    prompt_exact: Exact
+    prompt_reconstructed: Reconstructed
+    flags: Flags
     recipe_id: Annotated[Literal["sft_shipped"], sft_rows.RECIPE]
     recipe_version: Annotated[Literal[1], sft_rows.RECIPE_VERSION]
     split: Split
@@ -80,5 +81,5 @@ class ShippedSample(Shape, schema="training-rows/sft-shipped-sample/v1", own=Tru
 
     prompt: Prompt
     completion: Response = about("The response to learn.")
-    tools: NoTools
+    tools: Tools
     metadata: Annotated[ShippedMetadata, sft_rows.METADATA]

@@ -78,6 +78,10 @@ Prompt = Annotated[
     list[Annotated[TrainerTextMessage | AssistantMessage | TrainerToolMessage, Stored.JSON]],
     about("The conversation up to the response."),
 ]
-NoTools = Annotated[
-    list[Annotated[Any, Stored.JSON]], Field(max_length=0), about("Always empty: a call holds no tool definitions.")
+NoTools = Annotated[list[Annotated[Any, Stored.JSON]], Field(max_length=0), about("Always empty; profiles fill it.")]
+Tools = Annotated[list[Annotated[JsonObject, Stored.JSON]], about("The tools on offer, as function schemas, if known.")]
+Flags = Annotated[
+    list[str], about("What to know of the prompt, such as that it is reconstructed or compacted; sorted.")
 ]
+Exact = Annotated[bool | None, about("Whether the prompt is what the model was sent; null if its source does not say.")]
+Reconstructed = Annotated[bool, about("Whether the prompt was rebuilt from a transcript's turns.")]

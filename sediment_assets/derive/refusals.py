@@ -4,22 +4,26 @@ import polars as pl
 
 from sediment_assets.contracts.policy import SurvivalPolicy
 from sediment_assets.derive.branches import in_reach
+from sediment_assets.derive.decisions import called_at, with_owners
 from sediment_assets.derive.edits import judged_edits, named_files
 from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, first_reason, sift
 
 CALL = "inference_call_id"
-NAMED = ["session_id", "call_id"]
-"""How a fact names a tool call or a response."""
+NAMED = [CALL, "call_id"]
+"""A tool call or a response, even if a provider repeats its ids."""
 
 
 def named_calls(names: pl.DataFrame, replies: pl.DataFrame) -> pl.DataFrame:
-    """The call behind each name, how many `owners` the name has, and the `tool` call if it is that of one."""
+    """Add the call behind each `call_id`, how many `owners` the id has, and the `tool` call if it is that of one."""
     calls = replies.join(names, on="session_id", how="semi")
-    owners = calls.select(CALL, "session_id", "observed_at", call_id="call_ids").explode("call_id")
-    owners = owners.join(names, on=NAMED, how="semi", maintain_order="left").with_columns(owners=pl.len().over(NAMED))
-    tools = calls.join(owners, on=CALL, how="semi").select(CALL, tool="tool_calls").explode("tool")
-    tools = tools.with_columns(call_id=pl.col("tool").struct["id"])
-    return attach(owners, tools, [CALL, "call_id"]).unique(NAMED, keep="first", maintain_order=True)
+    rows = with_owners(names, calls, ["session_id", "call_id"]).drop("owner_session")
+    tools = calls.join(rows, on=CALL, how="semi").select(CALL, tool="tool_calls").explode("tool")
+    tools = tools.with_columns(call_id=pl.col("tool").struct["id"]).unique(NAMED, keep="first")
+    return attach(attach(rows, calls.select(CALL, "observed_at"), CALL), tools, NAMED)
+
+
+def refused_sides(retry_linkages: pl.DataFrame) -> pl.DataFrame:
+    return retry_linkages.with_columns(called_at("retry_linkage_id", "rejected_called_at"), call_id="rejected_call_id")
 
 
 def _lines(edits: pl.DataFrame) -> pl.DataFrame:
@@ -46,17 +50,23 @@ def refusals(
 
     A refusal is often a question, and once that is answered the same text goes in.
     """
-    facts = [developer_decisions.filter("explicit", ~pl.col("accepted")), rejected_edits]
-    facts.append(retry_linkages.with_columns(call_id="rejected_call_id"))
-    names = pl.concat(rows.select(*NAMED, "file_path") for rows in facts).drop_nulls()
+    decisions, named = developer_decisions.with_columns(called_at("decision_id")), ["session_id", "call_id"]
+    facts = [
+        decisions.filter("explicit", ~pl.col("accepted")).select(*named, "file_path", "called_at"),
+        rejected_edits.select(*named, "file_path", called_at("rejection_id"), "rejection_id", "raw"),
+        refused_sides(retry_linkages).select(*named, "file_path", "called_at"),
+    ]
+    names = named_calls(pl.concat(facts, how="diagonal").drop_nulls("call_id"), replies)
     rows, unmatched = sift(
-        attach(names.select(NAMED).unique(), named_calls(names, replies), NAMED).with_columns(detail="call_id"),
+        names.sort("rejection_id", nulls_last=True)
+        .unique(["session_id", *NAMED], keep="first")
+        .select(pl.exclude("file_path"), detail="call_id"),
         "refusal",
         unmatched_decision_call_id=pl.col(CALL).is_null(),
         ambiguous_decision_call_id=pl.col("owners") > 1,
     )
-    nearby = developer_decisions.join(names, on=["session_id", "file_path"], how="semi")
-    taken = named_calls(nearby.filter("accepted").join(names, on=NAMED, how="anti"), replies)
+    nearby = decisions.filter("accepted").join(names, on=["session_id", "file_path"], how="semi")
+    taken = named_calls(nearby.select(*named, "called_at"), replies).join(names, on=NAMED, how="anti")
     policy, later = survival_policy or SurvivalPolicy(), pl.col("observed_at_right") > pl.col("observed_at")
     arguments = pl.col("tool").struct["arguments"]
     repeated = rows.join(taken, left_on=["session_id", arguments], right_on=["session_id", arguments]).filter(later)
@@ -73,7 +83,5 @@ def refusals(
         | _covered(refused, applied),
         refused_text_shipped=_covered(refused, committed),
     )
-    said = rejected_edits.select(*NAMED, "rejection_id", "raw").unique(NAMED, keep="first")
-    rows = attach(rows.with_columns(overturned=overturned), said, NAMED)
-    rows = rows.with_columns(feedback=pl.col("raw").str.json_path_match("$.feedback")).drop("raw", "owners")
-    return derived(rows.sort("observed_at", CALL, "call_id"), unmatched)
+    rows = rows.with_columns(overturned=overturned, feedback=pl.col("raw").str.json_path_match("$.feedback"))
+    return derived(rows.drop("raw", "owners").sort("observed_at", CALL, "call_id"), unmatched)

@@ -54,8 +54,12 @@ def map_calls(
 
 
 def conversations(
-    attributed_completions: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages, memo: Memo
+    attributed_completions: pl.DataFrame,
+    inference_calls: pl.DataFrame,
+    requests: pl.DataFrame,
+    messages: Messages,
+    memo: Memo,
 ) -> Derived:
     """The chat form of each attributed call."""
     calls = inference_calls.join(attributed_completions, on="inference_call_id", how="semi")
-    return Derived(map_calls(calls, messages, memo))
+    return Derived(attach(map_calls(calls, messages, memo), requests.drop("definitions_id"), "inference_call_id"))

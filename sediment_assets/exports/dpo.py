@@ -12,6 +12,7 @@ from sediment_assets.derive.frames import Derived, derived, first_reason, sift, 
 from sediment_assets.derive.rollouts import likenesses
 from sediment_assets.exports.labels import ambiguities, consistent
 from sediment_assets.exports.representation import FAULTS
+from sediment_assets.exports.requests import FIDELITY
 
 PAIRS_PER_BUCKET = 3
 SIDE = [
@@ -71,7 +72,9 @@ def _side(calls: pl.DataFrame, side: str) -> pl.DataFrame:
 
 
 def _pairs(calls: pl.DataFrame) -> pl.DataFrame:
-    shared = calls.select("session_id", "source_model", "prompt", "tools", chosen_completion_id="completion_id")
+    shared = calls.select(
+        "session_id", "source_model", "prompt", "tools", *FIDELITY, chosen_completion_id="completion_id"
+    )
     pairs = _side(calls.filter(_preferred), "chosen").join(_side(calls.filter(~_preferred), "rejected"), on="bucket")
     pairs = pairs.join(shared, on="chosen_completion_id").sort(
         "bucket", "chosen_completion_id", "rejected_completion_id"

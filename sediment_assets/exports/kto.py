@@ -7,7 +7,7 @@ from sediment_assets.derive.frames import Derived, attach, derived, field_of_eac
 from sediment_assets.derive.refusals import CALL
 from sediment_assets.exports.conversations import map_calls
 from sediment_assets.exports.lenient_chat import LenientMapper
-from sediment_assets.exports.shipped import described
+from sediment_assets.exports.requests import described
 
 
 def kto(
@@ -16,6 +16,8 @@ def kto(
     edit_survivals: pl.DataFrame,
     undone_calls: pl.DataFrame,
     inference_calls: pl.DataFrame,
+    requests: pl.DataFrame,
+    offered_tools: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
     memo: Memo,
@@ -53,5 +55,5 @@ def kto(
     calls = inference_calls.join(labelled, on=CALL, how="semi")
     mapped = labelled.join(map_calls(calls, messages, memo, LenientMapper), on=CALL)
     rows, unusable = sift(mapped, "call", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
-    rows = described(rows, calls, session_splits, messages).with_columns(label=pl.col("refused").is_null())
+    rows = described(rows, requests, offered_tools, session_splits).with_columns(label=pl.col("refused").is_null())
     return derived(rows.sort("observed_at", CALL), unlabelled, unusable)

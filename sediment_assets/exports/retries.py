@@ -8,14 +8,16 @@ import polars as pl
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.contracts.text import escape, unescape
+from sediment_assets.derive.decisions import called_at
 from sediment_assets.derive.frames import Derived, attach, derived, first_reason, sift
 from sediment_assets.derive.openings import typed
-from sediment_assets.derive.refusals import CALL, NAMED, named_calls
+from sediment_assets.derive.refusals import CALL, NAMED, named_calls, refused_sides
 from sediment_assets.exports.conversations import BATCH, map_calls
 from sediment_assets.exports.lenient_chat import LenientMapper
 from sediment_assets.exports.representation import first_fault
-from sediment_assets.exports.shipped import described
+from sediment_assets.exports.requests import described
 from sediment_assets.sources.claude_code.edits import TEXT_KEYS
+from sediment_assets.sources.records import AGAIN
 
 _SIDES = pl.Schema({"rejected": pl.List(pl.String), "chosen": pl.List(pl.String), "flaw": pl.String()})
 
@@ -56,11 +58,14 @@ def _corrections(hidden: pl.Series, messages: Messages) -> Iterator[str | None]:
 
 
 def _retries(retry_linkages: pl.DataFrame, replies: pl.DataFrame, refusals: pl.DataFrame) -> pl.DataFrame:
-    links = retry_linkages.with_columns(call_id="accepted_call_id").sort("occurred_at", "retry_linkage_id")
-    calls = named_calls(links, replies).filter(owners=1).rename({CALL: "chosen_completion_id", "tool": "retry"})
-    links = attach(attach(links, calls, NAMED), refusals.select(*NAMED, retry_refused=True), NAMED)
-    columns = ["session_id", "retry_linkage_id", "file_path", "chosen_completion_id", "retry", "retry_refused"]
-    return links.select(*columns, call_id="rejected_call_id").unique(NAMED, keep="first")
+    links, key = retry_linkages.sort("occurred_at", "retry_linkage_id"), "retry_linkage_id"
+    accepted = links.select(key, "session_id", called_at(key), call_id=pl.col("accepted_call_id"))
+    again = links["accepted_call_id"] == links["rejected_call_id"] + AGAIN
+    accepted = accepted.with_columns(call_id=pl.when(again).then(links["rejected_call_id"]).otherwise("call_id"))
+    retries = attach(named_calls(accepted, replies).filter(owners=1), refusals.select(*NAMED, refused=True), NAMED)
+    retries = retries.select(key, chosen_completion_id=CALL, retry="tool", retry_refused="refused")
+    refused = named_calls(refused_sides(links), replies).select(*NAMED, key, "file_path")
+    return attach(refused.unique(NAMED, keep="first"), retries, key)
 
 
 def dpo_retry(
@@ -68,6 +73,8 @@ def dpo_retry(
     retry_linkages: pl.DataFrame,
     replies: pl.DataFrame,
     inference_calls: pl.DataFrame,
+    requests: pl.DataFrame,
+    offered_tools: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
     memo: Memo,
@@ -99,4 +106,4 @@ def dpo_retry(
         rejected_completion_id=CALL,
         hidden_messages=hidden.list.len(),
     )
-    return derived(described(rows, calls, session_splits, messages), unpaired, unusable)
+    return derived(described(rows, requests, offered_tools, session_splits), unpaired, unusable)

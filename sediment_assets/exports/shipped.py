@@ -1,7 +1,5 @@
 """Responses to imitate because their edits reached the default branch."""
 
-import json
-
 import polars as pl
 
 from sediment_assets.contracts.services import Memo, Messages
@@ -10,7 +8,7 @@ from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, sift
 from sediment_assets.derive.survival import SURVIVING_SHARE
 from sediment_assets.exports.conversations import map_calls
 from sediment_assets.exports.lenient_chat import LenientMapper
-from sediment_assets.exports.render import PAYLOAD_ROWS
+from sediment_assets.exports.requests import described
 
 CALL = "inference_call_id"
 
@@ -25,31 +23,13 @@ def _landings(survivals: pl.DataFrame) -> pl.DataFrame:
     return best.drop("surviving_lines", "place").join(totals, on=CALL)
 
 
-def _flags(payload: str) -> list[str] | None:
-    flags = json.loads(payload).get("flags")
-    return sorted(map(str, flags)) if isinstance(flags, list) else None
-
-
-def _reconstructions(calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
-    """The `flags` of each call that was read from a transcript. Only such a reader gives them."""
-    calls = calls.filter(gateway_provider="unknown")
-    flags = [_flags(text) for batch in calls.iter_slices(PAYLOAD_ROWS) for text in messages.payloads(batch["raw"])]
-    return calls.select(CALL, flags=pl.Series(flags, dtype=pl.List(pl.String))).drop_nulls()
-
-
-def described(
-    rows: pl.DataFrame, calls: pl.DataFrame, session_splits: pl.DataFrame, messages: Messages
-) -> pl.DataFrame:
-    """Add each row's `split`, and how faithful the request of its call is."""
-    rows = attach(rows, _reconstructions(calls, messages).with_columns(prompt_reconstructed=True), CALL)
-    return attach(rows, session_splits, "session_id").with_columns(pl.col("prompt_reconstructed").fill_null(False))
-
-
 def sft_shipped(
     edit_survivals: pl.DataFrame,
     judged_edits: pl.DataFrame,
     undone_calls: pl.DataFrame,
     inference_calls: pl.DataFrame,
+    requests: pl.DataFrame,
+    offered_tools: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
     memo: Memo,
@@ -67,6 +47,6 @@ def sft_shipped(
     rows, unusable = sift(
         candidates, "completion", pl.col("reason"), pl.col("failure"), promptless=pl.col("prompt").list.len() == 0
     )
-    rows = described(rows, calls, session_splits, messages).with_columns(SURVIVING_SHARE)
+    rows = described(rows, requests, offered_tools, session_splits).with_columns(SURVIVING_SHARE)
     unshipped = skipped(committed.join(landed, on=CALL, how="anti"), "completion", "not_on_default_branch")
     return derived(rows.sort("observed_at", CALL), unshipped, unusable)

@@ -10,7 +10,7 @@ from sediment_assets.derive.rollouts import likenesses
 from sediment_assets.derive.survival import SURVIVING_SHARE
 from sediment_assets.exports.conversations import map_calls
 from sediment_assets.exports.lenient_chat import LenientMapper
-from sediment_assets.exports.shipped import described
+from sediment_assets.exports.requests import described
 
 SHIPPED_SHARE = 0.5
 BATCH = 500
@@ -59,6 +59,8 @@ def sft_trajectories(
     session_rewards: pl.DataFrame,
     refusals: pl.DataFrame,
     inference_calls: pl.DataFrame,
+    requests: pl.DataFrame,
+    offered_tools: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
     memo: Memo,
@@ -92,5 +94,5 @@ def sft_trajectories(
         sessions, on="session_id"
     )
     return derived(
-        described(rows, lasts, session_splits, messages).sort("observed_at", CALL), failures, unfit, unusable
+        described(rows, requests, offered_tools, session_splits).sort("observed_at", CALL), failures, unfit, unusable
     )

@@ -17,6 +17,7 @@ from sediment_assets.contracts.facts import LOGGED, Reject
 from sediment_assets.contracts.forge_facts import REASON_LIMIT
 from sediment_assets.contracts.outcome_facts import PullRequestState
 from sediment_assets.contracts.text import content_hash, fingerprint
+from sediment_assets.ingest.readings import reading_columns
 from sediment_assets.ingest.redaction import MARKER, NO_SECRETS, TooDeep, redact_echoes, redact_json, redact_text
 from sediment_assets.ingest.shared_text import SharedText
 from sediment_assets.sources.json_text import NotJson, parse
@@ -90,7 +91,7 @@ class Admission:
         row = row_maker(shape)(values) | hashes
         if shape.id_field not in record.fields:
             row[shape.id_field] = self._content_id(record, row)
-        return row | key_columns(fact)
+        return row | key_columns(fact) | reading_columns(record)
 
     def _content_id(self, record: Record, row: Row) -> str:
         """An id that a second reading of the file gives again, so it leaves out a time that was filled in."""
@@ -100,13 +101,6 @@ class Admission:
             self._orders[digest] += 1
             digest = digest_of([digest, self._orders[digest]])
         return str(uuid.UUID(bytes=digest, version=5))
-
-
-def as_continuation(call: Row) -> Row:
-    """A longer reading of a stored call, as a row of `call_continuations`."""
-    key = (call["inference_call_id"], call["source_lines"])
-    keys = {"natural_key": digest_of(key), "agreement": digest_of([key, ()])}
-    return call | keys | {"continuation_id": "{}+{}".format(*key)}
 
 
 def reject_row(file: str, bad: Unreadable) -> Row:

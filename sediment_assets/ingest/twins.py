@@ -15,6 +15,7 @@ def twin_calls(calls: pl.LazyFrame, messages: pl.LazyFrame) -> pl.DataFrame:
     """Each gateway call with the transcript's call that is the same: `twin_id`.
 
     They share the response id, or a tool-call id, or else the session and the text, and then lie closest in time.
+    An id that a provider repeats counts only within a session, for the request that began last before the response.
     """
     calls = calls.select(
         CALL,
@@ -36,9 +37,18 @@ def twin_calls(calls: pl.LazyFrame, messages: pl.LazyFrame) -> pl.DataFrame:
     logged, written = marked.filter("logged"), marked.filter(~pl.col("logged"))
     written = written.rename({CALL: "twin_id", "observed_at": "twin_time"}).with_columns(twin_session_id="session_id")
     twins, apart = TWINS.to_frame(), (pl.col("observed_at") - pl.col("twin_time")).abs()
-    for key in (["model_call_id"], ["tool_id"], ["session_id", "said"]):
-        pairs = logged.join(twins, on=CALL, how="anti").join(written.join(twins, on="twin_id", how="anti"), on=key)
-        pairs = pairs.filter(apart < pl.duration(minutes=10)) if "said" in key else pairs
+    once = [(pl.len().over(key) == 1) for key in ("model_call_id", "tool_id")]
+    soon, after = apart < pl.duration(minutes=10), pl.col("twin_time") >= pl.col("observed_at")
+    always = pl.lit(True)
+    for key, among, when in (
+        (["model_call_id"], once[0], always),
+        (["tool_id"], once[1], always),
+        (["session_id", "said"], always, soon),
+        (["session_id", "model_call_id"], always, soon & after),
+        (["session_id", "tool_id"], always, soon & after),
+    ):
+        left = logged.filter(among).join(twins, on=CALL, how="anti")
+        pairs = left.join(written.filter(among).join(twins, on="twin_id", how="anti"), on=key).filter(when)
         closest = pairs.sort(apart, CALL, "twin_id").unique(CALL, keep="first", maintain_order=True)
         twins = pl.concat([twins, closest.unique("twin_id", keep="first").select(*TWINS)])
     return twins
@@ -52,17 +62,29 @@ def as_one_call(calls: pl.LazyFrame, twins: pl.DataFrame) -> pl.LazyFrame:
     return kept.with_columns(session_id=pl.coalesce("twin_session_id", "session_id")).drop("twin_id", "twin_session_id")
 
 
+def _with_occasions(accounts: pl.LazyFrame) -> pl.LazyFrame:
+    """Add which use of its tool-call id an account is about: the nearest in time that the fullest source tells of."""
+    rank = pl.col("rank")
+    fullest = (rank == rank.min().over(_EDIT)) & (rank < list(Witness).index(Witness.OTLP_DECISION))
+    uses = pl.struct("session_id", "occurred_at").filter(fullest).n_unique().over(_EDIT)
+    accounts = accounts.with_columns(fullest=fullest, scope=pl.when(uses != 1).then("session_id").otherwise(pl.lit("")))
+    accounts, by = accounts.sort("occurred_at"), [*_EDIT, "scope"]
+    occasions = accounts.filter("fullest").select(*by, "occurred_at", occasion="occurred_at")
+    return accounts.join_asof(occasions, on="occurred_at", by=by, strategy="nearest", check_sortedness=False)
+
+
 def as_one_decision(decisions: pl.LazyFrame) -> pl.LazyFrame:
     """Of the readers' accounts of an edit, the fullest one, with a person's verdict from telemetry laid over it."""
     ranks = (pl.when(pl.col("decision_id").str.starts_with(each.value)).then(rank) for rank, each in enumerate(Witness))
-    ranked, rank = (
-        decisions.with_columns(rank=pl.when(pl.col("call_id").is_not_null()).then(pl.coalesce(ranks))),
-        pl.col("rank"),
+    ranked = _with_occasions(
+        decisions.with_columns(rank=pl.when(pl.col("call_id").is_not_null()).then(pl.coalesce(ranks)))
     )
+    rank, edit = pl.col("rank"), [*_EDIT, "scope", "occasion"]
     reported = ranked.filter("explicit", rank == list(Witness).index(Witness.OTLP_DECISION))
-    verdicts = reported.sort("occurred_at", "decision_id").unique(_EDIT, keep="last").select(*_EDIT, verdict="accepted")
-    kept = ranked.filter(rank.is_null() | (rank == rank.min().over(_EDIT))).join(verdicts, on=_EDIT, how="left")
+    verdicts = reported.sort("occurred_at", "decision_id").unique(edit, keep="last").select(*edit, verdict="accepted")
+    kept = ranked.filter(rank.is_null() | (rank == rank.min().over(edit)))
+    kept = kept.join(verdicts, on=edit, how="left", nulls_equal=True)
     judged = rank.is_not_null() & pl.col("verdict").is_not_null()
     return kept.with_columns(
         accepted=pl.when(judged).then("verdict").otherwise("accepted"), explicit=judged | pl.col("explicit")
-    ).drop("rank", "verdict")
+    ).drop("rank", "verdict", "fullest", "scope", "occasion")

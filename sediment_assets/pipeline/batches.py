@@ -9,9 +9,10 @@ import polars as pl
 import pyarrow as pa
 
 from sediment_assets.contracts.codec import Row
-from sediment_assets.contracts.facts import LOGGED, stored_schema
-from sediment_assets.ingest.admission import MESSAGE_LISTS, as_continuation, reject_row
+from sediment_assets.contracts.facts import LATER_READINGS, LOGGED, stored_schema
+from sediment_assets.ingest.admission import MESSAGE_LISTS, reject_row
 from sediment_assets.ingest.dedup import IDENTITY, Verdict, judge, lacks_push, overtaken
+from sediment_assets.ingest.readings import identify
 from sediment_assets.ingest.shared_text import SharedText
 from sediment_assets.pipeline.store import Store
 from sediment_assets.sources.canonical import CALL_TABLES
@@ -53,17 +54,22 @@ class Batch:
         self.arrivals["quarantine_records"].sort(key=lambda arrival: arrival.row["source_revision"] or math.inf)
         for table in LOGGED:
             if arrivals := self.arrivals[table]:
-                self._settle(table, arrivals, self._append(table, arrivals))
+                self._settle(table, arrivals, *self._append(table, arrivals))
         self._append_distinct("rejects", "reject_id", self.rejects + self._written.conflicts)
         return self._written
 
-    def _append(self, table: str, arrivals: list[Arrival]) -> list[Verdict]:
-        rows, id_field = [arrival.row for arrival in arrivals], LOGGED[table].id_field
-        keys = _frame(table, rows, [id_field, "natural_key", "agreement", "source_push_id", *IDENTITY])
-        unsourced = lacks_push(keys, self.store.table("pushes").scan()) if "source_push_id" in keys else None
+    def _append(self, table: str, arrivals: list[Arrival]) -> tuple[list[Verdict], list[Row | None]]:
+        """The verdict on each row, and what it is as a later reading, if it betters a stored one."""
+        id_field = LOGGED[table].id_field
         verdicts: list[Verdict] = []
+        betters: list[Row | None] = [None] * len(arrivals)
 
         def choose(stored: pl.LazyFrame) -> pl.DataFrame:
+            rows = [arrival.row for arrival in arrivals]
+            if table in LATER_READINGS and any("rank" in row for row in rows):
+                rows, betters[:] = identify(table, rows, stored, self.store.table(LATER_READINGS[table]).scan())
+            keys = _frame(table, rows, [id_field, "natural_key", "agreement", "source_push_id", *IDENTITY])
+            unsourced = lacks_push(keys, self.store.table("pushes").scan()) if "source_push_id" in keys else None
             verdicts[:] = judge(keys, stored, id_field, unsourced)
             if table == "quarantine_records":
                 late = zip(verdicts, overtaken(_frame(table, rows), stored), strict=True)
@@ -77,7 +83,7 @@ class Batch:
             return _frame(table, new)
 
         self.store.table(table).append(choose)
-        return verdicts
+        return verdicts, betters
 
     def _append_text(self, calls: list[Row]) -> None:
         """Store what the calls refer to, and only that: a batch also holds text of calls that do not land."""
@@ -95,31 +101,15 @@ class Batch:
                 )
             )
 
-    def _settle(self, table: str, arrivals: list[Arrival], verdicts: list[Verdict]) -> None:
-        known = self._stored_readings(arrivals, verdicts) if table == "inference_calls" else {}
-        for (row, file, line), verdict in zip(arrivals, verdicts, strict=True):
-            session_id, lines = known.get(row.get("inference_call_id"), (None, None))
+    def _settle(self, table: str, arrivals: list[Arrival], verdicts: list[Verdict], betters: list[Row | None]) -> None:
+        for (_, file, line), verdict, better in zip(arrivals, verdicts, betters, strict=True):
             if verdict == "stored":
                 self._written.stored[table] += 1
             elif verdict != "redelivered":
                 self._written.conflicts.append(
                     reject_row(file, Unreadable("conflict", CONFLICTS[verdict], line, table))
                 )
-            elif lines and (row["source_lines"] or 0) > lines:
-                longer = as_continuation(row | {"session_id": session_id})
-                self.arrivals["call_continuations"].append(Arrival(longer, file, line))
+            elif better:
+                self.arrivals[LATER_READINGS[table]].append(Arrival(better, file, line))
             else:
                 self._written.redelivered[table] += 1
-
-    def _stored_readings(self, arrivals: list[Arrival], verdicts: list[Verdict]) -> dict[str | None, tuple[str, int]]:
-        """The session and length that each redelivered transcript call was first stored with."""
-        again = [
-            arrival.row["inference_call_id"]
-            for arrival, verdict in zip(arrivals, verdicts, strict=True)
-            if verdict == "redelivered" and arrival.row["source_lines"]
-        ]
-        if not again:
-            return {}
-        stored = self.store.table("inference_calls").scan().filter(pl.col("inference_call_id").is_in(again))
-        readings = stored.select("inference_call_id", "session_id", "source_lines").collect()
-        return {call_id: (session_id, lines) for call_id, session_id, lines in readings.iter_rows()}

@@ -10,6 +10,7 @@ from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.text import unescape
 from sediment_assets.ingest.admission import Admission, reject_row
+from sediment_assets.ingest.readings import rank_of
 from sediment_assets.pipeline.batches import Arrival, Batch, Written
 from sediment_assets.pipeline.store import DEFAULT_ORG_ID, Store
 from sediment_assets.sources.records import Ignored, Reading, Record, Unreadable
@@ -35,7 +36,7 @@ class Intake:
     def __init__(self, store: Store, batch_bytes: int | None = BATCH_BYTES) -> None:
         self.store, self.summary, self._org_id = store, Summary(), store.org_id
         self._batch_bytes = batch_bytes
-        self._longest: dict[str, int] = {}
+        self._best: dict[tuple[str, ...], int] = {}
         self._batch, self._writer = Batch(store), ThreadPoolExecutor(1)
         self._writing: Future[Written] | None = None
 
@@ -50,7 +51,7 @@ class Intake:
             self._batch.size += len(reading.line.text) + ROW_BYTES
             if isinstance(reading, Unreadable):
                 self._reject(file, reading)
-            elif self._seen_as_long(reading):
+            elif self._read_as_well(reading):
                 self.summary.redelivered[reading.table] += 1
             else:
                 self._admit(file, reading, admission)
@@ -59,11 +60,10 @@ class Intake:
                 log.info("%s: line %d", file, reading.line.number)
         return count
 
-    def _seen_as_long(self, record: Record) -> bool:
+    def _read_as_well(self, record: Record) -> bool:
         """Copies of a transcript overlap, so most of their calls need no second look."""
-        return record.source_lines is not None and record.source_lines <= self._longest.get(
-            record.fields["inference_call_id"], -1
-        )
+        best = record.source_lines and self._best.get((record.fields["inference_call_id"], *record.marks))
+        return bool(best and best >= (rank_of(record) or 0))
 
     def _admit(self, file: str, record: Record, admission: Admission) -> None:
         if self.store.holds_demo and record.table != "quarantine_records":
@@ -81,7 +81,7 @@ class Intake:
         self._batch.arrivals[record.table].append(Arrival(row, file, record.line))
         self._batch.size += 32 * len(row.get("input_messages", ()))
         if record.source_lines is not None:
-            self._longest[record.fields["inference_call_id"]] = record.source_lines
+            self._best[record.fields["inference_call_id"], *record.marks] = row["rank"]
 
     def _reject(self, file: str, bad: Unreadable) -> None:
         self._batch.rejects.append(row := reject_row(file, bad))

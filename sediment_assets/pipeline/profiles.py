@@ -26,10 +26,12 @@ from sediment_assets.exports.chat import Unmappable
 from sediment_assets.exports.profiles.entries import PROFILES, Context, digest
 from sediment_assets.exports.profiles.fitting import Budget
 from sediment_assets.exports.profiles.preparation import LENGTHS, Preparation, narrow_integer
-from sediment_assets.exports.profiles.tools import Offered, offered_tools
+from sediment_assets.exports.profiles.tools import Offered
+from sediment_assets.exports.requests import offered_tools, requests
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.files import holds_out
 from sediment_assets.pipeline.publish import renderer
+from sediment_assets.pipeline.services import StoredMessages
 from sediment_assets.pipeline.steps import TABLES, TRAINING
 from sediment_assets.pipeline.store import Store
 from sediment_resources.extras import optional
@@ -40,10 +42,17 @@ _CALL = ("inference_call_id", "model", "observed_at", "input_messages", "output_
 
 def tools_of(store: Store, snapshot: Snapshot | None) -> Offered:
     """A bundle carries no tool definitions."""
-    if not (snapshot and snapshot.fact_versions.get("tool_offers")):
+    if not (snapshot and snapshot.fact_versions.get("tool_definitions")):
         return {}
     facts = store.facts(snapshot.fact_versions)
-    return offered_tools(*map(facts.visible, ("inference_calls", "tool_offers", "tool_definitions")))
+    calls = facts.visible("inference_calls").drop("input_messages", "output_messages").collect()
+    tools = (facts.visible(table).collect() for table in ("tool_offers", "tool_definitions"))
+    lists = offered_tools(requests(calls, StoredMessages(facts)).rows, calls, *tools).rows
+    offered: Offered = {}
+    for texts, call_ids in lists.select("tools", "inference_call_id").iter_rows():
+        schemas = list(map(json.loads, texts))
+        offered |= dict.fromkeys(call_ids, schemas)
+    return offered
 
 
 def budget_of(tokenizer: Any, max_tokens: int | None) -> Budget | None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 
 from sediment_assets.contracts.facts import LOGGED
 from sediment_assets.pipeline.intake import SHOWN_REJECTS, Intake, Summary
@@ -10,9 +11,10 @@ from sediment_assets.pipeline.store import Store
 from sediment_assets.sources.canonical import table_of
 from sediment_assets.sources.formats import open_reader
 from sediment_assets.sources.lines import split_records
+from sediment_assets.sources.lookalikes import is_sidecar
 from sediment_assets.sources.records import Line, Reading, Source, Unreadable
 from sediment_assets.sources.table_rows import LOG, LOG_TABLE, REMEDY, TableRow
-from sediment_resources.inputs import InputFile, Readable, find_files
+from sediment_resources.inputs import QUIET_SECONDS, InputFile, Readable, find_files
 from sediment_resources.postgres import is_database
 
 log = logging.getLogger("sediment")
@@ -30,11 +32,13 @@ def _lines(file: Readable) -> Iterator[Line | Unreadable]:
 
 
 def open_source(file: Readable) -> Source:
-    return Source(file.name, _lines(file), file.settled)
+    return Source(file.name, _lines(file), file.settled, datetime.now(UTC) - timedelta(seconds=QUIET_SECONDS))
 
 
 def read_file(intake: Intake, file: Readable, through: Callable[[Iterator[Reading]], Iterable[Reading]] = iter) -> None:
     """Take in a file of any known format. `through` may add to, or filter, what its reader gives."""
+    if not file.named and is_sidecar(file.name):
+        return
     readings, ignored = open_reader(open_source(file)), intake.summary.ignored.copy()
     if isinstance(readings, str):
         outcome, cause = "of unknown format", readings

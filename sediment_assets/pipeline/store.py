@@ -7,8 +7,9 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from sediment_assets.contracts.errors import InputError, describe
-from sediment_assets.contracts.facts import FACTS, LOGGED, STORED, stored_schema
+from sediment_assets.contracts.facts import FACTS, LATER_READINGS, LOGGED, STORED, stored_schema
 from sediment_assets.contracts.scalars import OrgId
+from sediment_assets.ingest.readings import best_calls, best_edits
 from sediment_assets.ingest.twins import FROM_GATEWAY, FROM_TRANSCRIPT, TWINS, as_one_call, as_one_decision, twin_calls
 from sediment_assets.pipeline.migrations import migrate
 from sediment_resources.delta import Table
@@ -18,6 +19,7 @@ from sediment_resources.settings import Settings
 DEFAULT_ORG_ID, DEMO_ORG_ID = "local", "demo"
 LOCAL_REMOTES = "local-remotes.json"
 """The folders that stand in for the demo's clone URLs."""
+_READ_OF = {"call_continuations": "inference_call_id", "edit_rereadings": "fact_id"}
 
 
 class Store(Lakehouse):
@@ -54,11 +56,6 @@ class Store(Lakehouse):
         return Facts(self, versions or self.fact_versions())
 
 
-def _longest(calls: pl.LazyFrame, continuations: pl.LazyFrame) -> pl.LazyFrame:
-    longer = continuations.drop("continuation_id").join(calls, on="inference_call_id", how="semi")
-    return pl.concat([calls, longer]).sort("source_lines").unique("inference_call_id", keep="last")
-
-
 class Facts:
     """The fact tables at fixed versions."""
 
@@ -74,7 +71,7 @@ class Facts:
         calls = self.stored("inference_calls")
         if not all(calls.select(FROM_TRANSCRIPT.any(), FROM_GATEWAY.any()).collect().row(0)):
             return TWINS.to_frame()
-        calls = _longest(calls.filter(FROM_TRANSCRIPT | FROM_GATEWAY), self.stored("call_continuations"))
+        calls = best_calls(calls.filter(FROM_TRANSCRIPT | FROM_GATEWAY), self.stored("call_continuations"))
         return twin_calls(calls, self.stored("messages"))
 
     def _with_twins(self, hidden: pl.DataFrame) -> pl.DataFrame:
@@ -97,13 +94,25 @@ class Facts:
     def hidden(self, table: str) -> pl.Series:
         return self.quarantined.filter(fact_table=table)["fact_id"]
 
+    def _withheld(self, later: str) -> pl.LazyFrame:
+        """The facts whose later readings are hidden: the fact is, or one of them, whose text the next would repeat."""
+        is_hidden = pl.col(FACTS[later].id_field).is_in(self.hidden(later).implode())
+        named = self.stored(later).filter(is_hidden).select(_READ_OF[later])
+        facts = self.quarantined.filter(pl.col("fact_table").replace_strict(LATER_READINGS, default="") == later)
+        return pl.concat([named, facts.lazy().select(pl.col("fact_id").alias(_READ_OF[later]))])
+
     def visible(self, table: str) -> pl.LazyFrame:
         """The facts that are not quarantined, by id. What was read more than once, or in two sources, is one row."""
         id_field = FACTS[table].id_field
-        rows = self.stored(table).drop("natural_key", "agreement")
+        rows = self.stored(table).drop("natural_key", "agreement", "marks", strict=False)
         rows = rows.filter(~pl.col(id_field).is_in(self.hidden(table).implode()))
-        if table == "inference_calls" and self.versions.get("call_continuations"):
-            rows = _longest(rows, self.visible("call_continuations"))
+        if later := LATER_READINGS.get(table):
+            if self.versions.get(later):
+                readings = self.visible(later)
+                rows = best_calls(rows, readings) if table == "inference_calls" else best_edits(table, rows, readings)
+            rows = rows.drop("rank")
+        elif table in LATER_READINGS.values():
+            rows = rows.join(self._withheld(table), on=_READ_OF[table], how="anti")
         if table == "inference_calls" and self.twins.height:
             rows = as_one_call(rows, self.twins)
         return (as_one_decision(rows) if table == "developer_decisions" else rows).sort(id_field)
@@ -118,5 +127,5 @@ class Facts:
 
     def state(self, table: str) -> list[object]:
         """What the visible rows of a table depend on."""
-        tables = [table, "call_continuations"] if table == "inference_calls" else [table]
+        tables = [table, LATER_READINGS[table]] if table in LATER_READINGS else [table]
         return [(self.versions.get(name, 0), self.hidden(name).to_list()) for name in tables]

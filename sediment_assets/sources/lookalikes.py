@@ -1,5 +1,6 @@
 """Files that lie beside those we read, or are taken for them. They give nothing, and the user is told what would."""
 
+import re
 from typing import Any
 
 _IMPORT = "`sediment import` reads it in its repository"
@@ -15,6 +16,14 @@ _BY_KEYS = {
     ("org_id", "session_id", "user_id_conflict"): _INDEX,
     ("org_id", "inference_call_id", "ordinal"): _INDEX,
 }
+_SIDECAR = re.compile(
+    r"/subagents/.*\.(meta\.json|jsonl\.record)$|/[0-9a-f-]{36}/tool-results/|/projects/[^/]+/memory/"
+)
+
+
+def is_sidecar(name: str) -> bool:
+    """Whether it is one of the files that Claude Code keeps beside its transcripts, none of which holds a response."""
+    return bool(_SIDECAR.search(name.replace("\\", "/")))
 
 
 def lookalike(head: list[dict[str, Any]]) -> str | None:

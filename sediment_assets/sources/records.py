@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 MAX_RECORD_BYTES = 64 * 2**20
 MAX_DEPTH = 256
+AGAIN = "#2"
+"""Follows the accepted id of a retry linkage whose two tool calls have one id, since its contract needs two."""
 
 
 class Line(NamedTuple):
@@ -27,6 +30,8 @@ class Record(NamedTuple):
     line: Line
     source_lines: int | None = None
     """For a call that a later reading may find longer: how many lines it has so far."""
+    marks: tuple[str, ...] = ()
+    """Tell events with one id apart: a copy of this one has at least one of them too, and another event has none."""
 
 
 class Unreadable(NamedTuple):
@@ -55,3 +60,8 @@ class Source:
     lines: Iterator[Line | Unreadable]
     settled: bool = True
     """False while the file may still be growing."""
+    quiet_before: datetime | None = None
+    """A session whose last record is older has ended, though its file was just written, as a copy is."""
+
+    def is_over(self, last_time: datetime | None) -> bool:
+        return self.settled or bool(last_time and self.quiet_before and last_time < self.quiet_before)

@@ -1,6 +1,3 @@
-import json
-
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +5,7 @@ from hypothesis import strategies as st
 from sediment_assets.exports.chat import Unmappable
 from sediment_assets.exports.profiles import hosts
 from sediment_assets.exports.profiles.fitting import Budget
-from sediment_assets.exports.profiles.tools import offered_tools
+from sediment_assets.exports.profiles.tools import function_schemas
 
 SYSTEM, USER, SAID = ({"role": role, "content": "so"} for role in ("system", "user", "assistant"))
 CALLS = {
@@ -87,11 +84,5 @@ def test_each_clients_tools_become_function_schemas():
         {"type": "web_search"},
         "nonsense",
     ]
-    call = {"gateway_provider": ["litellm"], "model_call_id": ["m"]}
-    offered = offered_tools(
-        pl.LazyFrame(call | {"inference_call_id": ["c"]}),
-        pl.LazyFrame(call | {"definitions_id": ["d"]}),
-        pl.LazyFrame({"definitions_id": ["d"], "raw": [json.dumps({"tools": given})]}),
-    )
-    *same, patch = (tool["function"] for tool in offered["c"])
+    *same, patch = (tool["function"] for tool in function_schemas(given))
     assert (same, patch["parameters"]["required"]) == ([function] * 3, ["input"])

@@ -35,11 +35,16 @@ def context(transcript):
     """What a call made now would be sent, and its flags."""
     transcript.assistant("probe")
     call = rows(transcript)[-1]
-    return brief(call["input_messages"]), json.loads(call["raw"])["flags"]
+    return brief(call["input_messages"]), [flag for flag in flags(call) if flag != "reconstructed"]
+
+
+def flags(call):
+    return json.loads(call["raw"])["flags"]
 
 
 def facts(content, settled=True):
-    return {record.fields[LOGGED[record.table].id_field]: record for record in readings(content, settled=settled)}
+    found = readings(content, settled=settled)
+    return {(record.fields[LOGGED[record.table].id_field], *record.marks): record for record in found}
 
 
 @pytest.fixture
@@ -156,7 +161,8 @@ def test_an_inline_subagent_has_its_own_context(t):
     assert context(t) == (["user: go", "assistant: Task", "tool: found"], [])
     call = rows(t)[1]
     raw = json.loads(call["raw"])
-    assert (brief(call["input_messages"]), raw["agent_id"], raw["flags"]) == (["user: look"], "x", ["subagent"])
+    assert (brief(call["input_messages"]), raw["agent_id"]) == (["user: look"], "x")
+    assert raw["flags"] == ["reconstructed", "subagent"]
     assert rows(t, "developer_decisions")[0]["session_id"] == t.session_id
 
 
@@ -194,6 +200,8 @@ def test_an_applied_edit_is_an_implicit_accept(t):
     assert (edited["call_id"], edited["file_path"]) == (edit["id"], "/repo/a.py")
     assert (edited["accepted"], edited["explicit"]) == (True, False)
     raw = {"source": "claude-code", "user_modified": False, "permission_mode": "acceptEdits"}
+    times = [line["timestamp"] for line in t.lines if line["type"] == "assistant"]
+    assert [row["raw"].pop("called_at") for row in (edited, created)] == times
     assert edited["raw"] == raw | {"tool_name": "Edit", "added_lines": ["+c"]}
     assert created["raw"] == raw | {"tool_name": "Write"}
 

@@ -58,7 +58,7 @@ class Preparation:
         chat: Row = {name: list(map(self._message, row[name])) for name in CHATS if name in row}
         chat |= {"label": row["label"]} if "label" in row else {}
         calls = (row["metadata"].get(name) for name in _ASKED)
-        chat["tools"] = next((self.offered[call] for call in calls if call in self.offered), [])
+        chat["tools"] = row.get("tools") or next((self.offered[call] for call in calls if call in self.offered), [])
         if self.budget and "prompt" in chat:
             responses = [chat[name] for name in RESPONSES if name in chat]
             chat |= self.budget.fit(chat["prompt"], responses, chat["tools"])._asdict()
@@ -76,7 +76,7 @@ class Preparation:
         parse = json.JSONDecoder(parse_int=parse_int).decode
         for place, row in enumerate(rows.iter_rows(named=True)):
             try:
-                kept[place] = self.row(row | {name: list(map(parse, row[name])) for name in chats})
+                kept[place] = self.row(row | {name: list(map(parse, row[name])) for name in (*chats, "tools")})
             except Unmappable as reason:
                 self.skipped[str(reason)] += 1
         table = (

@@ -1,9 +1,6 @@
 """The tools that each call was offered, as the function schemas that chat templates take."""
 
-import json
 from collections.abc import Iterator
-
-import polars as pl
 
 from sediment_assets.contracts.codec import Row
 
@@ -32,13 +29,5 @@ def _described(tool: Row, parameters: object) -> Row:
     return {key: tool[key] for key in ("name", "description") if key in tool} | {"parameters": parameters}
 
 
-def offered_tools(inference_calls: pl.LazyFrame, tool_offers: pl.LazyFrame, tool_definitions: pl.LazyFrame) -> Offered:
-    lists = {
-        key: [{"type": "function", "function": function} for function in _functions(json.loads(raw).get("tools"))]
-        for key, raw in tool_definitions.select("definitions_id", "raw").collect().iter_rows()
-    }
-    if not lists:
-        return {}
-    offers = inference_calls.join(tool_offers, on=["gateway_provider", "model_call_id"])
-    pairs = offers.select("inference_call_id", "definitions_id").sort(pl.all()).collect().iter_rows()
-    return {call_id: lists[key] for call_id, key in pairs if key in lists}
+def function_schemas(tools: object) -> list[Row]:
+    return [{"type": "function", "function": function} for function in _functions(tools)]

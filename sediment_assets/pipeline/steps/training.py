@@ -3,11 +3,13 @@
 from functools import partial
 
 from sediment_assets.contracts import dpo_rows, rlvr_rows, sft_rows
-from sediment_assets.exports import conversations, dpo, labels, segments, sft, tasks, verdicts
+from sediment_assets.exports import conversations, dpo, labels, requests, segments, sft, tasks, verdicts
 from sediment_assets.pipeline.step import Step, chat_table, training_table
 
 STEPS: dict[str, Step] = {
     "labels": Step(labels.labels),
+    "requests": Step(requests.requests),
+    "offered_tools": Step(requests.offered_tools),
     "conversations": Step(conversations.conversations),
     "rollout_commits": Step(verdicts.rollout_commits),
     "segments": Step(segments.segments),

@@ -1,5 +1,6 @@
 """Edits and what became of them: decisions, refused text, and the retries that followed a correction."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,15 +10,23 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from sediment_assets.sources.claude_code.entries import HARNESS, Block, Change, Turn
+from sediment_assets.sources.claude_code.entries import HARNESS, Block, Change, Permission, Turn
 from sediment_assets.sources.claude_code.messages import result_text
 from sediment_assets.sources.claude_code.responses import Response
-from sediment_assets.sources.records import Line, Record
+from sediment_assets.sources.claude_code.tool_ids import Use
+from sediment_assets.sources.claude_code.tree import Node
+from sediment_assets.sources.records import AGAIN, Line, Record
 
 TEXT_KEYS = {"Edit": "new_string", "MultiEdit": "new_string", "Write": "content", "NotebookEdit": "new_source"}
 REFUSAL = "The user doesn't want to proceed with this tool use."
 FEEDBACK_OPENS = "the user said:"
-FEEDBACK_ENDS = "\n\nNote: The user's next message may contain"
+# The second wording is for a subagent. Without its last sentence, it means that there was nobody to ask.
+_REFUSED = re.compile(
+    r"\s*(?:Error: |<tool_use_error>)?(?:The user doesn.t want to proceed"
+    r"|Permission for this tool use was denied\. The tool use was rejected)"
+)
+_STOPPED = "this call was stopped while running, not refused"
+_FEEDBACK_ENDS = re.compile(r"\n\nNote: The user's next message may contain|<system-reminder>|</tool_use_error>")
 
 
 class Hunk(msgspec.Struct):
@@ -31,11 +40,16 @@ class Edit(NamedTuple):
     text: str
     response: Response
 
+    @property
+    def called_at(self) -> str:
+        return self.response.first.timestamp.isoformat()
+
 
 class Result(NamedTuple):
     """A result that is a verdict, if its call turns out to be an edit."""
 
     applied: bool
+    explicit: bool
     details: dict[str, Any]
     time: datetime
     line: Line
@@ -69,21 +83,43 @@ def _change(recorded: object) -> dict[str, Any]:
     return details
 
 
-def _feedback(refusal: str) -> dict[str, Any]:
-    words = refusal.partition(FEEDBACK_OPENS)[2].partition(FEEDBACK_ENDS)[0].strip()
+def _refusal(text: str, turn: Turn | None) -> dict[str, Any] | None:
+    """What a person said on refusing; None if nobody refused. The line's fields, where it has them, beat its words."""
+    permission, worded = (turn and turn.permission_decision) or Permission(), _REFUSED.match(text)
+    if turn and turn.tool_denial_by_person is not None:
+        refused = turn.tool_denial_by_person
+    elif permission.decision == "reject":
+        refused = permission.by_person
+    else:
+        refused = turn.tool_denial_kind == "user-rejected" if turn and turn.tool_denial_kind else bool(worded)
+    if not refused or _STOPPED in text:
+        return None
+    if worded:
+        text = "".join(re.split(FEEDBACK_OPENS, text, maxsplit=1, flags=re.IGNORECASE)[1:])
+    words = _FEEDBACK_ENDS.split(text)[0].strip() if worded or (turn and turn.holds_persons_words) else ""
     return {"feedback": words} if words else {}
+
+
+def _result(block: Block, turn: Turn, position: int, line: Line) -> Result | None:
+    alone = sum(other.type == "tool_result" for other in turn.message.blocks) == 1  # else its fields may be another's
+    if block.is_error:
+        said = _refusal(result_text(block), turn if alone else None)
+        return None if said is None else Result(False, True, said, turn.timestamp, line, position)
+    permission = (alone and turn.permission_decision) or Permission()
+    approved = permission.decision == "accept" and permission.by_person
+    return Result(True, approved, _change(turn.tool_use_result if alone else {}), turn.timestamp, line, position)
 
 
 def _record(table: str, edit: Edit, result: Result, raw: dict[str, Any], **fields: Any) -> Record:
     common = {
-        "session_id": edit.response.first.session_id,
+        "session_id": edit.response.first.own_session_id,
         "agent_harness": HARNESS,
         "file_path": edit.file_path,
         "occurred_at": result.time,
         "captured_at": result.time,
-        "raw": {"source": HARNESS, "tool_name": edit.tool_name} | raw,
+        "raw": {"source": HARNESS, "tool_name": edit.tool_name, "called_at": edit.called_at} | raw,
     }
-    return Record(table, common | fields, result.line)
+    return Record(table, common | fields, result.line, marks=edit.response.marks)
 
 
 class Edits:
@@ -91,8 +127,8 @@ class Edits:
 
     def __init__(self) -> None:
         self.permission_mode: str | None = None
-        self._edits: dict[str, Edit | None] = {}
-        self._results: dict[str, Result | None] = {}
+        self._edits: dict[Use, Edit | None] = {}
+        self._results: dict[Use, Result | None] = {}
         self._refusals: defaultdict[tuple[str | None, str], list[Refusal]] = defaultdict(list)
         self._uncorrected: list[Refusal] = []
 
@@ -100,25 +136,19 @@ class Edits:
         while self._uncorrected:
             self._uncorrected.pop().corrected_at = position
 
-    def add(self, turn: Turn, response: Response | None, position: int, line: Line) -> Iterator[Record]:
-        for block in turn.message.blocks:
-            if response and block.type == "tool_use" and (tool_id := block.id) and tool_id not in self._edits:
-                self._edits[tool_id] = _edit(tool_id, block, response) if block.name in TEXT_KEYS else None
-            elif block.type == "tool_result" and (tool_id := block.tool_use_id) and tool_id not in self._results:
-                is_other_tool = tool_id in self._edits and self._edits[tool_id] is None
-                self._results[tool_id] = None if is_other_tool else self._result(block, turn, position, line)
-            else:
-                continue
-            if (edit := self._edits.get(tool_id)) and (result := self._results.get(tool_id)):
+    def add(self, turn: Turn, node: Node, line: Line) -> Iterator[Record]:
+        if response := node.response:
+            for use in node.calls:
+                block = response.uses[use]
+                self._edits[use] = _edit(use.id, block, response) if block.name in TEXT_KEYS else None
+        for use, (block, _) in node.results.items():
+            if use not in self._results:
+                is_other_tool = use in self._edits and self._edits[use] is None
+                self._results[use] = None if is_other_tool else _result(block, turn, node.position, line)
+        for use in (*node.calls, *node.results):
+            if (edit := self._edits.get(use)) and (result := self._results.get(use)):
                 yield from self._judge(edit, result)
-                self._edits[tool_id] = self._results[tool_id] = None
-
-    def _result(self, block: Block, turn: Turn, position: int, line: Line) -> Result | None:
-        if not block.is_error:
-            alone = sum(other.type == "tool_result" for other in turn.message.blocks) == 1
-            return Result(True, _change(turn.tool_use_result if alone else {}), turn.timestamp, line, position)
-        text = result_text(block)
-        return Result(False, _feedback(text), turn.timestamp, line, position) if text.startswith(REFUSAL) else None
+                self._edits[use] = self._results[use] = None
 
     def _judge(self, edit: Edit, result: Result) -> Iterator[Record]:
         mode = {"permission_mode": self.permission_mode} if self.permission_mode else {}
@@ -130,7 +160,7 @@ class Edits:
             decision_id=f"{HARNESS}:decision:{edit.id}",
             call_id=edit.id,
             accepted=result.applied,
-            explicit=not result.applied,  # a clicked "yes" and an allow rule leave the same record
+            explicit=result.explicit,
             interaction_mode="agent",
         )
         refusals = self._refusals[edit.response.first.thread, edit.file_path]
@@ -156,9 +186,13 @@ def _retries(refusals: list[Refusal], retry: Edit, result: Result) -> Iterator[R
                 "retry_linkages",
                 retry,
                 result,
-                {"rejected_tool_name": refused.tool_name, "same_text": refused.text == retry.text},
+                {
+                    "rejected_tool_name": refused.tool_name,
+                    "rejected_called_at": refused.called_at,
+                    "same_text": refused.text == retry.text,
+                },
                 retry_linkage_id=f"{HARNESS}:retry:{refused.id}:{retry.id}",
                 tool_name="Write" if retry.tool_name == "Write" else "Edit",
                 rejected_call_id=refused.id,
-                accepted_call_id=retry.id,
-            )
+                accepted_call_id=retry.id + AGAIN * (retry.id == refused.id),
+            )._replace(marks=tuple(map(" ".join, zip(refused.response.marks, retry.response.marks, strict=True))))

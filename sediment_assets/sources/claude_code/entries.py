@@ -14,12 +14,17 @@ from sediment_assets.sources.records import MAX_DEPTH, Ignored, Line, Source, Un
 HARNESS = "claude-code"
 TURNS = ("user", "assistant")
 LINKED = ("system", "attachment", "progress")
+RECORDED = ("api-request", "api-request-blob", "api-request-shape")
 BOOKKEEPING = (
     "agent-color",
     "agent-name",
     "agent-setting",
     "ai-title",
+    "api-request-route",
+    "atis-latch",
     "bridge-session",
+    "call-started",
+    "cost-state",
     "custom-title",
     "file-history-delta",
     "file-history-snapshot",
@@ -30,6 +35,8 @@ BOOKKEEPING = (
     "queue-operation",
     "summary",
     "tag",
+    "tools-used",
+    "worktree-state",
 )
 
 Id = Annotated[str, Meta(pattern=r"\A[^\s\0\ud800-\udfff]+\Z")]
@@ -41,6 +48,7 @@ class Block(Struct):
     type: str
     text: str = ""
     thinking: str = ""
+    tool_name: str = ""
     id: Id | None = None
     name: str = ""
     input: dict[str, Any] = {}
@@ -61,9 +69,14 @@ class Usage(Struct):
     cache_creation_input_tokens: int | None = None
     output_tokens: int | None = None
 
+    @property
+    def sent(self) -> int:
+        return sum(filter(None, (self.input_tokens, self.cache_read_input_tokens, self.cache_creation_input_tokens)))
+
 
 class Message(Struct):
     content: str | list[Block]
+    role: Literal["user", "assistant", "system"] = "user"
     id: Id | None = None
     model: str | None = None
     stop_reason: str | None = None
@@ -87,6 +100,33 @@ class Change(Struct, rename="camel"):
     structured_patch: Any = None
 
 
+class Permission(Struct, rename="camel"):
+    """Who let a tool run, or did not."""
+
+    decision: str | None = None
+    source: str | None = None
+    reason_type: str | None = None
+
+    @property
+    def by_person(self) -> bool:
+        """A rule that a person added in the session has that person's `source` too."""
+        return (self.source or "").startswith("user_") and self.reason_type not in ("rule", "mode", "hook")
+
+
+class Kept(Struct, rename="camel"):
+    """The turns that a compaction keeps, by their ends or one by one, and the line that they then follow."""
+
+    anchor_uuid: str | None = None
+    head_uuid: str | None = None
+    tail_uuid: str | None = None
+    uuids: list[str] = []
+
+
+class Compaction(Struct, rename="camel"):
+    preserved_segment: Kept | None = None
+    preserved_messages: Kept | None = None
+
+
 class Entry(Struct, rename="camel", kw_only=True):
     """Any line. One with a `uuid` has a place in the tree, even if it says nothing."""
 
@@ -98,11 +138,41 @@ class Entry(Struct, rename="camel", kw_only=True):
     agent_id: str | None = None
     permission_mode: str | None = None
     attachment: Attachment | None = None
+    rendered: list[Message] | None = None
+    rendered_role: Literal["user", "system"] = "user"
+    compact_metadata: Compaction | None = None
+    preserved_messages: Kept | None = None
+
+    @property
+    def kept(self) -> Kept | None:
+        compaction = self.compact_metadata or Compaction()
+        return self.preserved_messages or compaction.preserved_messages or compaction.preserved_segment
 
     @property
     def thread(self) -> str | None:
         """None for the main conversation. Early subagents have no id."""
         return (self.agent_id or "") if self.is_sidechain else None
+
+
+class Frame(Struct):
+    system: str | list[Block] | None = None
+    tools: list[Any] | None = None
+
+
+class Recorded(Entry, rename="camel", kw_only=True):
+    """A request, or a message or the system prompt and tools of requests."""
+
+    id: str | None = None
+    base: str | None = None
+    keep: Annotated[int, Meta(ge=0)] = 0
+    tail: list[str] = []
+    hash: str | None = None
+    message: Message | None = None
+    shape_hash: str | None = None
+    shape: Frame | None = None
+
+    def __post_init__(self) -> None:
+        _check_depth(self.message.blocks if self.message else [])
 
 
 class Turn(Entry, rename="camel", kw_only=True):
@@ -119,15 +189,28 @@ class Turn(Entry, rename="camel", kw_only=True):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
+    request_id: str | None = None
+    request_ref: str | None = None
+    request_session_id: Id | None = None
+    permission_decision: Permission | None = None
+    tool_denial_kind: str | None = None
+    tool_denial_by_person: bool | None = None
+    holds_persons_words: bool | None = None
     tool_use_result: Change | str | list[Any] | float | bool | None = None
 
     def __post_init__(self) -> None:
         if self.from_model and not self.message.id:
             raise ValueError("a response needs a `message.id`")
-        # Refused here, deep arguments cost one line. Later they would cost every call that replays them.
-        for block in self.message.blocks:
-            if block.input and _deeper_than(MAX_DEPTH, block.input):
-                raise RecursionError
+        _check_depth(self.message.blocks)
+
+    @property
+    def request(self) -> str | None:
+        return self.request_ref or self.request_id
+
+    @property
+    def own_session_id(self) -> str:
+        """A fork's copy of a response may name the session that asked for it."""
+        return self.request_session_id or self.session_id
 
     @property
     def from_model(self) -> bool:
@@ -142,10 +225,16 @@ def _deeper_than(levels: int, value: dict[str, Any] | list[Any]) -> bool:
     return levels == 0 or any(_deeper_than(levels - 1, item) for item in items if type(item) in (dict, list))
 
 
+def _check_depth(blocks: list[Block]) -> None:
+    """Refused here, deep arguments cost one line. Later they would cost every call that replays them."""
+    if any(block.input and _deeper_than(MAX_DEPTH, block.input) for block in blocks):
+        raise RecursionError
+
+
 def _entry(value: Any, line: Line) -> Entry | Unreadable:
     try:
-        is_turn = isinstance(value, dict) and value.get("type") in TURNS
-        return msgspec.convert(value, Turn if is_turn else Entry)
+        kind = value.get("type") if isinstance(value, dict) else None
+        return msgspec.convert(value, Turn if kind in TURNS else Recorded if kind in RECORDED else Entry)
     except ValueError as error:
         return Unreadable("invalid_record", f"not a Claude Code record: {error}", line)
 
@@ -171,7 +260,7 @@ def recognises(head: list[dict[str, Any]]) -> bool:
         messages = (turn.get("message") for turn in turns if {"uuid", "sessionId"} <= turn.keys())
         return any(isinstance(message, dict) and "content" in message for message in messages)
     return any(
-        (record.get("type") in BOOKKEEPING and record.keys() & {"sessionId", "leafUuid", "messageId"})
+        (record.get("type") in BOOKKEEPING + RECORDED and record.keys() & {"sessionId", "leafUuid", "messageId"})
         or (record.get("type") in LINKED and {"parentUuid", "isSidechain"} <= record.keys())
         for record in head
     )

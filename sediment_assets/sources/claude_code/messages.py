@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -16,10 +17,13 @@ CLIENT_TEXT = (
     "<system-reminder>",
     "[Request interrupted",
 )
-_OMITTED = {"image": "images_omitted", "document": "documents_omitted"}
+_OMITTED = {"image": "images_omitted", "document": "documents_omitted", "redacted_thinking": "encrypted_omitted"}
+_HELD = ("text", "thinking", "tool_use", "tool_result", "tool_reference")
 
 
 def _shown(block: Block) -> str:
+    if block.type == "tool_reference":  # how a search for tools answers; the request then defines the tool
+        return json.dumps({"type": block.type, "tool_name": block.tool_name})
     return block.text if block.type == "text" else f"[{block.type} omitted]"
 
 
@@ -61,10 +65,11 @@ def encode_message(role: str, parts: Iterable[bytes], finish_reason: str | None 
     return b'{"role": "%b", "parts": [%b], "finish_reason": %b}' % (role.encode(), b", ".join(parts), ending)
 
 
-def _omissions(blocks: list[Block]) -> frozenset[str]:
-    """Flags for what the model saw and a message cannot hold."""
-    types = [each.type for block in blocks for each in (block, *_inner(block))]
-    return frozenset([_OMITTED[kind] for kind in types if kind in _OMITTED])
+def omissions(blocks: list[Block]) -> frozenset[str]:
+    """Flags for what the model saw and a message cannot hold. Reasoning without text was sent encrypted."""
+    every = (each for block in blocks for each in (block, *_inner(block)))
+    types = {"redacted_thinking" if each.type == "thinking" and not each.thinking else each.type for each in every}
+    return frozenset(_OMITTED.get(kind, "unknown_items_omitted") for kind in types.difference(_HELD))
 
 
 class Said(msgspec.Struct, frozen=True):
@@ -74,17 +79,21 @@ class Said(msgspec.Struct, frozen=True):
     flags: frozenset[str]
 
 
+def sayings(role: str, blocks: list[Block]) -> list[Said]:
+    """A message as the API takes it. Each tool result becomes a message of its own."""
+    runs: list[tuple[str, list[Block]]] = []
+    for are_results, group in groupby(blocks, lambda block: block.type == "tool_result"):
+        run = list(group)
+        runs += [("tool", [block]) for block in run] if are_results else [(role, run)]
+    encoded = ((author, encode_parts(run), omissions(run)) for author, run in runs)
+    return [Said(encode_message(author, parts), flags) for author, parts, flags in encoded if parts]
+
+
 class Input(msgspec.Struct, frozen=True):
-    """What one line tells the model: tool results by call id, then anything else."""
+    """What one line tells the model, beside tool results."""
 
-    results: dict[str, Said] = {}
-    prompt: Said | None = None
+    prompts: list[Said] = []
     by_person: bool = False
-
-
-def _said(role: str, blocks: list[Block]) -> Said | None:
-    parts = encode_parts(blocks)
-    return Said(encode_message(role, parts), _omissions(blocks)) if parts else None
 
 
 def input_of(entry: Entry) -> Input:
@@ -93,11 +102,9 @@ def input_of(entry: Entry) -> Input:
     elif (attached := entry.attachment) and attached.type == "queued_command" and attached.prompt:
         blocks, typed = Message(attached.prompt).blocks, attached.command_mode in (None, "prompt")
     else:
-        return Input()
+        blocks, typed = [], False
     rest = [block for block in blocks if block.type != "tool_result"]
-    results = {block.tool_use_id: said for block in blocks if block.tool_use_id and (said := _said("tool", [block]))}
-    if not rest:
-        return Input(results)
     typed = typed and entry.thread is None  # a subagent's "user" is the model that started it
     by_person = typed and any(not block.text.lstrip().startswith(CLIENT_TEXT) for block in rest)
-    return Input(results, _said("user", rest), by_person)
+    rendered = [block for message in entry.rendered or () for block in message.blocks]
+    return Input(sayings(entry.rendered_role, rendered or rest), by_person)

@@ -1,10 +1,20 @@
 """One pass over a transcript."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from sediment_assets.sources.claude_code.edits import Edits
-from sediment_assets.sources.claude_code.entries import BOOKKEEPING, HARNESS, LINKED, TURNS, Entry, Turn, entries_of
-from sediment_assets.sources.claude_code.messages import input_of
+from sediment_assets.sources.claude_code.entries import (
+    BOOKKEEPING,
+    HARNESS,
+    LINKED,
+    TURNS,
+    Entry,
+    Recorded,
+    Turn,
+    entries_of,
+)
+from sediment_assets.sources.claude_code.requests import Requests
 from sediment_assets.sources.claude_code.responses import Response
 from sediment_assets.sources.claude_code.tree import Node, Tree
 from sediment_assets.sources.origins import origin
@@ -16,32 +26,38 @@ _KNOWN = {*TURNS, *LINKED, *BOOKKEEPING}
 class _Transcript:
     def __init__(self) -> None:
         self.tree = Tree()
-        self.edits = Edits()
+        self.edits, self.requests = Edits(), Requests()
+        self.last_time: datetime | None = None
         self.open_response: Response | None = None
         self.opening, self.origin, self.sessions = True, "", set[str]()
 
     def _origins(self, node: Node, line: Line) -> Iterator[Record]:
         """A fork copies history from its start or from a compaction, under the old session id or its own."""
         self.opening |= node.flag == "compacted"
-        if node.response:
+        if node.response and not node.out_of_place:
             first = node.response.first
             if self.opening:
                 self.opening, self.origin, self.sessions = False, f"{HARNESS}:{first.message.id}", set()
-            if first.session_id not in self.sessions:
-                self.sessions.add(first.session_id)
-                yield origin(first.session_id, self.origin, first.timestamp, line)
+            for session_id in sorted({first.session_id, first.own_session_id} - self.sessions):
+                self.sessions.add(session_id)
+                yield origin(session_id, self.origin, first.timestamp, line)
 
     def add(self, entry: Entry, line: Line) -> Iterator[Reading]:
-        if entry.type not in _KNOWN:
+        if isinstance(entry, Recorded):
+            self.requests.add(entry)
+        elif entry.type not in _KNOWN:
             yield Ignored(f"{HARNESS} record type {entry.type}")
         if entry.uuid in self.tree.nodes:  # a resumed session may write its history again
             return
         self.edits.permission_mode = entry.permission_mode or self.edits.permission_mode
         if entry.uuid is None:
             return
-        node = self.tree.add(entry.uuid, entry, input_of(entry), line)
+        node = self.tree.add(entry.uuid, entry, line)
         if isinstance(entry, Turn):
-            yield from self.edits.add(entry, node.response, node.position, line)
+            self.last_time = entry.timestamp
+            if node.response or entry.type == "user":
+                self.requests.add_turn(entry.uuid, line, entry.thread, node.response)
+            yield from self.edits.add(entry, node, line)
         if not node.in_subagent:
             yield from self._origins(node, line)
         if node.said.by_person:
@@ -60,6 +76,13 @@ def read(source: Source) -> Iterator[Reading]:
             continue
         for entry in entries_of(line, source.settled):
             yield from transcript.add(entry, line) if isinstance(entry, Entry) else [entry]
-    for response in transcript.tree.responses.values():
-        waits = response is transcript.open_response and not source.settled
-        yield Ignored(f"{HARNESS} response still being written") if waits else response.record()
+    defined: set[str] = set()
+    for response in transcript.tree.responses:
+        if response is transcript.open_response and not source.is_over(transcript.last_time):
+            yield Ignored(f"{HARNESS} response still being written")
+            continue
+        shape = transcript.requests.shape(response.first.request_ref)
+        if shape and shape.tools and shape.tools.definitions_id not in defined:
+            defined.add(shape.tools.definitions_id)
+            yield shape.tools.record(response.first.timestamp, response.line)
+        yield response.record(transcript.requests)

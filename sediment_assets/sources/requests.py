@@ -1,0 +1,34 @@
+"""What every reader says of a call's request: the tools that it offered, and whether the prompt is exact."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+
+from sediment_assets.contracts.text import fingerprint
+from sediment_assets.sources.records import Line, Record
+
+NOTES = frozenset({"billing_line_omitted", "compacted", "replayed", "subagent", "utc_assumed"})
+"""The flags that an exact prompt may have. Any other names a way in which it differs from what the model saw."""
+
+
+class Tools(NamedTuple):
+    """A list of tools, in the shape that the client sent."""
+
+    definitions_id: str
+    listed: list[Any]
+
+    @classmethod
+    def of(cls, listed: list[Any]) -> Self:
+        return cls(f"tools:{fingerprint(listed)}", listed)
+
+    def record(self, time: datetime, line: Line) -> Record:
+        fields = {"definitions_id": self.definitions_id, "captured_at": time, "raw": {"tools": self.listed}}
+        return Record("tool_definitions", fields, line)
+
+
+def call_raw(source: str, flags: Iterable[str], tools: Tools | None = None, **more: Any) -> bytes:
+    """A call's `raw` payload."""
+    flags = sorted(set(flags))
+    offered = {"definitions_id": tools.definitions_id} if tools else {}
+    return json.dumps({"source": source, **more, **offered, "flags": flags, "exact": NOTES.issuperset(flags)}).encode()
