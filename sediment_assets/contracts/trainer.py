@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from sediment_assets.contracts.scalars import JsonObject
+from sediment_assets.contracts.scalars import Id, JsonObject
 from sediment_assets.contracts.shape import Shape, Stored, about
 
 
@@ -85,3 +85,11 @@ Flags = Annotated[
 ]
 Exact = Annotated[bool | None, about("Whether the prompt is what the model was sent; null if its source does not say.")]
 Reconstructed = Annotated[bool, about("Whether the prompt was rebuilt from a transcript's turns.")]
+
+
+class OfferedTools(Shape, schema="derived-bundle/offered-tools/v1", own=True):
+    """One distinct list of tools, and the calls that were offered it."""
+
+    definitions_id: Id = about("The list, in tool_definitions.")
+    tools: Tools
+    inference_call_ids: list[Id] = about("The calls, sorted.")

@@ -39,7 +39,7 @@ def offered_tools(
     """Each distinct list of `tools`, as function schemas, with the calls that were offered it."""
     offers = inference_calls.join(tool_offers, on=["gateway_provider", "model_call_id"]).sort("offer_id")
     named = pl.concat(rows.select(CALL, "definitions_id") for rows in (requests, offers)).drop_nulls()
-    calls = named.unique(CALL, keep="first").group_by("definitions_id").agg(pl.col(CALL).sort())
+    calls = named.unique(CALL, keep="first").group_by("definitions_id").agg(inference_call_ids=pl.col(CALL).sort())
     lists = [
         (key, list(map(json.dumps, function_schemas(json.loads(raw).get("tools")))))
         for key, raw in tool_definitions.select("definitions_id", "raw").iter_rows()
@@ -51,7 +51,7 @@ def described(
     rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.DataFrame, session_splits: pl.DataFrame
 ) -> pl.DataFrame:
     """Add each row's `split`, the `tools` of its call, and how faithful its prompt is."""
-    lists = offered_tools.select(CALL, "definitions_id").explode(CALL)
-    rows = attach(attach(rows.drop("tools"), lists, CALL), offered_tools.drop(CALL), "definitions_id")
+    lists = offered_tools.select("definitions_id", inference_call_id="inference_call_ids").explode(CALL)
+    rows = attach(attach(rows.drop("tools"), lists, CALL), offered_tools.select(*_LISTS), "definitions_id")
     rows = attach(attach(rows, requests.select(CALL, *FIDELITY), CALL), session_splits, "session_id")
     return rows.with_columns(prompt_reconstructed=pl.col("flags").list.contains("reconstructed"))

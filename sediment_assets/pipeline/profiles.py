@@ -49,7 +49,7 @@ def tools_of(store: Store, snapshot: Snapshot | None) -> Offered:
     tools = (facts.visible(table).collect() for table in ("tool_offers", "tool_definitions"))
     lists = offered_tools(requests(calls, StoredMessages(facts)).rows, calls, *tools).rows
     offered: Offered = {}
-    for texts, call_ids in lists.select("tools", "inference_call_id").iter_rows():
+    for texts, call_ids in lists.select("tools", "inference_call_ids").iter_rows():
         schemas = list(map(json.loads, texts))
         offered |= dict.fromkeys(call_ids, schemas)
     return offered
