@@ -41,10 +41,9 @@ def import_(
     """Read a clone and its Claude Code and Codex transcripts, and build."""
     from sediment_assets.contracts.errors import InputError
     from sediment_assets.derive.frames import tally
-    from sediment_assets.derive.repositories import CLONE
-    from sediment_assets.pipeline import agent_folders, importing
+    from sediment_assets.pipeline import agent_folders, clones, importing
     from sediment_resources.inputs import find_files
-    from sediment_resources.mirror.checkpoints import Checkpoints
+    from sediment_resources.mirror.checkpoints import FETCH, Checkpoints, uses_entire
     from sediment_resources.mirror.clone import Clone
 
     if more and not transcripts:
@@ -55,7 +54,9 @@ def import_(
     if store.holds_demo:
         raise InputError(f"{store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
     files = named if transcripts else agent_folders.transcripts_of(clone)
-    checkpoints = Checkpoints(clone.git, {} if transcripts else clone.git.refs())
+    checkpoints = Checkpoints(clone.git, {} if transcripts else clone.refs())
+    if not (transcripts or checkpoints.copies or checkpoints.missing) and uses_entire(clone):
+        log.warning("its commits name Entire checkpoints that the clone lacks; run %s, and import again", FETCH)
     if checkpoints.missing:
         log.warning(
             "the clone lacks %d files of its Entire checkpoints, so some calls are missing", checkpoints.missing
@@ -67,12 +68,15 @@ def import_(
         )
         log.warning("no transcript of %s is in %s", clone.path, where)
     registration = importing.registration_of(clone)
+    key = clones.placed(store, registration)["mirror"]
     summary = importing.import_clone(store, registration, files, checkpoints)
     build, record = built(store, None, refresh=True)
-    mirror = build.snapshot.mirrors[f"{CLONE}{registration['host']} {registration['repo']}"]
+    mirror = build.snapshot.mirrors[key]
     if mirror.error:
         raise InputError(f"the transcripts are stored, but {clone.path} could not be copied: {mirror.error}")
-    state = registration | mirror.model_dump(include={"shallow_commits", "missing_objects"})
+    _, host, name = (mirror.repository or key).split(" ", 2)
+    described = mirror.model_dump(include={"default_branch", "shallow_commits", "missing_objects"})
+    state = registration | {"host": host, "repo": name} | described
     skips = tally(build.skips(*STAGES))
     if not (tracing := build.snapshot.policy.survival):
         log.warning(

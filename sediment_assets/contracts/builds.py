@@ -40,6 +40,8 @@ class MirrorState(Shape):
     missing_objects: int = about("How many files and folders a partial clone lacks.", default=0)
     shallow_commits: int = about("At how many commits a shallow history is cut off.", default=0)
     error: str | None = about("Why the last refresh failed, if it did.", default=None)
+    names: list[str] = about("The keys of the names that an imported clone has had.", default=[])
+    repository: str | None = about("The key of the repository that an imported clone is of.", default=None)
 
 
 class Snapshot(Shape):
@@ -49,6 +51,7 @@ class Snapshot(Shape):
     quarantine_revision: int
     policy: Policy
     fact_versions: dict[str, int]
+    fact_digests: dict[str, str | None] = about("A hash of what each table held at its version.", default={})
     mirrors: dict[str, MirrorState]
     aliases: dict[str, str] = about("Repository keys that stand for others.", default={})
     verifiers: dict[str, str]

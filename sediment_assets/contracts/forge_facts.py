@@ -232,7 +232,7 @@ class RepositoryRename(Fact, schema="facts/repository-rename/v1"):
 
 
 class CloneRegistration(Fact, schema="facts/clone-registration/v1", own=True):
-    """A local clone that the operator imported. A repository's latest registration says where to read it."""
+    """A local clone that the operator imported. A mirror's latest registration says where to read it."""
 
     id_field = "registration_id"
 
@@ -242,6 +242,7 @@ class CloneRegistration(Fact, schema="facts/clone-registration/v1", own=True):
     repo: Repo
     default_branch: Branch = about("The branch that shipped work reaches.")
     path: Content = about("The clone's folder.")
+    mirror: Id | None = about("The key of its mirror, which outlasts renames; null if its name gives it.", default=None)
     captured_at: CapturedAt
 
 

@@ -7,9 +7,10 @@ from importlib import import_module
 from typing import Literal, NamedTuple
 
 from sediment_assets.contracts.verifiers import parse_verifiers
+from sediment_assets.pipeline.mirror_states import last_mirrors
 from sediment_assets.pipeline.policies import active_policy
 from sediment_assets.pipeline.publish import finished_build
-from sediment_assets.pipeline.snapshots import code_version, last_mirrors, take_snapshot
+from sediment_assets.pipeline.snapshots import code_version, take_snapshot
 from sediment_assets.pipeline.store import Store
 from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Folder, Objects, objects_at

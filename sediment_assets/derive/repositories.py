@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from sediment_assets.contracts.facts import FACTS
-from sediment_assets.derive.frames import Derived, derived, first_reason, skipped
+from sediment_assets.derive.frames import Derived, attach, derived, first_reason, skipped
 
 TRIPLE = ["repository_provider", "repository_host", "repository_id"]
 IDENTIFIED, LEGACY, CLONE = "id ", "name ", "clone "
@@ -22,6 +22,11 @@ clone_key = CLONE + pl.concat_str("host", "repo", separator=" ")
 _UNITS = {"pushes": "push", "ci_outcomes": "ci_outcome", "session_commit_observations": "observation"}
 _PULLS = ["pull_request_merges", "pull_request_revisions"]
 MENTIONING = [*_UNITS, *_PULLS]
+
+
+def name_in(key: pl.Expr) -> pl.Expr:
+    """The owner/name in a key; null if it is an identified one."""
+    return key.str.extract("(?s)^(?:name|clone [^ ]+) (.*)")
 
 
 def identity_of(key: pl.Expr) -> pl.Expr:
@@ -115,14 +120,17 @@ def located(facts: pl.DataFrame, table: str, evidence: pl.DataFrame) -> pl.DataF
     return facts.join(keys, on=id_field, maintain_order="left")
 
 
-def repositories(repository_evidence: pl.DataFrame, repository_renames: pl.DataFrame, mirrors: pl.DataFrame) -> Derived:
-    """Each repository: its key, its name on derived rows, its identity, and whether it has a mirror."""
+def repositories(
+    repository_evidence: pl.DataFrame, repository_renames: pl.DataFrame, mirrors: pl.DataFrame, aliases: pl.DataFrame
+) -> Derived:
+    """Each repository: its key, its name on derived rows, its identity, its `aliases`, and whether it has a mirror."""
     key = pl.col("repository")
-    slug = key.str.extract("(?s)^(?:name|clone [^ ]+) (.*)")
+    slug = name_in(key)
     orphaned = key.str.starts_with(LEGACY) & _is_claimed(slug, repository_evidence, repository_renames)
     unnamed = pl.concat([repository_evidence.select(key), mirrors.filter("mirrored", ~orphaned).select(key)])
     names = pl.concat([names_of(repository_evidence, repository_renames), unnamed.with_columns(repo=slug).drop_nulls()])
     rows = names.group_by(key).agg(pl.col("repo").min()).join(mirrors.drop("error"), on="repository", how="left")
+    rows = attach(rows, aliases.group_by(key).agg(aliases=pl.col("alias").sort()), "repository")
     return derived(
         rows.with_columns(identity_of(key), pl.col("mirrored").fill_null(False)).sort(key),
         skipped(mirrors.filter("mirrored", orphaned), "mirror", "repository_identity_unresolved"),
@@ -157,15 +165,24 @@ def keyed(
     owners = hosted.sort(key.str.starts_with(IDENTIFIED), key.str.len_bytes(), key).unique(place, keep="last")
     found = rows.join(owners, on=place, how="left", maintain_order="left")
     known, meant = repositories["repository"].implode(), pl.coalesce(given, key, LEGACY + pl.col("repo"))
-    only_cloned = ~meant.is_in(known) & clone_key.is_in(known)
-    return found.with_columns(repository=pl.when(only_cloned).then(clone_key).otherwise(meant))
+    keys = repositories.select(key, alias=pl.concat_list(key, "aliases")).explode("alias").drop_nulls()
+    cloned = clone_key.replace_strict(keys["alias"], keys["repository"], default=None)
+    return found.with_columns(repository=pl.coalesce(pl.when(~meant.is_in(known)).then(cloned), meant))
 
 
-def mirror_sources(pushes: pl.DataFrame, clones: pl.DataFrame, polled: pl.DataFrame) -> pl.DataFrame:
-    """Where to get each mirror: the `clone_url` of its newest push, or else what its newest registration says."""
+def imported_clones(registrations: pl.DataFrame) -> pl.DataFrame:
+    """The newest registration for each mirror's key, newest first, with the keys of all the `names` that it has had."""
+    rows = registrations.sort("captured_at", "registration_id").with_columns(
+        repository=pl.coalesce("mirror", clone_key)
+    )
+    names = clone_key.reverse().unique(maintain_order=True).reverse()
+    return rows.group_by("repository").agg(pl.all().last(), names=names).sort("captured_at", "repository").reverse()
+
+
+def forge_sources(pushes: pl.DataFrame, polled: pl.DataFrame) -> pl.DataFrame:
+    """Where to fetch each mirror: the `clone_url` of its newest push, or else what its newest registration says."""
     fetched = pushes.filter(pl.col("repo") != "").sort("captured_at", "push_id").select("clone_url", repository=own_key)
-    registered = [
-        rows.sort("captured_at", "registration_id").select(source, "default_branch", repository=key)
-        for rows, source, key in ((clones, "path", clone_key), (polled, "clone_url", identity_key))
-    ]
-    return pl.concat([*registered, fetched], how="diagonal").unique("repository", keep="last").sort("repository")
+    registered = polled.sort("captured_at", "registration_id").select(
+        "clone_url", "default_branch", repository=identity_key
+    )
+    return pl.concat([registered, fetched], how="diagonal").unique("repository", keep="last").sort("repository")

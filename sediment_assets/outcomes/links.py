@@ -8,7 +8,7 @@ from sediment_assets.contracts.outcomes import LinkKind
 from sediment_assets.contracts.policy import RewardsPolicy
 from sediment_assets.derive.frames import COMMIT, EDGE, Derived, derived, field_of_each, sift
 from sediment_assets.derive.pulls import PULL
-from sediment_assets.derive.repositories import names_of
+from sediment_assets.derive.repositories import name_in, names_of
 from sediment_assets.outcomes import wording
 
 PAIR = [*PULL, "session_id"]
@@ -76,6 +76,7 @@ def session_tickets(
     # Issues and pull requests share their numbers, so one that is a pull request's is no ticket.
     tickets = carried.join(landings, left_on=["repository", "ticket"], right_on=PULL, how="anti")
     names = [frame.select("repository", "repo") for frame in (repositories, landings)]
+    names.append(repositories.explode("aliases").select("repository", repo=name_in(pl.col("aliases"))))
     slugs = pl.concat([*names, names_of(repository_evidence, repository_renames)]).drop_nulls()
     pairs = tickets.join(mentions, on="ticket").join(slugs.group_by("repository").agg(names="repo"), on="repository")
     meant = pl.coalesce("repo", "worked_in")

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from threading import Lock
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
+from pydantic import BaseModel, ValidationError
 
 from sediment_assets.contracts.builds import Snapshot
 from sediment_assets.contracts.facts import FACTS
@@ -14,6 +16,7 @@ from sediment_assets.contracts.policy import Section
 from sediment_assets.contracts.text import content_hash, fingerprint
 from sediment_assets.derive.frames import as_parquet
 from sediment_assets.derive.joining import as_frame
+from sediment_assets.pipeline.clones import as_one_mirror, refs_of
 from sediment_assets.pipeline.services import StagedMemo, StoredMessages
 from sediment_assets.pipeline.steps import STEPS
 from sediment_assets.pipeline.store import Facts, Store
@@ -31,6 +34,21 @@ class Result(NamedTuple):
 
     rows: str
     skips: str
+
+
+class Staged(BaseModel):
+    """The record of a step's result, with a name for each value that the step read."""
+
+    inputs: dict[str, str]
+    frames: Result
+
+
+def staged_record(store: Store, key: str) -> Staged | None:
+    """A damaged record counts as none."""
+    try:
+        return Staged.model_validate_json(store.objects.get(key))
+    except (FileNotFoundError, ValidationError):
+        return None
 
 
 def frame_key(staging: str, digest: str) -> str:
@@ -56,11 +74,9 @@ class Build:
 
     @cached_property
     def history(self) -> MirrorHistory:
-        refs = {
-            repository: {key: state.refs for key, state in parts.items() if state.refs is not None}
-            for repository, parts in self.snapshot.repositories.items()
-        }
-        return MirrorHistory(self.store.mirrors, refs)
+        return MirrorHistory(
+            self.store.mirrors, {key: refs_of(parts) for key, parts in self.snapshot.repositories.items()}
+        )
 
     def value(self, name: str) -> Any:
         """What a step gets for a parameter of this name."""
@@ -76,8 +92,7 @@ class Build:
             case "history":
                 return self.history
             case "mirrors":
-                firsts = ((key, next(iter(parts.values()))) for key, parts in self.snapshot.repositories.items())
-                rows = [(key, state.refs is not None, state.default_branch, state.error) for key, state in firsts]
+                rows = [(key, *as_one_mirror(parts)) for key, parts in self.snapshot.repositories.items()]
                 return pl.DataFrame(rows, MIRRORS, orient="row")
             case "aliases":
                 return as_frame(self.snapshot.aliases)
@@ -116,8 +131,8 @@ class Build:
         """Run a step, and those that it reads, unless its result is staged."""
         with self._running[name]:
             if name not in self._results:
-                staged = self.store.objects.get_json(self.staged_key(name))
-                self._results[name] = Result(*staged["frames"]) if staged else self._compute(name)
+                staged = staged_record(self.store, self.staged_key(name))
+                self._results[name] = staged.frames if staged else self._compute(name)
         return self._results[name]
 
     def _compute(self, name: str) -> Result:
@@ -127,7 +142,7 @@ class Build:
         memo.flush()
         result = Result(*map(self._save, frames))
         readings = {read: self.reading(read) for read in step.inputs}
-        self.store.objects.put_json(self.staged_key(name), {"inputs": readings, "frames": result})
+        self.store.objects.put_json(self.staged_key(name), Staged(inputs=readings, frames=result).model_dump())
         return result
 
     def rows(self, name: str) -> pl.DataFrame:
@@ -147,14 +162,21 @@ class Build:
         return digest
 
     def _load(self, name: str, part: Literal["rows", "skips"]) -> pl.DataFrame:
-        def read(digest: str) -> pl.DataFrame:
-            key = frame_key(self.staging, digest)
-            return self._frame(name, key, lambda: pl.read_parquet(self.store.objects.get(key)))
+        def read(digest: str) -> pl.DataFrame | None:
+            with suppress(FileNotFoundError):
+                if content_hash(content := self.store.objects.get(frame_key(self.staging, digest))).hex() == digest:
+                    return pl.read_parquet(content)
+            return None
 
-        try:
-            return read(getattr(self.result(name), part))
-        except FileNotFoundError:  # staging may be deleted at any time
-            return read(getattr(self._compute(name), part))
+        def read_or_compute() -> pl.DataFrame:
+            """Staging may be deleted or damaged at any time."""
+            if (frame := read(digest)) is None:
+                self._results[name] = result = self._compute(name)
+                frame = pl.read_parquet(self.store.objects.get(frame_key(self.staging, getattr(result, part))))
+            return frame
+
+        digest = getattr(self.result(name), part)
+        return self._frame(name, digest, read_or_compute)
 
     def _frame(self, name: str, key: str, read: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         if key not in self._kept:

@@ -7,6 +7,8 @@ from itertools import chain
 
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.text import canonical, escape, fingerprint
+from sediment_assets.derive.repositories import imported_clones
+from sediment_assets.pipeline.clones import placed
 from sediment_assets.pipeline.intake import Intake, Summary
 from sediment_assets.pipeline.reading import in_load_order, read_file
 from sediment_assets.pipeline.store import Store
@@ -25,10 +27,10 @@ def registration_of(clone: Clone) -> Row:
 
 
 def _registrations(store: Store, registration: Row) -> Iterator[Record]:
-    """A new registration, unless the repository's latest one says the same."""
-    facts, name = store.facts(), {key: registration[key] for key in ("host", "repo")}
-    earlier = facts.visible("clone_registrations").filter(**name).sort("captured_at", "registration_id").collect()
-    if earlier.select(*registration).tail(1).to_dicts() != [registration | {"path": escape(registration["path"])}]:
+    """A new registration, unless the mirror's latest one says the same."""
+    latest = imported_clones(store.facts().visible("clone_registrations").collect()).drop("mirror")
+    said = latest.rename({"repository": "mirror"}).select(*registration).to_dicts()
+    if registration | {"path": escape(registration["path"])} not in said:
         now = datetime.now(UTC)
         fields = {"registration_id": f"clone:{fingerprint(registration, now.isoformat())}", "captured_at": now}
         yield Record("clone_registrations", registration | fields, Line(1, canonical(registration).encode()))
@@ -38,6 +40,7 @@ def import_clone(
     store: Store, registration: Row, transcripts: list[InputFile], checkpoints: Checkpoints | None = None
 ) -> Summary:
     """Store the registration and the transcripts' facts, and link each of their sessions to the repository."""
+    registration = placed(store, registration)
     intake, files, linked = Intake(store), in_load_order(transcripts), set()
 
     def with_links(readings: Iterator[Reading]) -> Iterator[Reading]:

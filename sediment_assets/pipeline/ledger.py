@@ -9,8 +9,9 @@ from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.shape import Shape, about
 from sediment_assets.contracts.text import fingerprint
+from sediment_assets.pipeline.mirror_states import last_mirrors
 from sediment_assets.pipeline.policies import active_policy
-from sediment_assets.pipeline.snapshots import last_mirrors, load_snapshot
+from sediment_assets.pipeline.snapshots import load_snapshot
 from sediment_assets.pipeline.store import Store
 from sediment_resources.delta import DataFile, Table
 

@@ -6,10 +6,19 @@ import re
 from collections.abc import Iterator, Mapping
 
 from sediment_resources.inputs import HeldFile
+from sediment_resources.mirror.clone import Clone
 from sediment_resources.mirror.command import Git
 
+FETCH = "`git fetch origin 'refs/entire/*:refs/entire/*' 'refs/heads/entire/*:refs/remotes/origin/entire/*'`"
+"""`git clone` leaves the first behind, and with `--single-branch` the second too."""
 _REF = re.compile(r"refs/(?:heads/|remotes/[^/]+/)?entire/checkpoints/")
 _TRANSCRIPT = re.compile(r"(?:full\.(?:jsonl|log)|raw_transcript|agent-[^/]*\.jsonl)(?:\.\d+)?$")
+
+
+def uses_entire(clone: Clone) -> bool:
+    """Whether a commit names a checkpoint."""
+    asked = ("--max-count=1", "--grep=Entire-Checkpoint:", "--stdin")
+    return bool(clone.git.lines("rev-list", *asked, stdin=clone.refs().values()))
 
 
 class Checkpoints:

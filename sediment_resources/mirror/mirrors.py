@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -11,10 +11,12 @@ from typing import Any
 
 from filelock import FileLock
 
+from sediment_resources.mirror import soundness
 from sediment_resources.mirror.archive import Archive
 from sediment_resources.mirror.clone import Clone, missing_objects, shallow_commits
 from sediment_resources.mirror.command import ONLINE, Git
 from sediment_resources.mirror.urls import check_url
+from sediment_resources.objects import Folder
 
 FETCHED_REFS = ("refs/heads/*", "refs/notes/sediment*", "refs/notes/ai*", "refs/entire/*", "refs/pull/*/head")
 JOURNAL = "earlier-tips"
@@ -71,10 +73,28 @@ class Mirrors:
                 _update(mirror, "sha256" if 64 in map(len, refs.values()) else "sha1", pull)
         return default_branch and default_branch[1]
 
-    def copy(self, repository: str, path: Path) -> None:
+    def mend(self, repository: str, earlier: Mapping[str, str]) -> Path | None:
+        """Replace a damaged mirror by what is sound of it, for the next update to complete. Gives where it was put."""
+        if not (mirror := self.git(repository)).git_dir.exists():
+            return None
+        with self._lock(mirror):
+            if soundness.is_sealed(mirror):
+                return None
+            if soundness.is_sound(mirror, [] if _journal(mirror) else earlier.values()):
+                soundness.seal(mirror)
+                return None
+            refs, draft = earlier or soundness.written_refs(mirror), _draft(mirror, soundness.object_format(mirror))
+            soundness.salvage(mirror, refs, draft)
+            tips = {*refs.values(), *soundness.written_refs(mirror).values(), *_journal(mirror)}
+            _note(draft, tips)
+            shutil.rmtree(aside := mirror.git_dir.with_suffix(".damaged"), ignore_errors=True)
+            mirror.git_dir.rename(aside)
+            draft.git_dir.rename(mirror.git_dir)
+            return aside
+
+    def copy(self, repository: str, clone: Clone) -> None:
         """Update a mirror from a local clone."""
-        clone, mirror = Clone.at(path), self.git(repository)
-        refs = clone.refs()
+        mirror, refs = self.git(repository), clone.refs()
         # A partial or shallow clone can gain objects while its refs stay.
         if not self._is_at(repository, refs) or missing_objects(mirror) or shallow_commits(mirror):
             [object_format] = clone.git.lines("rev-parse", "--show-object-format")
@@ -93,33 +113,46 @@ class Mirrors:
         return FileLock(mirror.git_dir.with_suffix(".lock"))
 
 
-def _update(mirror: Git, object_format: str, pull: Callable[[Git], None]) -> None:
-    if mirror.git_dir.exists():
-        _pull_keeping_tips(mirror, pull)
-        return
+def _draft(mirror: Git, object_format: str) -> Git:
     draft = Git(mirror.git_dir.with_suffix(".new"))
     shutil.rmtree(draft.git_dir, ignore_errors=True)
     draft.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
-    pull(draft)
-    draft.git_dir.rename(mirror.git_dir)
+    return draft
+
+
+def _update(mirror: Git, object_format: str, pull: Callable[[Git], None]) -> None:
+    if mirror.git_dir.exists():
+        was_sound = soundness.is_sealed(mirror)
+        _pull_keeping_tips(mirror, pull)
+    else:
+        was_sound = True
+        pull(draft := _draft(mirror, object_format))
+        draft.git_dir.rename(mirror.git_dir)
+    if was_sound:
+        soundness.seal(mirror)
+
+
+def _journal(mirror: Git) -> set[str]:
+    journal = mirror.git_dir / JOURNAL
+    return set(re.findall("[0-9a-f]{40,}", journal.read_text(errors="replace"))) if journal.exists() else set()
+
+
+def _note(mirror: Git, tips: set[str]) -> None:
+    Folder(str(mirror.git_dir)).put(JOURNAL, "\n".join(tips).encode())
 
 
 def _pull_keeping_tips(mirror: Git, pull: Callable[[Git], None]) -> None:
     for stale in mirror.git_dir.rglob("*.lock"):  # of a killed update, since we hold the mirror's own lock
         stale.unlink()
     # The tips are noted first, so that a kill between the pull and their keeping loses none.
-    journal = mirror.git_dir / JOURNAL
-    before = set(mirror.refs().values()) | set(journal.read_text().split() if journal.exists() else ())
-    journal.write_text("\n".join(before))
+    _note(mirror, before := set(mirror.refs().values()) | _journal(mirror))
     try:
         pull(mirror)
     finally:
         now = set(mirror.refs().values())
         if moved := before - now:
-            unreachable = mirror.lines(
-                "rev-list", "--ignore-missing", "--stdin", stdin=[*moved, *(f"^{o}" for o in now)]
-            )
-            mirror.run(
-                "update-ref", "--stdin", stdin=(f"update {KEPT}{o} {o}" for o in moved.intersection(unreachable))
-            )
-        journal.unlink()
+            moved = soundness.connected(mirror, moved, now)
+            unreachable = mirror.lines("rev-list", "--stdin", stdin=[*moved, *(f"^{oid}" for oid in now)])
+            kept = moved.intersection(unreachable)
+            mirror.run("update-ref", "--stdin", stdin=(f"update {KEPT}{oid} {oid}" for oid in kept))
+    (mirror.git_dir / JOURNAL).unlink()

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from sediment_resources.mirror.clone import Clone
 
 LOCAL = "local"
-SIDES = ("refs/heads/", "refs/remotes/origin/")
+SIDES = (HEADS := "refs/heads/", ORIGIN := "refs/remotes/origin/")
 USUAL_BRANCHES = ("main", "master", "trunk")
 # Whatever precedes the last @ may be a password. One letter before a colon is a Windows drive.
 _URL = re.compile(r"(?!file:)[\w+]+://(?:[^/]*@|[^/]*:.*@)?(\[.*\]|[^/:]+)(?::\d*)?/([^?#]*).*")
@@ -56,6 +56,17 @@ def default_branch(clone: Clone, earlier: str | None = None) -> str:
     followed = (earlier, *_renamed(clone, earlier, local)) if earlier and earlier not in local else (earlier,)
     candidates = (*newer, declared, *USUAL_BRANCHES, *followed, current, *local, *remote)
     return next((name for name in candidates if name and name in local + remote), current or USUAL_BRANCHES[0])
+
+
+def default_tips(refs: Mapping[str, str], branch: str | None) -> dict[str, str]:
+    """The branch's tip on each of the `SIDES`. While master becomes main, each side knows it by another name."""
+    tips = {side: refs[side + branch] for side in SIDES if branch and side + branch in refs}
+    if branch in USUAL_BRANCHES:
+        for side, other in (SIDES, SIDES[::-1]):
+            for name in USUAL_BRANCHES:
+                if side + name in refs and other + name not in refs:
+                    tips.setdefault(side, refs[side + name])
+    return tips
 
 
 def work_trees(clone: Clone) -> list[Path]:

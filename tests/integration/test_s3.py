@@ -8,6 +8,7 @@ from sediment_assets.demo.repository import Repository
 from sediment_assets.demo.story import tell
 from sediment_assets.pipeline.ledger import latest_build
 from sediment_assets.pipeline.store import Store
+from sediment_resources.mirror.clone import Clone
 from sediment_resources.mirror.history import MirrorHistory
 from sediment_resources.settings import Settings
 from tests.integration.servers import KEY, wait_for
@@ -22,12 +23,12 @@ def test_any_machine_restores_a_mirror_with_all_that_any_other_has_seen(s3, org,
     first, second, new = (mirrors_of(tmp_path / name) for name in ("first", "second", "new"))
     clone.commit({"a.py": "1\n"})
     dropped = clone.commit({"a.py": "2\n"})
-    first.copy("shop", clone.path)
+    first.copy("shop", Clone.at(clone.path))
     seen = first.state("shop")
 
     clone.git("reset", "--hard", "HEAD^")
     head = clone.commit({"a.py": "3\n"})
-    second.copy("shop", clone.path)
+    second.copy("shop", Clone.at(clone.path))
     state = second.state("shop")
     assert state["refs"] == {"refs/heads/main": head, f"refs/kept/{dropped}": dropped}
 
@@ -43,7 +44,7 @@ def test_a_shallow_mirror_is_restored_as_one(s3, org, tmp_path):
     heads = [origin.commit({"a.py": f"{number}\n"}) for number in range(3)]
     origin.git("clone", "--depth=1", origin.path.as_uri(), str(tmp_path / "clone"))
     first, new = mirrors_of(tmp_path / "first"), mirrors_of(tmp_path / "new")
-    first.copy("shop", tmp_path / "clone")
+    first.copy("shop", Clone.at(tmp_path / "clone"))
     state = first.state("shop")
     commits = MirrorHistory(new, {"shop": {"shop": state["refs"]}}).commits("shop")
     assert [(sha, cut) for sha, _, _, cut in commits] == [(heads[-1], True)]

@@ -9,7 +9,7 @@ from sediment_assets.contracts.bundle import BundleFileMetadata, BundleManifest,
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.text import canonical
 from sediment_assets.derive.frames import tally
-from sediment_assets.derive.joining import find_aliases
+from sediment_assets.derive.joining import clone_keys, find_aliases
 from sediment_assets.derive.repositories import CLONE
 from sediment_assets.exports.bundle.decoding import Decoder, strict_json
 from sediment_assets.exports.bundle.formats import FORMATS, SEED, Format
@@ -18,18 +18,22 @@ from sediment_assets.exports.counters import Results, bundle_counters
 _OUR_REFS = ("refs/kept/", "refs/notes/ai", "refs/entire/")
 
 
-def mirror_name(org_id: str, repository: str) -> str:
-    """What `mirror_revisions` calls the mirror of a repository key."""
+def mirror_name(org_id: str, repository: str, clone_of: str | None = None) -> str:
+    """What `mirror_revisions` calls the mirror of a key. A clone that stands for another ends in that one's name."""
     kind, _, rest = repository.partition(" ")
     if kind == "name":
         return rest
-    return canonical([org_id, "identified", *rest.split(" ")] if kind == "id" else [org_id, kind, *rest.split(" ", 1)])
+    if kind == "id":
+        return canonical([org_id, "identified", *rest.split(" ")])
+    other = clone_of.split(" ", 2)[1:] if clone_of and clone_of != repository else []
+    return canonical([org_id, kind, *rest.split(" ", 1), *other])
 
 
 def aliases_of(manifest: BundleManifest, evidence: pl.DataFrame, renames: pl.DataFrame) -> dict[str, str]:
     """Those that the bundle's build had, which follow from the clones among its mirrors."""
     names = (strict_json(name) for name in manifest.mirror_revisions if name.startswith("["))
-    clones = ("{} {} {}".format(*name[1:]) for name in names if name[1:2] == ["clone"] and len(name) == 4)
+    words = (name[1:] for name in names if name[1:2] == ["clone"] and len(name) in (4, 6))
+    clones = {"{} {} {}".format(*name): "clone {} {}".format(*name[-2:]) for name in words}
     policy = manifest.policy
     joined = policy.model_dump().get("repositories") if policy.outdated else not policy.upstream  # a switch in format 1
     return find_aliases(clones, evidence, renames) if joined else {}
@@ -37,14 +41,17 @@ def aliases_of(manifest: BundleManifest, evidence: pl.DataFrame, renames: pl.Dat
 
 def _revisions(build: Results, form: Format) -> dict[str, dict[str, str]]:
     """Sediment 0.6.1 has no imported clones, nor the commits that a force push left behind, nor other tools' refs."""
-    ours = form is not SEED
-    return {
-        mirror_name(build.snapshot.org_id, repository): {
+    ours, org_id, mirrors = form is not SEED, build.snapshot.org_id, build.snapshot.mirrors
+    revisions = {
+        mirror_name(org_id, key): {
             name: oid for name, oid in mirror.refs.items() if ours or not name.startswith(_OUR_REFS)
         }
-        for repository, mirror in build.snapshot.mirrors.items()
-        if mirror.refs is not None and (ours or not repository.startswith(CLONE))
+        for key, mirror in mirrors.items()
+        if mirror.refs is not None and not key.startswith(CLONE)
     }
+    for key, repository in clone_keys(mirrors).items() if ours else ():
+        revisions[mirror_name(org_id, key, repository)] = (key in mirrors and mirrors[key].refs) or {}
+    return revisions
 
 
 def _as_of(build: Results) -> Any:
