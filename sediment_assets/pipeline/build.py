@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from sediment_assets.contracts.builds import Snapshot
+from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.facts import FACTS
 from sediment_assets.contracts.policy import Section
 from sediment_assets.contracts.text import content_hash, fingerprint
@@ -66,7 +67,9 @@ class Build:
 
     @cached_property
     def facts(self) -> Facts:
-        return self.store.facts(self.snapshot.fact_versions)
+        if (facts := self.store.facts_of(self.snapshot)) is None:
+            raise InputError("the fact tables no longer hold what the build began with; build again")
+        return facts
 
     @cached_property
     def messages(self) -> StoredMessages:

@@ -33,7 +33,7 @@ def manifest_key(record: BuildRecord) -> str:
 
 
 def manifest_of(store: Store, record: BuildRecord) -> Manifest | None:
-    document = store.objects.get_json(manifest_key(record))
+    document = store.objects.cached_json(manifest_key(record))
     return Manifest(**document) if document else None
 
 
@@ -98,12 +98,12 @@ def find_build(store: Store, name: str) -> tuple[BuildRecord, Manifest] | None:
 
 
 def snapshot_of(store: Store, build_id: str) -> Snapshot | None:
-    """What a build read, unless that has been deleted."""
-    return load_snapshot(store, build_id) if store.objects.get_json(f"snapshots/{build_id}.json") else None
+    """What a build read, unless that has been deleted or damaged."""
+    return load_snapshot(store, build_id) if store.objects.cached_json(f"snapshots/{build_id}.json") else None
 
 
 def _freshness(store: Store, build_id: str) -> tuple[int, bool]:
-    if (snapshot := snapshot_of(store, build_id)) is None:
+    if (snapshot := snapshot_of(store, build_id)) is None or store.facts_of(snapshot) is None:
         return 0, False
     return sum(snapshot.fact_versions.values()), snapshot.mirrors == last_mirrors(store)
 

@@ -48,6 +48,7 @@ def take_snapshot(store: Store, policy: Policy, *, refresh: bool) -> Snapshot:
         quarantine_revision=facts.revision,
         policy=policy,
         fact_versions=facts.versions,
+        fact_digests=facts.digests,
         mirrors=mirrors,
         aliases=_aliases(facts, mirrors, policy.upstream),
         verifiers=verifiers,

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
+from sediment_assets.contracts.builds import Snapshot
 from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.facts import FACTS, LATER_READINGS, LOGGED, STORED, stored_schema
 from sediment_assets.contracts.scalars import OrgId
@@ -55,6 +56,16 @@ class Store(Lakehouse):
     def facts(self, versions: Mapping[str, int] | None = None) -> "Facts":
         return Facts(self, versions or self.fact_versions())
 
+    def facts_of(self, snapshot: Snapshot | None) -> "Facts | None":
+        """What a snapshot read, unless the tables have since been restored to a time before it."""
+        if snapshot is None:
+            return None
+        digests = {name: self.table(name).digest(at) for name, at in snapshot.fact_versions.items() if name in STORED}
+        held = all(
+            found is not None and snapshot.fact_digests.get(name, found) == found for name, found in digests.items()
+        )
+        return self.facts(snapshot.fact_versions) if held else None
+
 
 class Facts:
     """The fact tables at fixed versions."""
@@ -64,6 +75,11 @@ class Facts:
         self.log = self.stored("quarantine_records").sort("revision").collect()
         latest = self.log.unique(["fact_table", "fact_id"], keep="last")
         self.quarantined = self._with_twins(latest.filter(action="quarantine").select("fact_table", "fact_id"))
+
+    @cached_property
+    def digests(self) -> dict[str, str | None]:
+        """A name for the rows of each table. Its version is none: a restored table uses the same numbers again."""
+        return {name: self.store.table(name).digest(at) for name, at in self.versions.items() if name in STORED}
 
     @cached_property
     def twins(self) -> pl.DataFrame:
@@ -128,4 +144,4 @@ class Facts:
     def state(self, table: str) -> list[object]:
         """What the visible rows of a table depend on."""
         tables = [table, LATER_READINGS[table]] if table in LATER_READINGS else [table]
-        return [(self.versions.get(name, 0), self.hidden(name).to_list()) for name in tables]
+        return [(self.digests.get(name, ""), self.hidden(name).to_list()) for name in tables]

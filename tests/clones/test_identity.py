@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from sediment_assets.pipeline.bundles import write_bundle
+from sediment_assets.pipeline.bundles import open_bundle, write_bundle
 
 SHOP = "acme/shop"
 
@@ -82,15 +82,16 @@ def test_a_renamed_repository_keeps_its_mirror_and_its_sessions(office, origin, 
     assert office.lake.build().rows("blind_spots").is_empty()
 
 
-def test_the_bundle_of_a_renamed_repository_with_two_clones_is_valid(office, sediment, tmp_path):
+def test_the_bundle_of_a_renamed_repository_with_two_clones_is_valid(office, tmp_path):
     shop = office.new("shop")
     office.work(shop, "alpha")
     office.take(shop, "alpha")
     RENAMES["origin added"][1](shop)
     office.take(shop), office.take(office.clone(shop, "two", origin=SHOP))
     write_bundle(office.lake.build(), str(tmp_path / "bundle"))
-    ran = sediment("validate", tmp_path / "bundle")
-    assert ran.code == 0, ran.err
+    assert open_bundle(office.lake.store, tmp_path / "bundle").rows("attributed_completions")["repo"].to_list() == [
+        SHOP
+    ]
 
 
 @pytest.mark.parametrize(
