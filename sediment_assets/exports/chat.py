@@ -49,7 +49,7 @@ def _results(role: str, parts: list[Row], names: ToolNames) -> Iterator[Row]:
             raise Unmappable("unrepresentable_part_order")
 
 
-def _assistant(parts: list[Row], names: ToolNames) -> Row:
+def _assistant(parts: list[Row], names: ToolNames, unique_ids: bool) -> Row:
     message: Row = {"role": "assistant"}
     reached = -1
     for kind, run in groupby(parts, lambda part: part["type"]):
@@ -60,7 +60,7 @@ def _assistant(parts: list[Row], names: ToolNames) -> Row:
             message["thinking" if kind == "reasoning" else "content"] = _joined(run)
             continue
         for part in run:
-            if part["id"] in names:
+            if unique_ids and part["id"] in names:
                 raise Unmappable("duplicate_tool_call_id")
             names[part["id"]] = part["name"]
             function = {"name": part["name"], "arguments": part["arguments"]}
@@ -68,7 +68,7 @@ def _assistant(parts: list[Row], names: ToolNames) -> Row:
     return message
 
 
-def to_chat(message: Row, names: ToolNames) -> list[Row]:
+def to_chat(message: Row, names: ToolNames, unique_ids: bool = False) -> list[Row]:
     """One captured message as chat messages. `names` has the tool calls so far, and gains this message's."""
     role, parts = message["role"], message["parts"]
     kinds = {part["type"] for part in parts}
@@ -77,7 +77,7 @@ def to_chat(message: Row, names: ToolNames) -> list[Row]:
     if "tool_call_response" in kinds:
         return list(_results(role, parts, names))
     if role == "assistant":
-        return [_assistant(parts, names)]
+        return [_assistant(parts, names, unique_ids)]
     if role not in ("developer", "system", "user"):
         raise Unmappable("unsupported_message_role")
     if kinds != {"text"}:
@@ -99,6 +99,9 @@ _MAPPERS: WeakKeyDictionary[Messages, dict[type, "Mapper"]] = WeakKeyDictionary(
 class Mapper:
     """Maps lists of message hashes. A message is converted once for each way in which its tool ids are known."""
 
+    unique_ids = False
+    """Whether to refuse a conversation in which a provider repeats a tool call's id, as Sediment 0.6.1 does."""
+
     def __init__(self, texts: Mapping[bytes, str]) -> None:
         self._texts, self._size = texts, 0
         self._tool_ids: dict[bytes, list[str]] = {}
@@ -118,7 +121,7 @@ class Mapper:
         return parse(text.encode())
 
     def convert(self, message: Row, names: ToolNames) -> list[Row]:
-        return to_chat(message, names)
+        return to_chat(message, names, self.unique_ids)
 
     def prompt(self, hashes: Iterable[bytes]) -> Chat:
         return self._map(hashes, {}, response=False)

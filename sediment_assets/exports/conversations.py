@@ -26,7 +26,13 @@ def _mapped(mapper: Mapper, inputs: list[bytes], outputs: list[bytes]) -> tuple[
 
 
 def map_calls(
-    calls: pl.DataFrame, messages: Messages, memo: Memo, mapper: type[Mapper] = Mapper, batch_calls: int = BATCH
+    calls: pl.DataFrame,
+    messages: Messages,
+    memo: Memo,
+    mapper: type[Mapper] = Mapper,
+    batch_calls: int = BATCH,
+    *,
+    unique_ids: bool = False,
 ) -> pl.DataFrame:
     """The columns that every chat row has, and why the prompt or the whole call cannot be mapped, if so.
 
@@ -39,10 +45,12 @@ def map_calls(
         asked, mapped = attach(new, calls, _KEY), []
         for batch in asked.select(_SAID).iter_slices(batch_calls):
             batch_mapper = mapper.of(messages, pl.concat(column.explode() for column in batch))
+            batch_mapper.unique_ids = unique_ids
             mapped += [_mapped(batch_mapper, inputs, outputs) for inputs, outputs in batch.iter_rows()]
         return new.hstack(pl.DataFrame(mapped, MAPPED, orient="row"))
 
-    found = memo(f"chats_of_{mapper.__name__}", calls.select(_KEY), pl.Schema(calls[_KEY].schema | MAPPED), compute)
+    name = f"chats_of_{mapper.__name__}{'_with_unique_ids' * unique_ids}"
+    found = memo(name, calls.select(_KEY), pl.Schema(calls[_KEY].schema | MAPPED), compute)
     return attach(calls, found, _KEY).select(
         "inference_call_id",
         *MAPPED,
@@ -59,7 +67,9 @@ def conversations(
     requests: pl.DataFrame,
     messages: Messages,
     memo: Memo,
+    upstream: bool,
 ) -> Derived:
     """The chat form of each attributed call."""
     calls = inference_calls.join(attributed_completions, on="inference_call_id", how="semi")
-    return Derived(attach(map_calls(calls, messages, memo), requests.drop("definitions_id"), "inference_call_id"))
+    mapped = map_calls(calls, messages, memo, unique_ids=upstream)
+    return Derived(attach(mapped, requests.drop("definitions_id"), "inference_call_id"))

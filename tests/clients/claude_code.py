@@ -92,6 +92,8 @@ class Person:
         self._command, self._folder = command, folder
         self.objections = {}
         """By a text in the tool's arguments, the answer to the client."""
+        self.rules = []
+        """What they allow from then on, when they approve."""
         self._environment = environment | {
             "CLAUDE_CONFIG_DIR": f"{environment['HOME']}/.claude",
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{model.server_port}",
@@ -105,7 +107,8 @@ class Person:
     def _verdict(self, question):
         refusals = (answer for words, answer in self.objections.items() if words in json.dumps(question["input"]))
         refusal = next(refusals, None)
-        return {"behavior": "deny"} | refusal if refusal else {"behavior": "allow", "updatedInput": question["input"]}
+        approval = {"behavior": "allow", "updatedInput": question["input"], "updatedPermissions": self.rules}
+        return {"behavior": "deny"} | refusal if refusal else approval
 
     def talk(self, *prompts, options=(), mode="manual"):
         """One run of the client. Returns its session's id."""

@@ -73,6 +73,7 @@ FAILURES = {
 def test_failures(reason):
     *inputs, output = range(len(FAILURES[reason]))
     mapper = mapper_of(*FAILURES[reason])
+    mapper.unique_ids = True
     with pytest.raises(Unmappable, match=reason):
         mapper.completion(hashes(output), mapper.prompt(hashes(*inputs)))
 

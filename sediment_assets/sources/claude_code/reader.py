@@ -23,6 +23,13 @@ from sediment_assets.sources.records import Ignored, Line, Reading, Record, Sour
 _KNOWN = {*TURNS, *LINKED, *BOOKKEEPING}
 
 
+def _ends_turn(entry: Entry) -> bool:
+    """Versions that record their requests write a response once they have it all, and its text comes last."""
+    if not (isinstance(entry, Turn) and entry.request_ref and entry.message.stop_reason == "end_turn"):
+        return False
+    return any(block.type == "text" for block in entry.message.blocks)
+
+
 class _Transcript:
     def __init__(self) -> None:
         self.tree = Tree()
@@ -62,9 +69,9 @@ class _Transcript:
             yield from self._origins(node, line)
         if node.said.by_person:
             self.edits.person_spoke(node.position)
-        # A stop reason does not show that a response is whole: recent versions put it on every line.
+        # A stop reason alone does not show that a response is whole: recent versions put it on every line.
         if node.response or node.said.by_person or entry.subtype == "turn_duration":
-            self.open_response = node.response
+            self.open_response = None if _ends_turn(entry) else node.response
 
 
 def read(source: Source) -> Iterator[Reading]:
