@@ -10,6 +10,12 @@ from sediment_resources.delta import DICTIONARY_BYTES, Table
 from sediment_resources.objects import Entry
 
 LOG = "/_delta_log/"
+DRAFT = r"\.[0-9a-f]{16}\.tmp"
+TABLE_FILE = (
+    r"(part-\w+-[0-9a-f.]{32,}\.parquet|part-[0-9]{5}-[0-9a-f-]{36}-c000\.zstd\.parquet"
+    r"|_delta_log/([0-9]{20}\.(json|crc|checkpoint\.parquet)|_last_checkpoint|_commit_[0-9a-f-]{36}\.json\.tmp))(#[0-9]+)?"
+)
+"""The names that we and deltalake give to a table's files, whole or half-written."""
 MERGED_BYTES = 2**25
 MERGED_GROUP_ROWS = 2**14
 

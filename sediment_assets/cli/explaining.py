@@ -101,12 +101,13 @@ def html(
     policy: PolicyName = None,
 ) -> None:
     """One page of charts that opens offline: calls to rows, models, retention, rewards, lengths and skips."""
-    from sediment_assets.pipeline.files import replace_files
+    from sediment_assets.pipeline.files import replace_file
     from sediment_assets.pipeline.steps import TRAINING
     from sediment_assets.pipeline.whereabouts import yield_of
     from sediment_assets.reports.overview import overview
 
     build, _ = built(open_store(), policy)
     file = out / "report.html" if out.is_dir() else out
-    replace_files(file.parent, {file.name: [overview(build, {name: yield_of(build, name) for name in TRAINING})]})
+    page = overview(build, {name: yield_of(build, name) for name in TRAINING})
+    replace_file(file, [page], "(?s)<!doctype html>.{0,999} · Sediment Lakehouse</title>".encode())
     print(f"wrote {printable(file)}; open it in a browser")

@@ -43,9 +43,9 @@ def _skipped(build: "Build", table: str | None) -> dict[str, int]:
 
 
 def _write(out: Path, files: Mapping[str, Iterable[str]], as_json: bool, **counters: dict[str, int]) -> None:
-    from sediment_assets.pipeline.files import replace_files
+    from sediment_assets.pipeline.files import replace_export
 
-    written = replace_files(out, files)
+    written = replace_export(out, files)
     rows = {name: lines for name, lines in written.items() if name.endswith(".jsonl")}
     if as_json:
         print_json({"rows": sum(rows.values()), "files": rows, **counters})

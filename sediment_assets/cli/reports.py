@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Print a report on a build.", no_args_is_help=True)
 app.command()(precision)
+RETENTION_ROW = rb'\{"org_id":.*"merge_id":.*"head_retention_score":'
 log = logging.getLogger("sediment")
 
 Org = Annotated[str | None, typer.Option(metavar="ID", help="In place of SEDIMENT_ORG_ID.")]
@@ -73,14 +74,14 @@ def merge_retention(
     database_url: Database = None,
 ) -> None:
     """How much attributed code lasted through review."""
-    from sediment_assets.pipeline.files import replace_files
+    from sediment_assets.pipeline.files import replace_file
     from sediment_assets.pipeline.publish import renderer
     from sediment_assets.reports.merge_retention import merge_retention
 
     build = _build(policy, org, mirror_path, database_url)
     if rows_out:
         lines = renderer(build, "merge_retentions").lines(build.rows("merge_retentions"))
-        replace_files(rows_out.parent, {rows_out.name: lines})
+        replace_file(rows_out, lines, RETENTION_ROW)
     _show(merge_retention(build), as_json)
 
 

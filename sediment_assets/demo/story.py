@@ -1,6 +1,5 @@
 """A month in the life of a synthetic shop, in which each kind of evidence turns up once."""
 
-import shutil
 from pathlib import Path
 
 from sediment_assets.contracts.codec import Row
@@ -11,6 +10,7 @@ from sediment_assets.demo.transcript import Transcript
 from sediment_assets.pipeline.importing import import_clone, registration_of
 from sediment_assets.pipeline.reading import ingest
 from sediment_assets.pipeline.store import DEMO_ORG_ID, LOCAL_REMOTES, Store
+from sediment_resources.drafts import draft_in
 from sediment_resources.inputs import find_files
 from sediment_resources.mirror.clone import Clone
 
@@ -22,6 +22,7 @@ TAX = "def with_tax(amount, rate):\n    return round(amount * (1 + rate), 2)\n"
 TAX_UNROUNDED = "def with_tax(amount, rate):\n    return amount + amount * rate / 100\n"
 COUPON = "def apply_coupon(total, coupon):\n    return max(total - coupon.discount, 0)\n"
 SHIPPING = "def shipping_cost(weight_kg):\n    return 4.5 if weight_kg < 2 else 4.5 + 1.2 * weight_kg\n"
+CLONE, TRANSCRIPT = "stock", "reorder.jsonl"
 REORDER = "def to_reorder(products):\n    return [product for product in products if product.stock < product.minimum]\n"
 PRICE_CACHE = "def price_of(sku, cache={}):\n    return cache.setdefault(sku, look_up_price(sku))\n"
 WISHLIST = "def add_to_wishlist(customer, product):\n    customer.wishlist.append(product.sku)\n"
@@ -140,9 +141,9 @@ def tell(org: Organisation) -> None:
     org.add("quarantine_records", order | {"reason": "holds personal data"})
 
 
-def _worked_on_a_laptop(org: Organisation) -> tuple[Path, Path]:
+def _worked_on_a_laptop(org: Organisation) -> None:
     """A clone that no forge reports on, and the transcript of the session that changed it."""
-    clone = Repository(org.folder / "stock", lambda: org.now)
+    clone = Repository(org.folder / CLONE, lambda: org.now)
     clone.commit({"README.md": "# stock\n"}, "Start")
     transcript = Transcript("reorder", cwd="/src/stock", now=org.now, model="model-a")
     transcript.user("Tell me which products to reorder.")
@@ -152,18 +153,28 @@ def _worked_on_a_laptop(org: Organisation) -> tuple[Path, Path]:
     transcript.assistant("to_reorder lists the products that are below their minimum.")
     org.wait(minutes=10)
     clone.commit({"reorder.py": REORDER}, "List the products to reorder")
-    (file := org.folder / "reorder.jsonl").write_bytes(transcript.encode())
-    return clone.path, file
+    (org.folder / TRANSCRIPT).write_bytes(transcript.encode())
+
+
+def _write_story(store: Store, folder: Path) -> None:
+    """The folder appears whole, and is never written again, since the user may have worked in it."""
+    with draft_in(folder.parent, ".demo-") as draft:
+        tell(org := Organisation(draft, store.claim(DEMO_ORG_ID)))
+        org.write()
+        _worked_on_a_laptop(org)
+        remotes = {url: str(folder / Path(path).relative_to(draft)) for url, path in org.local_remotes.items()}
+        store.objects.put_json(LOCAL_REMOTES, remotes)
+        draft.rename(folder)
 
 
 def plant(store: Store) -> None:
     """Put the story's facts in a lakehouse that holds no others. The same story gives the same commits every time."""
     if not store.holds_demo and any(store.facts().counts().values()):
         raise InputError(f"{store.objects.root} holds other facts; set SEDIMENT_LAKEHOUSE to a new folder for the demo")
-    shutil.rmtree(folder := store.local_folder / "demo", ignore_errors=True)
-    tell(org := Organisation(folder, store.claim(DEMO_ORG_ID)))
-    store.objects.put_json(LOCAL_REMOTES, org.local_remotes)
+    if not (folder := store.local_folder / "demo").exists():
+        _write_story(store, folder)
+    elif not store.holds_demo:
+        raise InputError(f"{folder} is not the demo's; move it, or set SEDIMENT_LAKEHOUSE to a new folder")
     store.holds_demo = False  # for this handle alone, through which the story comes in
-    ingest(store, [str(org.write())])
-    clone, transcript = _worked_on_a_laptop(org)
-    import_clone(store, registration_of(Clone.at(clone)), find_files(str(transcript)))
+    ingest(store, [str(folder / "facts")])
+    import_clone(store, registration_of(Clone.at(folder / CLONE)), find_files(str(folder / TRANSCRIPT)))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -47,6 +48,15 @@ def card_lines(
     yield from _table(["File", "Rows", "Bytes", "SHA-256"], ([name, *file.values()] for name, file in files.items()))
     yield from _table(["Counter", "Reason", "Count"], counts) if counts else ("Nothing was skipped.", "")
     yield NOTES
+
+
+def carded_hashes(card: bytes) -> dict[str, str] | None:
+    """The SHA-256 of each file that a card names. None if the text is no card of ours."""
+    with suppress(yaml.YAMLError, RecursionError, ValueError, LookupError, TypeError, AttributeError):
+        about = yaml.safe_load(card.partition(b"\n---")[0])
+        if about["policy_digest"]:
+            return {str(name): file["sha256"] for name, file in about["files"].items()}
+    return None
 
 
 def with_card(

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -28,21 +27,30 @@ from sediment_assets.pipeline.bundle_build import BundleBuild
 from sediment_assets.pipeline.holders import record_bundle
 from sediment_assets.pipeline.steps import STEPS
 from sediment_assets.pipeline.store import Store
+from sediment_resources.drafts import draft_in
 from sediment_resources.objects import Folder, Objects, objects_at
 
 WRITTEN_LINES = 32
+FILES = [f"{table}.jsonl" for table in OWN.tables]
+ROW_START = b'{"record_json":'
+DRAFTED = "|".join([*FILES, r"\.[0-9a-f]{16}\.tmp"])
 log = logging.getLogger("sediment")
 
 
+def _holds_rows(source: Objects, name: str) -> bool:
+    with source.open(name) as stream:
+        return stream.read(len(ROW_START)) in (b"", ROW_START)
+
+
 def check_destination(destination: str) -> None:
-    """On S3, files without a manifest are what a failed attempt left, and may be replaced."""
+    """On S3, a bundle's rows without a manifest are what a failed attempt left, and may be replaced."""
     target = objects_at(destination)
     if isinstance(target, Folder) and not target.path.parent.is_dir():
         raise InputError(f"{target.path.parent} is not a folder; create it first")
     if isinstance(target, Folder):
         taken = target.path.exists() or Path(destination).is_symlink()
     else:
-        taken = MANIFEST in target.keys("")
+        taken = any(key == MANIFEST or (key in FILES and not _holds_rows(target, key)) for key in target.keys(""))
     if taken:
         raise InputError(f"{destination} exists already; a bundle is never replaced, so name a new folder")
 
@@ -54,12 +62,12 @@ def _publishing(destination: str) -> Iterator[Objects]:
     if not isinstance(target := objects_at(destination), Folder):
         yield target
         return
-    with tempfile.TemporaryDirectory(prefix=f".{target.path.name[:100]}.", dir=target.path.parent) as draft:
-        yield Folder(draft)
-        for file in Path(draft).iterdir():
+    with draft_in(target.path.parent, f".{target.path.name[:100]}.", DRAFTED) as draft:
+        yield Folder(str(draft))
+        for file in draft.iterdir():
             file.chmod(0o600)
         check_destination(destination)
-        Path(draft).rename(target.path)
+        draft.rename(target.path)
     os.fsync(parent := os.open(target.path.parent, os.O_RDONLY))
     os.close(parent)
 

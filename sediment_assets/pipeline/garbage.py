@@ -1,5 +1,6 @@
 """Find what a lakehouse no longer needs, and drop it. No lock is taken: what is recent may be in use, and stays."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -10,18 +11,27 @@ from typing import NamedTuple
 import polars as pl
 
 from sediment_assets.contracts.builds import BuildRecord, Generation
+from sediment_assets.contracts.facts import STORED
 from sediment_assets.pipeline.build import frame_key
 from sediment_assets.pipeline.ledger import Manifest, current_revision, file_keys, manifest_key, whole_builds
 from sediment_assets.pipeline.pins import pins
 from sediment_assets.pipeline.policies import active_policy
 from sediment_assets.pipeline.snapshots import code_version
+from sediment_assets.pipeline.steps import TABLES
 from sediment_assets.pipeline.store import Store
 from sediment_resources.delta import Table
 from sediment_resources.objects import Entry
-from sediment_resources.tidying import LOG, compact, is_draft, small_files, unused_files
+from sediment_resources.tidying import DRAFT, LOG, TABLE_FILE, compact, is_draft, small_files, unused_files
 
 FOLDERS = ("facts", "builds", "generations", "current", "staging", "runs", "snapshots", "policies", "pins")
 """All that is ever looked at. Mirrors, bundles and Dagster's state are not among them."""
+_GENERATION, _STAGING, _BUILT = "generations/q[0-9]+-[0-9a-f]+", "staging/[0-9a-f]{12}", "|".join(TABLES)
+_TABLE = rf"builds|facts/({'|'.join(STORED)})|(current|{_GENERATION})/({_BUILT})|{_STAGING}/memos/\w+"
+_OURS = re.compile(
+    rf"({_TABLE})/({TABLE_FILE})|{_GENERATION}/_builds/[0-9a-f-]+\.json|{_STAGING}/.+/[0-9a-f]{{32,}}\.(json|parquet)"
+    rf"|runs/[0-9a-f-]{{36}}(/.+)?\.json|.+/{DRAFT}"
+)
+"""The keys that we write. Any other file is the user's, wherever it lies."""
 
 Builds = list[tuple[BuildRecord, Manifest]]
 
@@ -93,7 +103,8 @@ class _Sweep:
 
     def __init__(self, store: Store, margin: timedelta, apply: bool) -> None:
         self.store, self.cutoff, self.apply = store, time.time() - margin.total_seconds(), apply
-        self.entries = [entry for folder in FOLDERS for entry in store.objects.entries(folder, drafts=True)]
+        listed = (entry for folder in FOLDERS for entry in store.objects.entries(folder, drafts=True))
+        self.entries = [entry for entry in listed if _OURS.fullmatch(entry.key)]
         self.dropped: dict[str, list[Entry]] = {}
 
     def drop(self, reason: str, entries: Iterable[Entry]) -> None:

@@ -39,6 +39,11 @@ def record_bundle(store: Store, build_id: str, destination: str) -> None:
     store.objects.put_json(f"{BUNDLE_RECORDS}/{fingerprint(destination)}.json", record)
 
 
+def bundled_build(store: Store, destination: str) -> str | None:
+    record = store.objects.get_json(f"{BUNDLE_RECORDS}/{fingerprint(destination)}.json")
+    return record["build_id"] if record else None
+
+
 def _bundles(store: Store) -> dict[str, str]:
     """Those in the lakehouse that are still there, and all the others, which may have been moved or copied."""
     records = filter(None, map(store.objects.get_json, store.objects.keys(BUNDLE_RECORDS)))

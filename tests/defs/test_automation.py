@@ -156,7 +156,7 @@ def test_the_nightly_run_publishes_a_bundle_and_keeps_the_newest(org, lake, laun
         in launch("nightly", generation, ["bundle"]).failure_data_for_node("bundle").error.message
     )
     others = [f"00000001-q0-{OTHER}", "notes"]
-    for name in [*others, f".00000000-{generation}.draft"]:
+    for name in others:
         (shelf / name).mkdir(parents=True)
         (shelf / name / "manifest.json").touch()
     for nights in (1, 2, 1):

@@ -48,8 +48,7 @@ def test_an_export_replaces_all_of_its_earlier_files(shas, lake, sediment, tmp_p
     monkeypatch.setenv("SEDIMENT_OPENENV_IMAGE", " image:1 ")
     lake.publish()
     (out := tmp_path / "out").mkdir()
-    for name in ("tasks.eval.jsonl", "tasks.jsonl", "mine.txt"):
-        (out / name).write_text("old")
+    (out / "mine.txt").write_text("mine")
     assert sediment("export", "rlvr", "--target", "sediment", "--out", out, "--json").json["rows"] == 6
     [environment] = yaml.safe_load((out / "environment.yaml").read_text())["environments"]
     assert environment["frameworks"] == {"openenv": {"image": "image:1"}}

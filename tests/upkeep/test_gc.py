@@ -1,5 +1,6 @@
 import os
 import time
+import uuid
 from datetime import timedelta
 
 import polars as pl
@@ -95,13 +96,16 @@ def test_leftovers_go_once_they_are_older_than_the_margin(lake, work):
     lake.ingest()
     objects = lake.store.objects
     leftovers = [
-        "facts/pushes/part-dead.parquet",
-        "facts/pushes/.0a.tmp",
-        "facts/pushes/_delta_log/9.json#1",
-        "staging/earlier/frames/a.parquet",
-        "runs/1.json",
+        f"facts/pushes/part-whole-{'a' * 32}.parquet",
+        f"facts/pushes/.{'a' * 16}.tmp",
+        f"facts/pushes/_delta_log/{9:020}.json#1",
+        f"staging/{'a' * 12}/frames/{'a' * 32}.parquet",
+        f"runs/{uuid.uuid4()}.json",
     ]
-    others = ["bundles/a/manifest.json", "mirror-archive/a.tmp", "generations/notes/a.parquet"]
+    others = ["bundles/a/manifest.json", "mirror-archive/a.tmp", "generations/notes/a.parquet", "runs/1/loss.json"]
+    others += ["facts/pushes/mine.parquet", "facts/issue #1.md", "policies/a.tmp", "staging/site/index.html"]
+    others += [f"staging/{'a' * 12}/notes.txt", f"generations/q0-{'a' * 12}/kto/sample.parquet"]
+    lake.store.table("quarantine_records").append(lambda log: log.collect().clear(1))  # so that q0 is superseded
     for key in leftovers + others:
         objects.put(key, b"{}")
     assert not any(collect(lake.store, timedelta(hours=1), apply=True).files.values())
@@ -109,6 +113,25 @@ def test_leftovers_go_once_they_are_older_than_the_margin(lake, work):
     dropped = collect(lake.store, timedelta(hours=1), apply=True).files
     assert {entry.key for entries in dropped.values() for entry in entries} == set(leftovers)
     assert [key for key in leftovers + others if (objects.path / key).exists()] == others
+
+
+def test_a_delta_table_of_the_users_is_neither_compacted_nor_vacuumed(lake):
+    for folder in ("facts/mine", "current/mine"):
+        for mode in ("append", "overwrite", "append"):
+            pl.DataFrame({"a": [1]}).write_delta(lake.store.objects.uri(folder), mode=mode)
+    age(lake)
+    garbage = collect(lake.store, timedelta(0), apply=True)
+    assert not garbage.compacted and not any(garbage.files.values())
+
+
+def test_all_that_other_code_staged_can_go(lake, work, monkeypatch):
+    work()
+    lake.publish()
+    collect(lake.store, timedelta(hours=1), apply=True)  # compaction has names of its own
+    monkeypatch.setattr("sediment_assets.pipeline.garbage.code_version", lambda: "0" * 12)
+    age(lake)
+    collect(lake.store, timedelta(hours=1), apply=True)
+    assert lake.store.objects.entries("staging", drafts=True) == []
 
 
 def test_gc_without_a_margin_cannot_take_the_file_of_an_ingest_that_is_under_way(lake, work, monkeypatch):
