@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Container, Sequence
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -47,8 +48,8 @@ def _is_whole(table: Table, file: DataFile) -> bool:
             return False
 
 
-def damaged_files(table: Table) -> list[str]:
-    """The keys of its damaged commits, or else of its damaged and missing data files."""
+def damaged_files(table: Table, sound: Container[str] = ()) -> list[str]:
+    """The keys of its damaged commits, or else of its damaged and missing data files. The `sound` ones are not read."""
 
     def listed() -> dict[str, int]:
         return {entry.key: entry.size for entry in table.objects.entries(table.path)}
@@ -59,17 +60,18 @@ def damaged_files(table: Table) -> list[str]:
     if _damaged_log(table, sizes) and (commits := _damaged_log(table, listed())):  # a listing may miss a new commit
         return commits
     files, sizes = {f"{table.path}/{file.name}": file for file in table.files()}, listed()
-    return [key for key, file in files.items() if sizes.get(key) != file.size or not _is_whole(table, file)]
+    return [
+        key
+        for key, file in files.items()
+        if sizes.get(key) != file.size or not (key in sound or _is_whole(table, file))
+    ]
 
 
-def drop_damaged(table: Table) -> list[str]:
-    """Leave a table with its sound files and no label, so that it is filled again, and return the others' keys."""
-    if not (damaged := damaged_files(table)):
-        return []
+def drop_damaged(table: Table, damaged: Sequence[str]) -> None:
+    """Leave a table with no label, and at most its sound files, so that it is filled again."""
     if table.append_only or LOG in damaged[0]:
         # Without the log, kept builds still find their files by their manifests.
         table.objects.delete(key for key in table.objects.keys(table.path) if table.append_only or LOG in key)
     else:
         table.replace([file for file in table.files() if f"{table.path}/{file.name}" not in damaged])
         table.objects.delete(damaged)
-    return damaged

@@ -16,6 +16,7 @@ _OUTSIDE_ERRORS = {
     *("deltalake", "_internal", "boto3", "botocore"),
     *("sqlalchemy", "psycopg2", "celery", "kombu", "redis"),
 }
+_READERS = {"polars", "pyo3_runtime", "pyarrow", "deltalake", "_internal", "json"}
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -51,10 +52,33 @@ def logging_to_stderr() -> Iterator[None]:
 
 
 @contextmanager
+def _naming_damage() -> Iterator[None]:
+    """A library that trips over a damaged file seldom says which."""
+    try:
+        yield
+    except BaseException as error:  # a panic of Polars is no Exception
+        if type(error).__module__.partition(".")[0] in _READERS or isinstance(error, OSError):
+            from sediment_assets.pipeline.mending import refuse_damage
+            from sediment_assets.pipeline.store import Store
+            from sediment_resources.errors import DamageError
+            from sediment_resources.objects import Folder
+
+            try:
+                if isinstance((store := Store(read_only=True)).objects, Folder):
+                    refuse_damage(store, read_all=not isinstance(error, OSError))
+            except DamageError:
+                raise
+            except Exception:  # the first error says more
+                pass
+        raise
+
+
+@contextmanager
 def explained() -> Iterator[None]:
     """End with one line on a failure that is not a bug. SEDIMENT_DEBUG=1 shows the traceback instead."""
     try:
-        yield
+        with _naming_damage():
+            yield
     except Exception as error:
         from sediment_assets.contracts.errors import InputError
         from sediment_resources.settings import without_credentials

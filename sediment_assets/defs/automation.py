@@ -67,9 +67,9 @@ def active_generation(context: dg.SensorEvaluationContext, lakehouse: Lakehouse)
     built = (build_id := current_table(lakehouse, TRAINING[-1]).last_commit().label) and snapshot_of(
         lakehouse, build_id
     )
-    if built and (built.generation, built.fact_versions) == (generation, facts.versions):
+    if built and (built.generation, built.fact_digests) == (generation, facts.digests):
         return dg.SensorResult(skip_reason=f"{generation} is up to date")
-    return _request(context, [generation, facts.versions], generation)
+    return _request(context, [generation, facts.digests], generation)
 
 
 @discreet

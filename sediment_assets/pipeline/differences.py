@@ -25,8 +25,7 @@ class _Side:
         self.skips = pl.concat([schema_of(Skip).to_frame(), self.rows("skips").collect()], how="diagonal").select(
             *Skip.model_fields
         )
-        snapshot = snapshot_of(store, record.build_id)
-        self.facts = store.facts(snapshot.fact_versions if snapshot else None)
+        self.facts = store.facts_of(snapshot_of(store, record.build_id)) or store.facts()
         self.calls = self.facts.visible("inference_calls").select("session_id", "inference_call_id").collect()
         self.causes = _CAUSES.to_frame()
 

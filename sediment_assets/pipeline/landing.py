@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 
 from sediment_assets.pipeline.intake import Intake, Summary
+from sediment_assets.pipeline.progress import read_progress, save_progress
 from sediment_assets.pipeline.reading import in_load_order, read_file
 from sediment_assets.pipeline.store import Store
 from sediment_resources.inputs import QUIET_SECONDS, InputFile
@@ -32,7 +33,7 @@ def unread_files(store: Store) -> dict[str, list[float]]:
     """The landing folder's new and changed files, by key, with their states."""
     if (landing := _landing(store)) is None:
         return {}
-    ledger = store.objects.get_json(LEDGER) or {}
+    ledger = read_progress(store, LEDGER)
     return {key: state for key, state in _states(landing).items() if ledger.get(landing.uri(key)) != state}
 
 
@@ -49,5 +50,5 @@ def ingest_landing(store: Store) -> tuple[Summary, list[str]]:
         else:
             read[file.name] = unread[file.key]
     summary = intake.flush()
-    store.objects.put_json(LEDGER, (store.objects.get_json(LEDGER) or {}) | read)
+    save_progress(store, LEDGER, read_progress(store, LEDGER) | read)
     return summary, broken

@@ -14,6 +14,7 @@ from sediment_assets.contracts.facts import FACTS
 from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.exports.profiles.preparation import Preparation, split_of
 from sediment_assets.pipeline.ledger import (
+    current_build,
     current_revision,
     file_keys,
     find_build,
@@ -78,10 +79,9 @@ class Rows:
 
 def _since_quarantined(store: Store, record: BuildRecord) -> str | None:
     """A fact that the build read and that is hidden now. It may have swayed a row that does not cite it."""
-    if current_revision(store) == record.quarantine_revision:
+    then = store.facts_of(snapshot_of(store, record.build_id))
+    if then and current_revision(store) == record.quarantine_revision:
         return None
-    snapshot = snapshot_of(store, record.build_id)
-    then = snapshot and store.facts(snapshot.fact_versions)
     for (table,), hidden in store.facts().quarantined.group_by("fact_table", maintain_order=True):
         ids, id_field = hidden["fact_id"], FACTS[table].id_field
         if then:
@@ -106,7 +106,7 @@ def load(
     if split not in (None, "train", "eval"):
         raise InputError(f"a split is train or eval, not {split!r}")
     store = Store(settings, read_only=True)
-    newest = None if build else latest_build(store, policy_digest=active_policy(store).digest)
+    newest = None if build else current_build(store) or latest_build(store, policy_digest=active_policy(store).digest)
     if (found := find_build(store, build or (newest.build_id if newest else ""))) is None:
         raise InputError(f"no build {build or 'of the active policy'} is in {objects.root}; run `sediment build`")
     record, files = found[0], file_keys(*found)

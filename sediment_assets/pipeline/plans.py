@@ -1,10 +1,10 @@
 """Say what a build would do, from what is staged. Nothing is computed or written."""
 
-from functools import cache
+from functools import cache, partial
 from graphlib import TopologicalSorter
 from typing import Literal, NamedTuple
 
-from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.build import Build, staged_record
 from sediment_assets.pipeline.steps import STEPS
 
 
@@ -15,12 +15,12 @@ class Planned(NamedTuple):
 
 
 def _planned(build: Build, name: str, unknown: list[str]) -> Planned:
-    objects = build.store.objects
-    if not unknown and objects.get_json(build.staged_key(name)):
+    record = partial(staged_record, build.store)
+    if not unknown and record(build.staged_key(name)):
         return Planned("reuse", [])
     known = {read: build.reading(read) for read in STEPS[name].inputs if read not in unknown}
-    staged = filter(None, map(objects.get_json, objects.keys(f"{build.staging}/steps/{name}")))
-    changes = [[read for read in known if known[read] != result["inputs"][read]] for result in staged]
+    staged = filter(None, map(record, build.store.objects.keys(f"{build.staging}/steps/{name}")))
+    changes = [[read for read in known if known[read] != result.inputs[read]] for result in staged]
     return Planned("depends", unknown) if [] in changes else Planned("recompute", min(changes, key=len, default=[]))
 
 

@@ -10,6 +10,7 @@ import msgspec
 from sediment_assets.contracts.codec import Row
 from sediment_assets.ingest.dedup import IDENTITY
 from sediment_assets.pipeline.intake import Intake, Summary
+from sediment_assets.pipeline.progress import read_progress, save_progress
 from sediment_assets.pipeline.store import Store
 from sediment_assets.sources.github import rest
 from sediment_assets.sources.github.fields import Found, facts_of
@@ -62,12 +63,12 @@ def _repository_facts(store: Store, github: GitHubRepository, name: str) -> Foun
 def _poll(intake: Intake, github: GitHubRepository, name: str, since: datetime | None) -> None:
     store, place = intake.store, github.described["html_url"]
     key = "cursors/github/{repository_host}/{repository_id}.json".format(**rest.identity(github.described))
-    cursors, unsaved = store.objects.get_json(key) or {}, 0
+    cursors, unsaved = read_progress(store, key), 0
     beginning = github.described["created_at"]
 
     def save() -> None:
         intake.flush()
-        store.objects.put_json(key, cursors)
+        save_progress(store, key, cursors)
 
     intake.add(place, _read(partial(_repository_facts, store, github, name), github.described))
     try:

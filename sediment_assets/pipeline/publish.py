@@ -23,6 +23,7 @@ from sediment_assets.pipeline.ledger import (
     manifest_of,
     record_build,
 )
+from sediment_assets.pipeline.mending import mend, note_sound
 from sediment_assets.pipeline.snapshots import save_snapshot
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
 from sediment_assets.pipeline.store import Store
@@ -44,7 +45,8 @@ def finished_build(store: Store, snapshot: Snapshot) -> BuildRecord | None:
     if record is None or record.build_id != snapshot.build_id or (manifest := manifest_of(store, record)) is None:
         return None
     for table in record.tables:
-        last = generation_table(store, record.generation, table.name).last_commit()
+        mend(stored := generation_table(store, record.generation, table.name))
+        last = stored.last_commit()
         if last.number != table.version or last.added - {file.name for file in manifest.files[table.name]}:
             return None
     return record
@@ -76,6 +78,7 @@ def _counted(name: str, version: Version) -> TableVersion:
 def written(build: Build, name: str) -> Version | None:
     """The table of the build's generation, if it holds the build's rows already."""
     table, content = _table(build, name), _content(build, name)
+    mend(table)
     return latest if table.last_commit().label == content and (latest := table.latest()).label == content else None
 
 
@@ -99,8 +102,10 @@ def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFi
 
 
 def _committed(build: Build, name: str, files: Sequence[DataFile]) -> Version:
-    label = _content(build, name)
-    return Version(_table(build, name).replace(files, label), sorted(files), label)
+    table, label = _table(build, name), _content(build, name)
+    number = table.replace(files, label)
+    note_sound(table)
+    return Version(number, sorted(files), label)
 
 
 def _filled(build: Build, name: str) -> Version:
@@ -152,6 +157,8 @@ def finish(build: Build) -> BuildRecord:
 def publish_current(store: Store, record: BuildRecord) -> None:
     """If the build's generation is the active one, link its newest training tables into `current/`."""
     if (wanted := current_build(store)) and wanted.generation == record.generation:
+        for name in TRAINING:
+            mend(current_table(store, name))
         behind = [name for name in TRAINING if current_table(store, name).last_commit().label != wanted.build_id]
         side_by_side(lambda name: current_table(store, name).replace_by(partial(_link, store, name)), behind)
 

@@ -6,8 +6,8 @@ from threading import Lock
 
 import polars as pl
 
+from sediment_assets.pipeline.mending import mend
 from sediment_assets.pipeline.store import Facts
-from sediment_resources.damage import drop_damaged
 from sediment_resources.delta import Table
 from sediment_resources.objects import Objects
 from sediment_resources.spool import Spool
@@ -53,7 +53,7 @@ class StagedMemo:
         if name not in self._known:
             if name not in self._examined:
                 with _MENDING:
-                    drop_damaged(self._table(name, schema))
+                    mend(self._table(name, schema))
                 self._examined.add(name)
             self._known[name] = self._table(name, schema).scan()
         known, on = pl.concat([self._known[name], self._unsaved.get(name, schema.to_frame()).lazy()]), keys.columns

@@ -14,6 +14,7 @@ from sediment_assets.contracts.policy import Policy
 from sediment_assets.contracts.verifiers import parse_verifiers
 from sediment_assets.derive.joining import clone_keys, find_aliases
 from sediment_assets.derive.repositories import MENTIONING, mentions_in, resolve
+from sediment_assets.pipeline.mending import refuse_damage
 from sediment_assets.pipeline.mirror_states import last_mirrors
 from sediment_assets.pipeline.policies import remember
 from sediment_assets.pipeline.refreshing import refresh_mirrors
@@ -41,6 +42,7 @@ def take_snapshot(store: Store, policy: Policy, *, refresh: bool) -> Snapshot:
     """The lakehouse as it is now. Without `refresh`, mirrors are taken as their last refresh left them."""
     file = store.settings.verifier_commands_file
     verifiers = parse_verifiers(file.read_bytes(), str(file)) if file else {}
+    refuse_damage(store)
     facts = store.facts()
     mirrors = refresh_mirrors(store, facts) if refresh else last_mirrors(store)
     return Snapshot(

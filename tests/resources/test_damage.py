@@ -35,7 +35,9 @@ def test_the_damaged_file_is_named_and_can_be_dropped(tmp_path, harm, pattern):
     table = appended(tmp_path, ROWS, ROWS * 2)
     assert damaged_files(table) == []
     harm(file := min((tmp_path / "table").glob(pattern)))
-    assert drop_damaged(table) == [file.relative_to(tmp_path).as_posix()]
+    damaged = damaged_files(table)
+    assert damaged == [file.relative_to(tmp_path).as_posix()]
+    drop_damaged(table, damaged)
     assert table.scan().collect().is_empty()
 
 
