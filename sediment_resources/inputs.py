@@ -1,10 +1,11 @@
 """Find and open the files that a user names: local or on S3, plain or compressed."""
 
 import io
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +15,7 @@ from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Folder, Objects, objects_at
 
 QUIET_SECONDS = 600
+_PIECE = re.compile(r"(.*(?:\.jsonl|full\.log|raw_transcript))\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class InputFile:
     key: str
     named: bool
     """Whether the user named this very file, as opposed to a folder above it."""
+    sequels: tuple["InputFile", ...] = ()
+    """Its later pieces, if it was cut."""
 
     @property
     def name(self) -> str:
@@ -37,7 +41,8 @@ class InputFile:
     def open(self) -> Iterator[IO[bytes]]:
         """The content, decompressed."""
         with self.objects.open(self.key) as stream, xopen(stream, "rb", threads=0) as content:
-            yield content
+            rest = (piece.objects.get(piece.key) for piece in self.sequels)
+            yield io.BytesIO(b"\n".join([content.read(), *rest])) if self.sequels else content
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,22 @@ class HeldFile:
 
 
 Readable = InputFile | HeldFile
+
+
+def in_pieces(names: Iterable[str]) -> list[list[str]]:
+    """The names of each file's pieces. Entire cuts `full.jsonl` between lines, and goes on in `full.jsonl.001`."""
+    files: dict[str, list[str]] = {}
+    for name in sorted(names):
+        found = _PIECE.fullmatch(name)
+        files.setdefault(found[1] if found and found[1] in files else name, []).append(name)
+    return list(files.values())
+
+
+def as_whole(files: list[InputFile]) -> list[InputFile]:
+    """The files in their order, each with the later pieces that are among them."""
+    by_name = {file.name: file for file in files}
+    sequels = {first: tuple(by_name[name] for name in rest) for first, *rest in in_pieces(by_name)}
+    return [replace(file, sequels=sequels[name]) for name, file in by_name.items() if name in sequels]
 
 
 def find_files(location: str) -> list[InputFile]:

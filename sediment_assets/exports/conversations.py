@@ -62,14 +62,14 @@ def map_calls(
 
 
 def conversations(
-    attributed_completions: pl.DataFrame,
+    labels: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     messages: Messages,
     memo: Memo,
     upstream: bool,
 ) -> Derived:
-    """The chat form of each attributed call."""
-    calls = inference_calls.join(attributed_completions, on="inference_call_id", how="semi")
+    """The chat form of each labelled call."""
+    calls = inference_calls.join(labels, on="inference_call_id", how="semi")
     mapped = map_calls(calls, messages, memo, unique_ids=upstream)
     return Derived(attach(mapped, requests.drop("definitions_id"), "inference_call_id"))

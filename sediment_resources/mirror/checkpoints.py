@@ -4,15 +4,16 @@ import hashlib
 import io
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice, takewhile
 
-from sediment_resources.inputs import HeldFile
+from sediment_resources.inputs import HeldFile, in_pieces
 from sediment_resources.mirror.clone import Clone
 from sediment_resources.mirror.command import Git
 
 FETCH = "`git fetch origin 'refs/entire/*:refs/entire/*' 'refs/heads/entire/*:refs/remotes/origin/entire/*'`"
 """`git clone` leaves the first behind, and with `--single-branch` the second too."""
 _REF = re.compile(r"refs/(?:heads/|remotes/[^/]+/)?entire/checkpoints/")
-_TRANSCRIPT = re.compile(r"(?:full\.(?:jsonl|log)|raw_transcript|agent-[^/]*\.jsonl)(?:\.\d+)?$")
+_TRANSCRIPT = re.compile(r"(?:full\.(?:jsonl|log)|raw_transcript|agent-[^/]*\.jsonl)(\.\d+)?$")
 
 
 def uses_entire(clone: Clone) -> bool:
@@ -30,7 +31,22 @@ class Checkpoints:
         self._git, self._paths = git, dict(line.split(" ", 1) for line in listed if " " in line)
         self.missing = sum(line.startswith("?") for line in listed)
         """How many of their files a partial clone lacks."""
-        self.copies = [oid for oid, path in self._paths.items() if _TRANSCRIPT.search(path)]
+        names = {oid: found for oid, path in self._paths.items() if (found := _TRANSCRIPT.search(path))}
+        by_folder = self._by_folder() if any(found[1] for found in names.values()) else {}
+        self.copies = by_folder or {(oid,): self._paths[oid] for oid in names}
+        """The path of each transcript, by its blobs. One of over 50 MB is cut into several."""
+
+    def _by_folder(self) -> dict[tuple[str, ...], str]:
+        """The listing names a blob once, though checkpoints share their first pieces, so this reads their folders."""
+        folders = {path.rpartition("/")[0] for path in self._paths.values()}
+        trees, copies = [oid for oid, path in self._paths.items() if path in folders], {}
+        for tree, content in zip(trees, self._git.objects(trees), strict=True):
+            entries = re.findall(rb"\d+ ([^\0]+)\0(.{%d})" % (len(tree) // 2), content or b"", re.DOTALL)
+            oids = {name.decode(errors="replace"): oid.hex() for name, oid in entries}
+            for first, *rest in in_pieces(filter(_TRANSCRIPT.search, oids)):
+                if present := tuple(takewhile(self._paths.__contains__, map(oids.__getitem__, [first, *rest]))):
+                    copies[present] = f"{self._paths[tree]}/{first}"
+        return copies
 
     def metadata(self) -> Iterator[bytes]:
         oids = [oid for oid, path in self._paths.items() if path.endswith("/metadata.json")]
@@ -38,10 +54,18 @@ class Checkpoints:
 
     def transcripts(self) -> Iterator[HeldFile | None]:
         """One for each of the `copies`, or None if a longer one begins with it: a checkpoint repeats its session."""
-        sizes = map(int, self._git.lines("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=self.copies))
-        size_of = dict(zip(self.copies, sizes, strict=True))
-        oids, ends, beginnings = sorted(size_of, key=lambda oid: (-size_of[oid], oid)), set(size_of.values()), set()
-        for oid, content in zip(oids, self._git.objects(oids), strict=True):
+        oids = list({oid for copy in self.copies for oid in copy})
+        sizes = map(int, self._git.lines("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=oids))
+        size_of = dict(zip(oids, sizes, strict=True))
+        lengths = {copy: sum(size_of[oid] + 1 for oid in copy) - 1 for copy in self.copies}
+        copies, ends, beginnings = (
+            sorted(lengths, key=lambda copy: (-lengths[copy], copy)),
+            set(lengths.values()),
+            set(),
+        )
+        blobs = self._git.objects([oid for copy in copies for oid in copy])
+        for copy in copies:
+            content = b"\n".join(blob or b"" for blob in islice(blobs, len(copy)))
             if not content or hashlib.sha256(content).digest() in beginnings:
                 yield None
                 continue
@@ -50,4 +74,5 @@ class Checkpoints:
                 so_far.update(line)
                 if stream.tell() in ends:
                     beginnings.add(so_far.digest())
-            yield HeldFile(f"{self._paths[oid]} (git blob {oid[:12]})", content)
+            yield HeldFile(f"{self.copies[copy]} (git blob {copy[0][:12]})", content)
+        next(blobs, None)  # to its end, where a failure of git shows

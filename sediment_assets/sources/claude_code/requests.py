@@ -6,6 +6,7 @@ if the transcript's turns do not give it; so it is either a blob, or a run of tu
 
 import hashlib
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -34,9 +35,17 @@ class _Turn(NamedTuple):
     response: object | None
 
 
+def _spelled(value: Any) -> str:
+    """JSON as the client hashes it: with sorted keys, no spaces, and JavaScript's numerals."""
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{_spelled(key)}:{_spelled(value[key])}' for key in sorted(value))}}}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_spelled, value))}]"
+    return str(Decimal(repr(value))).lower() if isinstance(value, float) else canonical(value, ascii_only=False)
+
+
 def _digest(role: str, content: list[Any]) -> str:
-    text = canonical({"role": role, "content": content}, ascii_only=False)
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+    return hashlib.sha256(_spelled({"role": role, "content": content}).encode(errors="backslashreplace")).hexdigest()
 
 
 def _content(turn: _Turn) -> list[Any]:

@@ -75,16 +75,17 @@ class Response:
     def marks(self) -> tuple[str, ...]:
         """A fork keeps a line's uuid, or else its content and its request; a redacted copy keeps the uuid."""
         first, opening = self.first, b"".join(encode_parts(self.first.message.blocks))
-        asked = first.request or f"{first.timestamp} {content_hash(b''.join(self.context.messages[-1:])).hex()}"
+        asked = first.request or f"{first.timestamp} {content_hash(b''.join(self.context.messages[-3:])).hex()}"
         return first.uuid, f"{asked} {content_hash(opening).hex()}"
 
     def _sent(self, requests: Requests) -> Context:
         shape, heard = requests.shape(self.first.request_ref), requests.messages(self.first.request_ref)
-        if shape and heard:
-            exact = Context.of([*shape.system, *heard])
-            return exact._replace(flags=exact.flags | {"billing_line_omitted"} | (self.context.flags & {"compacted"}))
-        system = Context.of(shape.system if shape else [])
-        return Context(system.messages + self.context.messages, self.context.flags | {"reconstructed"})
+        if not shape:
+            return self.context._replace(flags=self.context.flags | {"reconstructed"})
+        recorded = Context.of([*shape.system, *(heard or ())])
+        flags = self.context.flags & {"compacted"} if heard else self.context.flags | {"reconstructed"}
+        messages = recorded.messages if heard else recorded.messages + self.context.messages
+        return Context(messages, recorded.flags | flags | {"billing_line_omitted"})
 
     def record(self, requests: Requests) -> Record:
         first, sent, shape = self.first, self._sent(requests), requests.shape(self.first.request_ref)

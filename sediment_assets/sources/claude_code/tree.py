@@ -58,7 +58,7 @@ class Tree:
         flag = "compacted" if is_summary else _BOUNDARIES.get(entry.subtype or "")
         thread, parent = entry.thread, self._kept_tails.get(entry.parent_uuid, entry.parent_uuid)
         node = Node(next(self._positions), parent, self._latest.get(thread), thread is not None, input_of(entry), flag)
-        node.out_of_place = uuid in self._kept.uuids or uuid in (self._kept.head_uuid, self._kept.tail_uuid)
+        node.out_of_place = self._is_kept(uuid, parent)
         self.nodes[uuid] = self._latest[thread] = node
         if isinstance(entry, Turn) and entry.from_model:
             node.response = self._response(entry, node, line)
@@ -73,6 +73,11 @@ class Tree:
         if uuid == self._kept.anchor_uuid or (is_summary and not self._kept.anchor_uuid):
             self._move_kept(uuid, thread)
         return node
+
+    def _is_kept(self, uuid: str, parent: str | None) -> bool:
+        kept = self._kept
+        follows_one = parent in self.nodes and self.nodes[parent].out_of_place and kept.tail_uuid not in (parent, None)
+        return uuid in kept.uuids or uuid == kept.head_uuid or follows_one
 
     def _move_kept(self, anchor: str, thread: str | None) -> None:
         """Put the turns that a compaction kept after its anchor, and whatever follows the anchor after them."""
