@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -11,12 +11,14 @@ from sediment_assets.cli.console import counted, print_json, printable
 from sediment_assets.cli.facts import print_summary
 from sediment_assets.cli.options import Json, built, open_store
 
-if TYPE_CHECKING:
-    pass
-
 app = typer.Typer()
 log = logging.getLogger("sediment")
 STAGES = ("judged_edits", "edited_files", "edit_survivals", "sft_shipped")
+SHOWN_FOLDERS = 5
+LEFT_OUT = {
+    "elsewhere": "as they worked elsewhere",
+    "gone": "as their folder is gone and no commit has their work (name any of yours with --transcripts)",
+}
 EXPORT = "sediment export sft --recipe sft_shipped --out DIR"
 
 
@@ -26,6 +28,14 @@ def _print_clone(clone: dict[str, Any]) -> None:
         print(f"the clone is shallow (commits cut off from their parents: {count}); `git fetch --unshallow` mends it")
     if count := clone["missing_objects"]:
         print(f"the clone is partial (file and folder versions missing: {count}); any that an edit needs is a skip")
+
+
+def _print_left_out(left_out: dict[str, dict[str, int]]) -> None:
+    for why, counts in left_out.items():
+        if folders := [f"{folder} ({count})" for folder, count in counts.items()]:
+            more = f" and {len(folders) - SHOWN_FOLDERS} more folders" if folders[SHOWN_FOLDERS:] else ""
+            listed = f"{sum(counts.values())}, in {', '.join(folders[:SHOWN_FOLDERS])}{more}"
+            print(printable(f"sessions left out {LEFT_OUT[why]}: {listed}"))
 
 
 @app.command("import")
@@ -53,7 +63,7 @@ def import_(
     store = open_store()
     if store.holds_demo:
         raise InputError(f"{store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
-    files = named if transcripts else agent_folders.transcripts_of(clone)
+    files, left_out = (named, {}) if transcripts else agent_folders.transcripts_of(clone)
     checkpoints = Checkpoints(clone.git, {} if transcripts else clone.refs())
     if not (transcripts or checkpoints.copies or checkpoints.missing) and uses_entire(clone):
         log.warning("its commits name Entire checkpoints that the clone lacks; run %s, and import again", FETCH)
@@ -83,11 +93,13 @@ def import_(
             "the active policy does not follow edits into commits; for rows, run `%s --policy thorough`", EXPORT
         )
     if as_json:
-        print_json({"repository": state, **vars(summary), **build_summary(store, record), "skipped": skips})
+        counts = {"left_out": left_out, "skipped": skips}
+        print_json({"repository": state, **vars(summary), **build_summary(store, record), **counts})
         return
     print_summary(summary)
     print_build(store, record)
     _print_clone(state)
+    _print_left_out(left_out)
     if tracing:
         print(f"skipped on the way to sft_shipped: {counted(skips)} (see `sediment show skips`)")
         print(f"next: `sediment show sft_shipped`, or `{EXPORT}`")

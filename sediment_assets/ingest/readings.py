@@ -19,6 +19,8 @@ from sediment_assets.sources.requests import NOTES
 
 EDITION = 2
 """Raise it in a release whose readers or redaction make better facts of the same files."""
+GAPS = -pl.col("rank") % (1 << 8)
+"""In how many ways a call's prompt is not exact; null if its reader did not say."""
 _NO_KEYS = {"natural_key": None, "agreement": None}
 
 

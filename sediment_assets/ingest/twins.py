@@ -3,6 +3,7 @@
 import polars as pl
 
 from sediment_assets.contracts.agent_facts import Witness
+from sediment_assets.ingest.readings import GAPS
 
 CALL = "inference_call_id"
 FROM_TRANSCRIPT = pl.col("source_lines").is_not_null()
@@ -55,11 +56,18 @@ def twin_calls(calls: pl.LazyFrame, messages: pl.LazyFrame) -> pl.DataFrame:
 
 
 def as_one_call(calls: pl.LazyFrame, twins: pl.DataFrame) -> pl.LazyFrame:
-    """The gateway has the real request, and the transcript knows the session that its decisions name."""
+    """The gateway's call, in the session that decisions name; with the transcript's request, if that lacks less."""
+    request, length = ("input_messages", "raw"), pl.col("input_messages").list.len()
+    written = calls.select(twin_id=CALL, twin=pl.struct(*request, gaps=GAPS, length=length))
     kept = calls.join(twins.lazy(), left_on=CALL, right_on="twin_id", how="anti").join(
-        twins.lazy(), on=CALL, how="left"
+        twins.lazy().join(written, on="twin_id", how="left"), on=CALL, how="left"
     )
-    return kept.with_columns(session_id=pl.coalesce("twin_session_id", "session_id")).drop("twin_id", "twin_session_id")
+    twin = pl.col("twin").struct.field
+    fuller = (GAPS > 0) & ((twin("gaps") < GAPS) | (twin("length") > length))
+    return kept.with_columns(
+        *(pl.when(fuller).then(twin(name)).otherwise(name).alias(name) for name in request),
+        session_id=pl.coalesce("twin_session_id", "session_id"),
+    ).drop("twin", "twin_id", "twin_session_id")
 
 
 def _with_occasions(accounts: pl.LazyFrame) -> pl.LazyFrame:

@@ -1,6 +1,7 @@
 """Read users' files into an intake."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -15,6 +16,7 @@ from sediment_assets.sources.lookalikes import is_sidecar
 from sediment_assets.sources.records import Line, Reading, Source, Unreadable
 from sediment_assets.sources.table_rows import LOG, LOG_TABLE, REMEDY, TableRow
 from sediment_resources.inputs import QUIET_SECONDS, InputFile, Readable, find_files
+from sediment_resources.objects import objects_at
 from sediment_resources.postgres import is_database
 
 log = logging.getLogger("sediment")
@@ -31,8 +33,19 @@ def _lines(file: Readable) -> Iterator[Line | Unreadable]:
         yield Unreadable("unreadable_file", f"cannot be read from here on: {error}", Line(number + 1, b""))
 
 
+def _neighbours(file: Readable) -> list[Source]:
+    """The files of its Codex home, whose threads point into one another, or else those that it was found with."""
+    if not isinstance(file, InputFile):
+        return []
+    home = re.match(r"(.*[/\\])(?:archived_)?sessions[/\\]", file.name)
+    roots = [objects_at(f"{home[1]}{name}") for name in ("sessions", "archived_sessions")] if home else [file.objects]
+    others = (InputFile(root, key, named=True) for root in roots for key in root.keys(""))
+    return [Source(other.name, _lines(other)) for other in others if ".jsonl" in other.key]
+
+
 def open_source(file: Readable) -> Source:
-    return Source(file.name, _lines(file), file.settled, datetime.now(UTC) - timedelta(seconds=QUIET_SECONDS))
+    quiet_since = datetime.now(UTC) - timedelta(seconds=QUIET_SECONDS)
+    return Source(file.name, _lines(file), file.settled, quiet_since, lambda: _neighbours(file))
 
 
 def read_file(intake: Intake, file: Readable, through: Callable[[Iterator[Reading]], Iterable[Reading]] = iter) -> None:

@@ -126,11 +126,11 @@ class Facts:
             if self.versions.get(later):
                 readings = self.visible(later)
                 rows = best_calls(rows, readings) if table == "inference_calls" else best_edits(table, rows, readings)
+            if table == "inference_calls" and self.twins.height:
+                rows = as_one_call(rows, self.twins)
             rows = rows.drop("rank")
         elif table in LATER_READINGS.values():
             rows = rows.join(self._withheld(table), on=_READ_OF[table], how="anti")
-        if table == "inference_calls" and self.twins.height:
-            rows = as_one_call(rows, self.twins)
         return (as_one_decision(rows) if table == "developer_decisions" else rows).sort(id_field)
 
     def shown(self, table: str) -> pl.LazyFrame:

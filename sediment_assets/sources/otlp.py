@@ -15,8 +15,9 @@ from sediment_assets.sources.patches import patched_files
 from sediment_assets.sources.records import Ignored, Line, Reading, Record, Source, Unreadable
 from sediment_assets.sources.wire import arguments_of
 
-ACCEPTS = {"accept", "accepted", "approved", "approved_for_session", "approved_with_amendment", "true"}
-REFUSALS = {"reject", "rejected", "denied", "abort", "false"}
+ACCEPTS = ("accept", "approve", "true")
+REFUSALS = ("reject", "denied", "deny", "decline", "abort", "false")
+"""How verdicts start. Codex adds their scope, as in `approved_for_session` or `approvedforsession`."""
 PEOPLE = {"user", "user_temporary", "user_permanent", "user_reject", "user_abort"}
 COPILOT_GESTURES = ("copilot_chat.edit.feedback", "copilot_chat.edit.hunk.action", "copilot_chat.inline.done")
 Fields = dict[str, Any]
@@ -55,7 +56,8 @@ def recognises(head: list[dict[str, Any]]) -> bool:
 
 
 def _verdict(word: Any) -> bool | None:
-    return True if str(word).lower() in ACCEPTS else False if str(word).lower() in REFUSALS else None
+    word = str(word).lower()
+    return True if word.startswith(ACCEPTS) else False if word.startswith(REFUSALS) else None
 
 
 def _tool_event(harness: str, event: str, values: Fields) -> Iterator[Fields]:

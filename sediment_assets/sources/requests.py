@@ -1,12 +1,12 @@
 """What every reader says of a call's request: the tools that it offered, and whether the prompt is exact."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from sediment_assets.contracts.text import fingerprint
-from sediment_assets.sources.records import Line, Record
+from sediment_assets.sources.records import Line, Reading, Record
 
 NOTES = frozenset({"billing_line_omitted", "compacted", "replayed", "subagent", "utc_assumed"})
 """The flags that an exact prompt may have. Any other names a way in which it differs from what the model saw."""
@@ -25,6 +25,16 @@ class Tools(NamedTuple):
     def record(self, time: datetime, line: Line) -> Record:
         fields = {"definitions_id": self.definitions_id, "captured_at": time, "raw": {"tools": self.listed}}
         return Record("tool_definitions", fields, line)
+
+
+def each_list_once(readings: Iterable[Reading]) -> Iterator[Reading]:
+    defined = set()
+    for reading in readings:
+        if isinstance(reading, Record) and reading.table == "tool_definitions":
+            if reading.fields["definitions_id"] in defined:
+                continue
+            defined.add(reading.fields["definitions_id"])
+        yield reading
 
 
 def call_raw(source: str, flags: Iterable[str], tools: Tools | None = None, **more: Any) -> bytes:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sediment_assets.sources.claude_code.messages import encode_message
 
+SEALED_REASONING, SEALED_HISTORY, UNKNOWN = "reasoning_encrypted", "history_encrypted", "unknown_items_omitted"
 _OMITTED = {
     **dict.fromkeys(("image", "image_url", "input_image"), "image"),
     **dict.fromkeys(("document", "file", "input_file"), "document"),
@@ -40,8 +41,11 @@ def text_of(content: Any) -> str:
 
 
 def _flags(content: Any) -> frozenset[str]:
-    kinds = (str(block.get("type")) for block in _blocks(content) if isinstance(block, dict))
-    return frozenset(f"{_OMITTED[kind]}s_omitted" for kind in kinds if kind in _OMITTED)
+    """For the blocks that are shown as a placeholder."""
+    blocks = (block for block in _blocks(content) if isinstance(block, dict) and not block.keys() & {"text", "refusal"})
+    kinds = (kind for block in blocks if isinstance(kind := block.get("type"), str))
+    others = {"encrypted_content": SEALED_HISTORY}
+    return frozenset(f"{_OMITTED[kind]}s_omitted" if kind in _OMITTED else others.get(kind, UNKNOWN) for kind in kinds)
 
 
 def _part(kind: str, **fields: Any) -> list[bytes]:
@@ -71,7 +75,9 @@ def _block(role: str, block: Any) -> Piece:
             return _tool_call(block.get("id"), block.get("name"), block.get("input"))
         case {"type": "tool_result"}:
             return _result(block.get("tool_use_id"), block.get("content"))
-        case {"type": "thinking" | "redacted_thinking"}:
+        case {"type": "redacted_thinking"}:
+            return Piece(role, [], frozenset({SEALED_REASONING}))
+        case {"type": "thinking"}:
             return Piece(role, _part("reasoning", content=text_of(block.get("thinking"))))
         case {"function": dict(call)} | {"custom": dict(call)}:
             return _tool_call(block.get("id"), call.get("name"), call.get("arguments", call.get("input")))
@@ -86,12 +92,24 @@ def _in_runs(pieces: Iterable[Piece], roles: set[str]) -> Iterator[Piece]:
         yield from [Piece(role, parts, frozenset().union(*flags))] if role in roles else run
 
 
+def _legacy(message: dict[str, Any]) -> dict[str, Any] | None:
+    """A `function_call` has no id, and its result names only the function. So the name stands in for one."""
+    match message:
+        case {"function_call": {"name": str(name)} as call}:
+            return {"id": f"function:{name}", "function": call}
+    return None
+
+
 def _message(role: str, message: dict[str, Any]) -> Iterator[Piece]:
     # LiteLLM gives the text of the thinking blocks again as reasoning_content.
     thinking = message.get("thinking_blocks") or {"type": "thinking", "thinking": message.get("reasoning_content")}
-    members = (thinking, message.get("content") or message.get("refusal"), message.get("tool_calls"))
+    members = (
+        thinking,
+        message.get("content") or message.get("refusal"),
+        message.get("tool_calls") or _legacy(message),
+    )
     pieces = (_block(role, block) for member in members for block in _blocks(member))
-    return _in_runs((piece for piece in pieces if piece.parts), {role, "assistant"} - {"tool"})
+    return _in_runs((piece for piece in pieces if piece.parts or piece.flags), {role, "assistant"} - {"tool"})
 
 
 def pieces_of(item: Any) -> list[Piece] | None:
@@ -99,12 +117,17 @@ def pieces_of(item: Any) -> list[Piece] | None:
     match item:
         case {"role": "tool", "tool_call_id": call_id}:
             return [_result(call_id, item.get("content"))]
+        case {"role": "function", "name": str(name)}:
+            return [_result(f"function:{name}", item.get("content"))]
+        case {"type": "additional_tools" | "configuration_update" | "compaction_trigger"}:
+            return []
         case {"role": str(role)} if role.isidentifier():
             return list(_message(role, item))
         case {"type": "agent_message"}:
             return list(_message("user", item))
         case {"type": "reasoning"}:
-            return [Piece("assistant", _part("reasoning", content=text_of(item.get("content") or item.get("summary"))))]
+            parts = _part("reasoning", content=text_of(item.get("content") or item.get("summary")))
+            return [Piece("assistant", parts, frozenset([SEALED_REASONING] if item.get("encrypted_content") else []))]
         case {"type": str(kind), "call_id": str(call_id)} if kind.endswith("_call"):
             given = item.get("arguments") or item.get("input") or item.get("action")
             return [_tool_call(call_id, item.get("name") or kind.removesuffix("_call"), given)]
@@ -113,8 +136,16 @@ def pieces_of(item: Any) -> list[Piece] | None:
         case {"type": str(kind)} if kind.endswith("_output"):
             return [_result(item.get("call_id"), item.get("output", json.dumps(item.get("tools"))))]
         case {"type": "compaction" | "compaction_summary"}:
-            return [Piece("user", [], frozenset({"compacted"}))]
+            return [Piece("user", [], frozenset({"compacted", SEALED_HISTORY}))]
     return None
+
+
+def tools_in(item: Any) -> list[Any]:
+    """The tools that a Responses item offers."""
+    match item:
+        case {"type": "additional_tools", "tools": list(tools)}:
+            return tools
+    return []
 
 
 def conversation(pieces: Iterable[Piece]) -> Iterator[Piece]:

@@ -47,17 +47,18 @@ def test_only_the_clones_own_transcripts_are_found(desk, tmp_path):
     files = {}
     folders = {"inside": "shop/src", "neighbour": "shop-two", "above": "", "tree": "tree", "odd": "\0"}
     for name, cwd in (folders | {"inside/subagents/agent-1": "away", "above/subagents/agent-2": "away"}).items():
-        (session := Transcript(cwd=str(tmp_path / cwd))).user("Hello.")
+        (session := Transcript(name.partition("/")[0], str(tmp_path / cwd))).user("Hello.")
         files[f"claude/projects/slug/{name}.jsonl"] = session.encode()
     files["codex/archived_sessions/packed.jsonl.zst"] = Rollout(str(desk.path)).encode()
     for name in ("Shop", "other"):
-        (thread := Rollout("/gone")).lines[0]["payload"]["git"] = {"repository_url": f"https://github.com/acme/{name}"}
+        origin = {"repository_url": f"https://github.com/acme/{name}"}
+        (thread := Rollout("/gone")).lines[0]["payload"] |= {"id": name, "git": origin}
         files[f"codex/sessions/2026/{name}.jsonl"] = thread.encode()
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         with xopen(tmp_path / name, "wb", threads=0) as stream:
             stream.write(content)
-    found = [file.key.rpartition("/")[2].partition(".")[0] for file in transcripts_of(Clone.at(desk.path))]
+    found = [file.key.rpartition("/")[2].partition(".")[0] for file in transcripts_of(Clone.at(desk.path)).files]
     assert sorted(found) == ["Shop", "agent-1", "inside", "packed", "tree"]
 
 

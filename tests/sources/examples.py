@@ -44,9 +44,9 @@ def patch(files):
 
 
 class Rollout:
-    """A Codex thread. With a `parent`, it opens with that one's history, as a fork does."""
+    """A Codex thread, of a newer client if it has `tools`. With a `parent`, it opens with that one's lines."""
 
-    def __init__(self, cwd="/repo", now=START, parent=None):
+    def __init__(self, cwd="/repo", now=START, parent=None, tools=None):
         self.now, self.lines, self.tokens = now, [], 0
         self.id = self.new_id()
         meta = {"id": self.id, "cwd": cwd, "base_instructions": {"text": "Be exact."}, "model_provider": "openai"}
@@ -54,6 +54,9 @@ class Rollout:
         if parent:
             self.lines += [line | {"timestamp": self.now.isoformat()} for line in parent.lines]
             self.tokens = parent.tokens
+        if tools:
+            self.item("additional_tools", role="developer", tools=tools)
+            self.item("message", role="developer", content="Be exact.")
         self.add("turn_context", cwd=cwd, model="synthetic-model")
 
     def new_id(self):
@@ -70,8 +73,8 @@ class Rollout:
     def event(self, kind, **fields):
         self.add("event_msg", type=kind, **fields)
 
-    def user(self, words):
-        self.event("task_started", turn_id=self.new_id())
+    def user(self, words, turn_id=None):
+        self.event("task_started", turn_id=turn_id or self.new_id())
         self.item("message", role="user", content=[{"type": "input_text", "text": words}])
         self.event("user_message", message=words)
 
@@ -85,8 +88,9 @@ class Rollout:
         self.event("agent_message", message=words)
         self.count()
 
-    def call(self, name, given, output=APPLIED, changes=None, patch_id=None):
-        call_id, kind = f"call_{self.new_id()}", "function_call" if isinstance(given, dict) else "custom_tool_call"
+    def call(self, name, given, output=APPLIED, changes=None, patch_id=None, call_id=None):
+        call_id = call_id or f"call_{self.new_id()}"
+        kind = "function_call" if isinstance(given, dict) else "custom_tool_call"
         arguments = {"arguments": json.dumps(given)} if isinstance(given, dict) else {"input": given}
         self.item(kind, call_id=call_id, name=name, **arguments)
         self.count()

@@ -415,4 +415,4 @@ def test_recognises(head, expected):
 def test_workplaces(t):
     t.assistant(t.tool("Run", cwd="/elsewhere"))
     t.user("on", cwd="/repo/sub")
-    assert list(workplaces(source(b"oops\n" + t.encode()))) == ["/repo", "/repo/sub"]
+    assert [place.folder for place in workplaces(source(b"oops\n" + t.encode()))] == ["/repo", "/repo/sub"]

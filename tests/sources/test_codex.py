@@ -97,7 +97,7 @@ def test_a_rollback_and_a_compaction_change_what_later_calls_saw(t):
     assert context(t) == ["user: go", "assistant: one", "user: right"]
     t.add("compacted", replacement_history=[{"type": "message", "role": "user", "content": "summary"}])
     assert context(t) == ["user: summary"]
-    assert json.loads(rows(t.encode())[-1]["raw"])["flags"] == ["compacted"]
+    assert json.loads(rows(t.encode())[-1]["raw"])["flags"] == ["compacted", "reconstructed"]
 
 
 def test_the_findings_of_a_review_are_context_and_no_call(t):
@@ -146,3 +146,76 @@ def test_a_prefix_and_a_fork_give_the_ids_of_the_whole(t, seed):
     assert [(row["inference_call_id"], row["session_id"]) for row in rows(fork.encode())] == [
         (row["inference_call_id"], t.id) for row in whole
     ]
+
+
+def script(name):
+    return f"text(await tools.apply_patch({json.dumps(patch({name: 'a = 1'}))}))"
+
+
+def file_change(thread, name, status="completed", stderr=""):
+    changes = {f"/repo/{name}": {"type": "add", "content": "a = 1\n"}}
+    item = {"type": "FileChange", "id": "exec-1", "changes": changes, "status": status, "stderr": stderr}
+    thread.event("item_completed", item=item)
+
+
+def verdicts(thread):
+    return [(row["accepted"], row["explicit"]) for row in rows(thread.encode(), "developer_decisions")]
+
+
+def test_a_script_that_yielded_keeps_its_patches(t):
+    slow, other = (
+        t.call("exec", script(name), f"Script running with cell ID {cell}\n") for cell, name in enumerate("ab")
+    )
+    t.item("function_call", call_id="w", name="wait", arguments='{"cell_id": "0"}')
+    file_change(t, "a")
+    t.item("function_call_output", call_id="w", output="Script completed\n")
+    file_change(t, "b")
+    decisions = rows(t.encode(), "developer_decisions")
+    assert [(row["call_id"], row["file_path"]) for row in decisions] == [(slow, "/repo/a"), (other, "/repo/b")]
+
+
+HEREDOC = {"cmd": f"apply_patch <<'EOF'\n{patch({'a.py': 'a = 1'})}\nEOF"}
+OUTPUTS = [
+    ("exec", script("a.py"), "Script failed\nOutput:\nScript error:\npatch rejected by user", True),
+    ("exec", script("a.py"), "Script failed\nOutput:\nScript error:\nexec command rejected by user", False),
+    ("exec", script("a.py"), "Script completed\nOutput:\npatch rejected by user", False),
+    ("exec_command", HEREDOC, "exec command rejected by user", True),
+    (
+        "exec_command",
+        HEREDOC,
+        'exec_command failed: CreateProcess { message: "Rejected(\\"rejected by user\\")" }',
+        True,
+    ),
+    ("apply_patch", PATCH, '{"output": "patch rejected by user"}', True),
+    ("apply_patch", PATCH, "patch rejected: writing is blocked; rejected by user approval settings", False),
+    ("apply_patch", PATCH, "aborted by user after 3.0s", False),
+]
+
+
+@pytest.mark.parametrize(("tool", "given", "output", "refused"), OUTPUTS)
+def test_a_refusal_counts_in_any_wording_but_only_a_persons(t, tool, given, output, refused):
+    t.call(tool, given, output)
+    assert set(verdicts(t)) == ({(False, True)} if refused else set())
+
+
+@pytest.mark.parametrize(("why", "refused"), [("patch rejected by user", True), ("rejected due to risk", False)])
+def test_a_declined_patch_counts_whatever_its_script_prints(t, why, refused):
+    t.item("custom_tool_call", call_id="c", name="exec", input="try { await run(built) } catch {}")
+    file_change(t, "a.py", "declined", why)
+    t.item("custom_tool_call_output", call_id="c", output="Script completed\n")
+    assert verdicts(t) == [(False, True)] * refused
+    assert [row["proposed"] for row in rows(t.encode(), "rejected_edits")] == ["a = 1"] * refused
+
+
+@pytest.mark.parametrize(
+    ("given", "reviewer", "refused"),
+    [
+        (script("a.py"), "user", True),
+        (script("a.py"), "auto_review", False),
+        (f"await tools.exec_command({{}}); {script('a.py')}", "user", False),
+    ],
+)
+def test_an_interrupt_is_a_refusal_only_where_the_patch_was_waiting_for_a_person(t, given, reviewer, refused):
+    t.add("turn_context", approval_policy="untrusted", approvals_reviewer=reviewer)
+    t.call("exec", given, "aborted by user after 3.0s")
+    assert verdicts(t) == [(False, True)] * refused

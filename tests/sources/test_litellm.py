@@ -2,11 +2,13 @@ import json
 
 import pytest
 
+from sediment_assets.sources.lookalikes import lookalike
 from sediment_assets.sources.records import Ignored, Unreadable
 from tests.sources.examples import START, answer, brief, jsonl, payload, readings, rows
 
 TOOL = {"type": "tool_use", "id": "t1", "name": "Read", "input": {"path": "a.py"}}
 CHAT = answer(tool=TOOL)["choices"][0]["message"]
+RANDOM = "7181bb89-bb9f-45a3-8092-a28da249db6a"
 SHAPES = {
     "acompletion": {
         "messages": [
@@ -66,9 +68,7 @@ def test_a_list_of_tools_is_kept_once():
     content = jsonl(payload(id=name, model_parameters={"tools": tools}) for name in "ab")
     [listed] = rows(content, "tool_definitions")
     assert listed["raw"] == {"tools": tools}
-    assert [(offer["model_call_id"], offer["definitions_id"]) for offer in rows(content, "tool_offers")] == [
-        (name, listed["definitions_id"]) for name in "ab"
-    ]
+    assert [json.loads(row["raw"])["definitions_id"] for row in rows(content)] == [listed["definitions_id"]] * 2
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,7 @@ def test_a_list_of_tools_is_kept_once():
         {"metadata": {"requester_custom_headers": {"X-Claude-Code-Session-Id": "s-1"}}},
         {"metadata": {"requester_custom_headers": {"x-codex-turn-metadata": '{"session_id": "s-1"}'}}},
         {"session_id": "s-1"},
+        {"trace_id": "s-1"},
     ],
 )
 def test_where_a_session_is_named(fields):
@@ -93,7 +94,7 @@ def test_what_is_no_training_data_is_counted_and_no_session_is_invented():
         {"call_type": "embedding"},
         {"messages": "redacted-by-litellm"},
     ]
-    content = jsonl(payload(**fields) for fields in [*useless, {"metadata": {}, "session_id": "", "trace_id": "t"}])
+    content = jsonl(payload(**fields) for fields in [*useless, {"metadata": {}, "session_id": "", "trace_id": RANDOM}])
     assert (len(rows(content)), len(set(readings(content, Ignored)))) == (0, 4)
     assert [bad.reason for bad in readings(content, Unreadable)] == ["no_session"]
 
@@ -106,3 +107,81 @@ def test_printed_payloads_are_found_among_other_output():
 def test_a_time_without_a_zone_is_flagged():
     row = call(startTime="2026-01-05 09:00:00", endTime=None)
     assert (row["observed_at"], json.loads(row["raw"])["flags"]) == (START, ["utc_assumed"])
+
+
+GO = {"role": "user", "content": "go"}
+RESULT = {"type": "function_call_output", "call_id": "t1", "output": "ok"}
+GAPS = {
+    "whole": ({}, []),
+    "system blocks": ({"call_type": "anthropic_messages"}, ["system_missing"]),
+    "stored turns": ({"model_parameters": {"previous_response_id": "r"}}, ["history_missing"]),
+    "a conversation": ({"model_parameters": {"conversation": "c"}}, ["history_missing"]),
+    "a result of no call": ({"messages": [RESULT]}, ["history_missing"]),
+    "stripped": ({"messages": [GO, {"role": "user", "content": []}]}, ["request_cut"]),
+    "shortened": ({"messages": ["a... (litellm_truncated skipped 9 chars. Truncation is) ...z"]}, ["request_cut"]),
+    "audio": ({"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}, ["unknown_items_omitted"]),
+    "reasoning": ({"messages": [GO, {"type": "reasoning", "encrypted_content": "x"}]}, ["reasoning_encrypted"]),
+}
+
+
+@pytest.mark.parametrize(("fields", "flags"), GAPS.values(), ids=GAPS)
+def test_a_request_that_is_not_whole_says_so(fields, flags):
+    raw = json.loads(call(**fields)["raw"])
+    assert (raw["flags"], raw["exact"]) == (flags, not flags)
+
+
+@pytest.mark.parametrize("field", ["messages", "response"])
+def test_what_a_logger_truncated_is_counted(field):
+    text = "[{'role': 'user', 'con...truncated by litellm, this logger does not support large content"
+    assert readings(jsonl([payload(**{field: text})]), object) == [Ignored("litellm call that its logger truncated")]
+
+
+def test_a_legacy_function_call_is_a_tool_call():
+    asked = {"role": "assistant", "content": None, "function_call": {"name": "read", "arguments": '{"path": "a"}'}}
+    fields = {
+        "messages": [GO, asked, {"role": "function", "name": "read", "content": "text"}],
+        "response": {"choices": [{"message": asked}]},
+        "model_parameters": {"functions": [{"name": "read"}]},
+    }
+    row = call(**fields)
+    [[request], [result]] = (json.loads(message)["parts"] for message in row["input_messages"][1:])
+    assert (request["arguments"], result["id"], result["result"]) == ({"path": "a"}, request["id"], "text")
+    assert brief(row["output_messages"]) == ["assistant: read"]
+    [listed] = rows(jsonl([payload(**fields)]), "tool_definitions")
+    assert listed["raw"]["tools"] == [{"type": "function", "function": {"name": "read"}}]
+
+
+def test_a_call_that_was_passed_through_is_read_from_its_body():
+    tools, user = [{"name": "Read", "input_schema": {}}], {"user_id": '{"session_id": "s-1"}'}
+    body = {"system": [{"type": "text", "text": "rules"}], "messages": [GO], "tools": tools, "metadata": user}
+    content = jsonl(
+        payload(call_type="pass_through_endpoint", metadata={}, messages=[GO | {"content": text}])
+        for text in (json.dumps(body), '{"query": "rank these"}', "no JSON")
+    )
+    [row], [listed] = rows(content), rows(content, "tool_definitions")
+    assert (brief(row["input_messages"]), row["session_id"]) == (["system: rules", "user: go"], "s-1")
+    assert (listed["raw"]["tools"], json.loads(row["raw"])["exact"]) == (tools, True)
+    assert len(readings(content, Ignored)) == 2
+
+
+def test_a_trace_that_looks_random_is_a_session_only_if_two_calls_share_it():
+    traces = [("a", RANDOM), ("b", "0" * 32), ("b", "0" * 32), ("c", RANDOM), ("d", RANDOM)]
+    content = jsonl(payload(id=name, metadata={}, trace_id=trace) for name, trace in traces)
+    assert [(row["model_call_id"], row["session_id"]) for row in rows(content)] == [(name, RANDOM) for name in "acd"]
+    assert sorted(bad.line.number for bad in readings(content, Unreadable)) == [2, 3]
+
+
+def test_the_spend_log_is_named_as_such():
+    row = {"request_id": "r", "call_type": "acompletion", "startTime": "2026-01-05", "spend": 0, "cache_hit": "None"}
+    assert "spend-log table" in lookalike([row])
+    assert lookalike([payload()]) is None
+
+
+def test_cached_tokens_are_kept():
+    usage = {"prompt_tokens_details": {"cached_tokens": 7}, "cache_creation_input_tokens": 2}
+    for fields in (
+        {"response": answer("done") | {"usage": usage}},
+        {"metadata": {"session_id": "s", "usage_object": usage}},
+    ):
+        raw = json.loads(call(**fields)["raw"])
+        assert (raw["cache_read_tokens"], raw["cache_write_tokens"]) == (7, 2)

@@ -30,6 +30,23 @@ def test_codex_names_a_person_in_one_event_and_the_files_in_another():
     assert decisions(result, "file_path", "explicit") == [("a.py", False), ("b.py", False)]
 
 
+@pytest.mark.parametrize(
+    ("word", "verdicts"),
+    [
+        ("approvedforsession", [True]),
+        ("ApprovedForSession", [True]),
+        ("approved_execpolicy_amendment", [True]),
+        ("denied_with_network_policy_deny", [False]),
+        ("abort", [False]),
+        ("timed_out", []),
+    ],
+)
+def test_codex_spells_its_verdicts_in_many_ways(word, verdicts):
+    values = {"conversation.id": "s", "call_id": "c", "tool_name": "apply_patch", "source": "User"}
+    event = otlp("codex.tool_decision", values | {"decision": word})
+    assert decisions(event, "accepted", "explicit") == [(verdict, True) for verdict in verdicts]
+
+
 def test_copilot_gives_gestures_and_survival():
     def event(name, **values):
         return otlp(f"copilot_chat.{name}", values, {"session.id": "s"})

@@ -6,7 +6,7 @@ import pytest
 
 from sediment_assets.demo.transcript import Transcript
 from sediment_assets.pipeline.reading import ingest
-from tests.sources.examples import Rollout, answer, decided, jsonl, otlp, patch, payload
+from tests.sources.examples import APPLIED, START, Rollout, answer, decided, jsonl, otlp, patch, payload
 
 
 @pytest.fixture(params=[1, -1], ids=["forwards", "backwards"])
@@ -37,6 +37,37 @@ def test_a_call_in_a_transcript_and_a_gateway_log_is_one(read, lake, sediment):
     assert lake.build().rows("call_decisions")["inference_call_id"].to_list() == ["litellm:by-tool"]
     sediment("quarantine", "inference_calls", "litellm:by-tool", "--reason", "private")
     assert lake.store.facts().counts()["inference_calls"] == 4
+
+
+@pytest.mark.parametrize("partial", [True, False])
+def test_a_gateways_partial_request_yields_to_the_transcripts(read, partial):
+    (thread := Rollout(tools=[{"type": "function", "name": "read"}])).user("go")
+    thread.say("Done.")
+    parameters = {"previous_response_id": "earlier"} if partial else {}
+    logged = payload(response=answer("Done."), metadata={"session_id": thread.id}, model_parameters=parameters)
+    [(call_id, messages)] = read(thread.encode(), jsonl([logged]))(
+        "inference_calls", "inference_call_id", "input_messages"
+    )
+    assert (call_id, len(messages)) == ("litellm:chatcmpl-1", 2 if partial else 1)
+
+
+def test_a_gateway_loses_no_call_to_a_repeated_id(read):
+    first, second = payload(), payload(startTime=payload()["startTime"] + 60)
+    assert len(read(jsonl([first, second]), jsonl([second]))("inference_calls", "observed_at")) == 2
+
+
+@pytest.mark.parametrize("turn_id", [None, "auto-compact-1"])
+def test_codex_loses_nothing_to_repeated_ids(read, lake, turn_id):
+    threads = [Rollout(now=START + timedelta(hours=hour)) for hour in (0, 1)]
+    for thread in threads:
+        for number, output in enumerate(["patch rejected by user", APPLIED]):
+            thread.user("go", turn_id and "another turn")
+            thread.user("go", turn_id)
+            thread.call("apply_patch", patch({"a.py": f"a = {number}"}), output, call_id="call_0")
+    facts = read(*(thread.encode() for thread in (*threads, threads[0])))
+    tables = ("inference_calls", "developer_decisions", "rejected_edits", "retry_linkages")
+    assert [len(facts(table, "session_id")) for table in tables] == [4, 4, 2, 2]
+    assert lake.build().rows("judged_edits").sort("edited_at")["applied"].to_list() == [False, True] * 2
 
 
 def test_a_persons_verdict_in_telemetry_outranks_the_implicit_one(read):

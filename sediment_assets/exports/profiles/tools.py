@@ -13,6 +13,8 @@ def _functions(tools: object) -> Iterator[Row]:
     """From OpenAI's two shapes and Anthropic's. A provider's built-in tool has no schema, so it is left out."""
     for tool in tools if isinstance(tools, list) else ():
         match tool:
+            case {"type": "namespace", "tools": members}:
+                yield from _functions(members)
             case {"function": {"name": str()} as function}:
                 yield function
             case {"input_schema": parameters, "name": str()}:
@@ -30,4 +32,6 @@ def _described(tool: Row, parameters: object) -> Row:
 
 
 def function_schemas(tools: object) -> list[Row]:
-    return [{"type": "function", "function": function} for function in _functions(tools)]
+    """A tool that is defined again has its later definition."""
+    functions = {function["name"]: function for function in _functions(tools)}
+    return [{"type": "function", "function": function} for function in functions.values()]

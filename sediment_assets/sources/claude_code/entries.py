@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from sediment_assets.sources.json_text import NotJson, values
 from sediment_assets.sources.objects import unparsed
-from sediment_assets.sources.records import MAX_DEPTH, Ignored, Line, Source, Unreadable
+from sediment_assets.sources.records import MAX_DEPTH, Ignored, Line, Unreadable
 
 HARNESS = "claude-code"
 TURNS = ("user", "assistant")
@@ -264,13 +264,3 @@ def recognises(head: list[dict[str, Any]]) -> bool:
         or (record.get("type") in LINKED and {"parentUuid", "isSidechain"} <= record.keys())
         for record in head
     )
-
-
-def workplaces(source: Source) -> Iterator[str]:
-    """Each folder that the session worked in, once. The file is read only as far as the caller asks."""
-    seen = set()
-    for line in source.lines:
-        for entry in entries_of(line, source.settled) if isinstance(line, Line) else ():
-            if isinstance(entry, Turn) and entry.cwd and entry.cwd not in seen:
-                seen.add(entry.cwd)
-                yield entry.cwd

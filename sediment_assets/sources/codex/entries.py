@@ -1,15 +1,10 @@
 """The lines of a rollout, parsed and checked."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
-
-from sediment_assets.sources.json_text import NotJson, parse
-from sediment_assets.sources.records import Line, Source
+from msgspec import Meta, Struct, field
 
 HARNESS = "codex"
 SETTINGS = ("session_meta", "turn_context")
@@ -18,14 +13,31 @@ Time = Annotated[datetime, Meta(tz=True)]
 _UUID7 = re.compile(r"(0[0-9a-f]{7})-([0-9a-f]{4})-7")
 
 
+class Metadata(Struct):
+    """Of an item. Those of one response were sampled from the same history."""
+
+    sampled_through_sequence: int | None = None
+    fallback_token_limit_override: int | None = None
+    compaction_output: bool = False
+    client_authored: bool = False
+
+
 class Entry(Struct):
     timestamp: Time
     type: str
     payload: dict[str, Any]
+    metadata: Metadata = field(default_factory=Metadata)
 
 
 class Git(Struct):
     branch: str | None = None
+    commit_hash: str | None = None
+    repository_url: str | None = None
+
+
+class Base(Struct):
+    thread_id: Annotated[str, Meta(min_length=1)]
+    end_ordinal_exclusive: int
 
 
 class Session(Struct):
@@ -36,6 +48,8 @@ class Session(Struct):
     base_instructions: Any = None
     instructions: str | None = None
     forked_from_id: str | None = None
+    parent_thread_id: str | None = None
+    history_base: Base | None = None
     source: Any = None
     git: Git | None = None
 
@@ -51,11 +65,22 @@ class Turn(Struct):
     cwd: str | None = None
     model: str | None = None
     approval_policy: Any = None
+    approvals_reviewer: Any = None
+    sandbox_policy: Any = None
+
+    @property
+    def asks_person(self) -> bool:
+        """Whether a patch must wait for a person's answer."""
+        read_only = isinstance(self.sandbox_policy, dict) and "read-only" in self.sandbox_policy.values()
+        asks = self.approval_policy == "untrusted" or (self.approval_policy == "on-request" and read_only)
+        return asks and self.approvals_reviewer in (None, "user")
 
 
 class Usage(Struct):
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    cache_write_input_tokens: int | None = None
     total_tokens: int = 0
 
 
@@ -78,16 +103,3 @@ def is_header(record: dict[str, Any]) -> bool:
 def recognises(head: list[dict[str, Any]]) -> bool:
     kinds = (*SETTINGS, "response_item", "event_msg")
     return any(map(is_header, head[:1])) or any(record.get("type") in kinds and "payload" in record for record in head)
-
-
-def workplaces(source: Source) -> Iterator[str]:
-    """The folder of each turn, and the URL of the origin. The file is read only as far as the caller asks."""
-    for line in source.lines:
-        if isinstance(line, Line) and any(kind.encode() in line.text for kind in SETTINGS):
-            with suppress(NotJson, RecursionError):
-                match parse(line.text):
-                    case {"type": "session_meta" | "turn_context", "payload": {"cwd": str(cwd)} as settings}:
-                        yield cwd
-                        match settings:
-                            case {"git": {"repository_url": str(url)}}:
-                                yield url

@@ -1,0 +1,24 @@
+"""Where a session worked."""
+
+from collections.abc import Iterator
+
+from sediment_assets.sources.claude_code.edits import TEXT_KEYS, text_at
+from sediment_assets.sources.claude_code.entries import Turn, entries_of
+from sediment_assets.sources.places import Touch, Workplace
+from sediment_assets.sources.records import Line, Source
+
+
+def workplaces(source: Source) -> Iterator[Workplace | Touch]:
+    """Each folder that it moved to, and each edit."""
+    place = None
+    entries = (each for line in source.lines if isinstance(line, Line) for each in entries_of(line, source.settled))
+    for turn in (entry for entry in entries if isinstance(entry, Turn)):
+        before, place = place, Workplace(turn.session_id, turn.cwd or "", turn.git_branch)
+        if place != before:
+            yield place
+        for block in turn.message.blocks:
+            if block.type == "tool_use" and block.name in TEXT_KEYS:
+                pieces = edits if isinstance(edits := block.input.get("edits"), list) else [block.input]
+                new = [line for piece in pieces for line in text_at(piece, TEXT_KEYS[block.name]).split("\n")]
+                if path := text_at(block.input, "file_path") or text_at(block.input, "notebook_path"):
+                    yield Touch(place, path, new, turn.timestamp)

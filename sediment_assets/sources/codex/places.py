@@ -1,0 +1,47 @@
+"""Where a thread worked."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec import convert
+
+from sediment_assets.sources.codex.entries import Entry, Git, Session
+from sediment_assets.sources.codex.tool_calls import ToolCall, changed_files
+from sediment_assets.sources.json_text import NotJson, values
+from sediment_assets.sources.places import Touch, Workplace
+from sediment_assets.sources.records import Line, Source
+
+_TELLING = re.compile(rb'session_meta|turn_context|apply_patch|"changes"')
+
+
+def workplaces(source: Source) -> Iterator[Workplace | Touch]:
+    """Each folder that it moved to, and each edit. The origin and the commit are those of the first folder."""
+    place = None
+    for entry in _entries(source):
+        files = {}
+        with suppress(ValueError):
+            match entry.type, entry.payload:
+                case "session_meta", _ if not place:
+                    session = convert(entry.payload, Session)
+                    git = session.git or Git()
+                    yield (
+                        place := Workplace(
+                            session.id, session.cwd or "", git.branch, git.repository_url, git.commit_hash
+                        )
+                    )
+                case "turn_context", {"cwd": str(cwd)} if place and cwd != place.folder:
+                    yield (place := Workplace(place.session_id, cwd))
+                case "response_item", {"call_id": _} as item:
+                    files = ToolCall.of(item).proposed(".")
+                case "event_msg", {"changes": changes} | {"item": {"changes": changes}}:
+                    files = changed_files(changes)
+        if place:
+            yield from (Touch(place, path, added, entry.timestamp) for path, added in files.items())
+
+
+def _entries(source: Source) -> Iterator[Entry]:
+    for line in source.lines:
+        if isinstance(line, Line) and _TELLING.search(line.text):
+            with suppress(NotJson, ValueError, RecursionError):
+                yield from (convert(value, Entry) for value in values(line.text))
