@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo test integration clients train harnesses bench schemas lint install
+.PHONY: demo test integration clients train harnesses bench redaction-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -32,6 +32,9 @@ harnesses: install ## Read two profiles with swebench and nemo-gym, which needs 
 
 bench: install ## Time the commands on a synthetic organisation; ARGS is month, year or million, and --policy
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+redaction-audit: install ## Print each line that redaction changes in the folders ARGS
+	$(BIN)/python -m tests.redaction.changed_lines $(ARGS)
 
 schemas: install ## Generate schemas/ and the reference pages from the contracts
 	$(BIN)/python -m sediment_assets.schemas

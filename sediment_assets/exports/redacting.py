@@ -9,12 +9,13 @@ import polars as pl
 from sediment_assets.contracts.policy import RedactionPolicy
 from sediment_assets.contracts.services import Messages
 from sediment_assets.contracts.text import content_hash
-from sediment_assets.exports.secrets import home_names_in, secrets_in
-from sediment_assets.ingest.redaction import MARKER
+from sediment_assets.redaction.homes import HOME_NAME, home_names
+from sediment_assets.redaction.secrets import secrets
+from sediment_assets.redaction.spans import MARKER, Span, find, replace
 
-HOME_NAME = "user"
 REMEMBERED = 2**19
 _IDS = ("_id", "_ids", "_sha", "_digest")  # rows are joined by them
+_PART_ID = re.compile(r'"type": "tool_call(?:_response)?", "id": "([^"]+)"')  # and results find their calls by these
 MARKED_BATCH = 5000
 # Ours, Entire's for personal data, and Entire's for a secret: the bare word. A backslash starts an escape of JSON.
 _MARK = re.compile(r"\[REDACTED_(?:CREDENTIAL|EMAIL|PHONE|ADDRESS)\]|(?:\b|\\[nrt]|\\u[0-9a-f]{4})REDACTED\b")
@@ -25,20 +26,20 @@ class Redactor:
 
     def __init__(self, messages: Messages, policy: RedactionPolicy) -> None:
         self._messages, self._policy = messages, policy
-        self._spans: dict[bytes, tuple[tuple[int, int, str], ...]] = {}
+        self._changes: dict[bytes, tuple[tuple[Span, str], ...]] = {}
 
     def __call__(self, text: str) -> str:
-        if (key := content_hash(text.encode(errors="surrogatepass"))) not in self._spans:
-            spans = [(*span, MARKER) for span in secrets_in(text)]
-            spans += [(*span, HOME_NAME) for span in home_names_in(text)] if self._policy.home_names else []
-            if len(self._spans) >= REMEMBERED:
-                self._spans.clear()
-            self._spans[key] = tuple(sorted(spans))
-        pieces, done = [], 0
-        for start, end, replacement in self._spans[key]:
-            pieces += [text[done:start], replacement] if start >= done else []
-            done = max(done, end)
-        return "".join([*pieces, text[done:]])
+        if (changes := self._changes.get(key := content_hash(text.encode(errors="surrogatepass")))) is None:
+            if len(self._changes) >= REMEMBERED:
+                self._changes.clear()
+            changes = self._changes[key] = tuple(self._changes_in(text))
+        return replace(text, changes)
+
+    def _changes_in(self, text: str) -> list[tuple[Span, str]]:
+        changes = [(span, MARKER) for span in find(text, secrets)]
+        changes += [(span, HOME_NAME) for span in home_names(text)] if self._policy.home_names else []
+        ids = {place for part in _PART_ID.finditer(text) for place in range(*part.span(1))} if changes else set()
+        return [change for change in changes if change[0][0] not in ids]
 
     def texts(self, hashes: pl.Series) -> dict[bytes, str]:
         return {digest: self(text) for digest, text in self._messages.texts(hashes).items()}

@@ -1,10 +1,9 @@
-"""Turn a record into a row of its fact table, or into a reject."""
+"""Turn a record into a row of its fact table, or say why it cannot be one."""
 
 import json
 import re
 import uuid
 from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,21 +12,22 @@ from sediment_assets.contracts.agent_facts import InferenceCall
 from sediment_assets.contracts.codec import Row, row_maker
 from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.fact import Fact
-from sediment_assets.contracts.facts import LOGGED, Reject
+from sediment_assets.contracts.facts import LOGGED
 from sediment_assets.contracts.forge_facts import REASON_LIMIT
 from sediment_assets.contracts.outcome_facts import PullRequestState
-from sediment_assets.contracts.text import content_hash, fingerprint
+from sediment_assets.contracts.text import content_hash
 from sediment_assets.ingest.readings import reading_columns
-from sediment_assets.ingest.redaction import MARKER, NO_SECRETS, TooDeep, redact_echoes, redact_json, redact_text
+from sediment_assets.ingest.redaction import NO_SECRETS, Redaction, TooDeep
 from sediment_assets.ingest.shared_text import SharedText
-from sediment_assets.sources.json_text import NotJson, parse
+from sediment_assets.redaction.spans import MARKER
+from sediment_assets.sources.json_text import NotJson
 from sediment_assets.sources.records import Record, Unreadable
 
 REDACTED_TEXT = ("applied_text", "observed_file_text", "proposed", "title", "body", "summary")
 REDACTED_JSON = ("raw", "metadata", "commits")
 MESSAGE_LISTS = ("input_messages", "output_messages")
 _KEY_ENCODER = json.JSONEncoder(default=lambda value: value.hex() if type(value) is bytes else value.isoformat())
-_URL_CREDENTIALS = re.compile(r"\b(https?://)[^/\s]*@", re.IGNORECASE)
+_URL_CREDENTIALS = re.compile(r"\b(https?://)[^/\s]*@|(://[^/\s:@]*):[^/\s]*(?=@)", re.IGNORECASE)
 
 
 def digest_of(values: Any) -> bytes:
@@ -43,16 +43,16 @@ def key_columns(fact: Fact) -> Row:
     }
 
 
-def _redact(values: Row, table: str) -> None:
+def _redact(values: Row, table: str, redaction: Redaction) -> None:
     secrets = NO_SECRETS
     for name in values.keys() & REDACTED_JSON:
-        values[name], secrets = redact_json(values[name])
+        values[name], secrets = redaction.json(values[name])
     for name in values.keys() & REDACTED_TEXT:
-        values[name] = values[name] and redact_text(values[name])
+        values[name] = values[name] and redaction.text(values[name])
     if "clone_url" in values:
-        values["clone_url"] = _URL_CREDENTIALS.sub(r"\1", values["clone_url"])
+        values["clone_url"] = _URL_CREDENTIALS.sub(r"\1\2", values["clone_url"])
     if table == "ci_outcomes" and values["reason"]:
-        reason = redact_echoes(redact_text(values["reason"]), secrets)
+        reason = redaction._replace(echoes=secrets).text(values["reason"])
         values["reason"] = reason if len(reason) <= REASON_LIMIT else reason[: REASON_LIMIT - len(MARKER)] + MARKER
 
 
@@ -62,9 +62,9 @@ class Admission:
     def __init__(self) -> None:
         self._orders: Counter[bytes] = Counter()
 
-    def admit(self, record: Record, shared: SharedText) -> Row | Unreadable:
+    def admit(self, record: Record, shared: SharedText, canonical: bool = False) -> Row | Unreadable:
         try:
-            return self._row(record, shared)
+            return self._row(record, shared, canonical)
         except ValidationError as error:
             reason, detail = "invalid_record", describe(error)
             detail = f"in a message, {detail}" if error.title == "InferenceMessage" else detail
@@ -74,20 +74,21 @@ class Admission:
             reason, detail = "invalid_json" if isinstance(error, NotJson) else "invalid_record", str(error)
         return Unreadable(reason, detail, record.line, record.table)
 
-    def _row(self, record: Record, shared: SharedText) -> Row:
+    def _row(self, record: Record, shared: SharedText, canonical: bool) -> Row:
         shape = LOGGED[record.table]
         given: Row = {shape.id_field: "unset"} | record.fields
         hashes: Row = {}
         if issubclass(shape, InferenceCall):
             lists = [name for name in MESSAGE_LISTS if isinstance(given.get(name), list)]
             fact: Fact = shape.model_validate(given | {name: [] for name in lists} | {"raw": {}})
-            texts = shared.of_call(given["input_messages"], given["output_messages"], given.get("raw", b"{}"))
+            inputs, outputs = (given[name] for name in MESSAGE_LISTS)
+            texts = shared.of_call(inputs, outputs, given.get("raw", b"{}"), basic=canonical)
             hashes = dict(zip((*MESSAGE_LISTS, "raw"), texts, strict=True))
             hashes["source_lines"] = getattr(fact, "source_lines", record.source_lines)
         else:
             fact = shape.model_validate(given)
         values = fact.model_dump() if isinstance(fact, PullRequestState) else vars(fact).copy()
-        _redact(values, record.table)
+        _redact(values, record.table, Redaction(basic=canonical))
         row = row_maker(shape)(values) | hashes
         if shape.id_field not in record.fields:
             row[shape.id_field] = self._content_id(record, row)
@@ -101,21 +102,3 @@ class Admission:
             self._orders[digest] += 1
             digest = digest_of([digest, self._orders[digest]])
         return str(uuid.UUID(bytes=digest, version=5))
-
-
-def reject_row(file: str, bad: Unreadable) -> Row:
-    """A row of `rejects`. Its record is redacted as far as it can be read."""
-    text = bad.line.text.decode(errors="backslashreplace").rstrip("\r\n")
-    with suppress(InputError, RecursionError):
-        text = json.dumps(redact_echoes(*redact_json(parse(bad.line.text))))
-        return _reject(file, bad, text)
-    # JSON that cannot be parsed still holds its text escaped, which would hide credentials from the rules.
-    readable = redact_text(re.sub(r'\\+(["nt])', lambda found: {"n": "\n", "t": "\t"}.get(found[1], '"'), text))
-    redacted = redact_text(text)
-    return _reject(file, bad, readable if readable.count(MARKER) > redacted.count(MARKER) else redacted)
-
-
-def _reject(file: str, bad: Unreadable, text: str) -> Row:
-    record = _URL_CREDENTIALS.sub(r"\1", text)
-    place = {"file": file, "line": bad.line.number, "table": bad.table, "reason": bad.reason, "record": record}
-    return row_maker(Reject)(place | {"reject_id": fingerprint(place), "detail": redact_text(bad.detail)})

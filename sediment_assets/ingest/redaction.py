@@ -1,14 +1,15 @@
-"""Basic redaction: bearer tokens and API keys, removed before anything is stored. docs/facts.md gives the rules."""
+"""Bearer tokens and API keys, removed before anything is stored. docs/facts.md gives the rules."""
 
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sediment_assets.contracts.errors import InputError
+from sediment_assets.redaction.labels import api_keys, is_credential, may_hold_api_key
+from sediment_assets.redaction.spans import MARKER, without
 from sediment_assets.sources.records import MAX_DEPTH
 
-MARKER = "[REDACTED_CREDENTIAL]"
 Secrets = frozenset[str]
 NO_SECRETS: Secrets = frozenset()
 
@@ -50,7 +51,7 @@ def _redact_pair(pair: re.Match[str]) -> str:
     return pair.string[pair.start() : pair.start(4)] + MARKER + pair.string[pair.end(4) : pair.end()]
 
 
-def redact_text(text: str) -> str:
+def _basic(text: str) -> str:
     folded = text.casefold()
     bearer, key = "bearer" in folded, _MAY_NAME_A_KEY.search(folded)
     if bearer:
@@ -77,26 +78,42 @@ def map_strings(value: Any, change: Callable[[str, str], str], key: str = "", de
     return value
 
 
-def redact_json(value: Any, key: str = "", depth: int = 0) -> tuple[Any, Secrets]:
-    """The value without credentials, and those of them that stood under a credential key."""
-    found = set()
+class Redaction(NamedTuple):
+    """How one record is redacted."""
 
-    def redact(text: str, name: str) -> str:
-        if not is_credential_key(name):
-            return redact_text(text)
-        if _REDACTED.fullmatch(text):
-            return text
-        bearer = _BEARER.fullmatch(text)
-        found.add(bearer[2] if bearer else text)
-        return (bearer[1] if bearer else "") + MARKER
+    basic: bool = False
+    """By the seed's rules, which a canonical fact keeps. They also rewrite code."""
+    echoes: Secrets = NO_SECRETS
+    """Secrets to remove wherever they fill whole lines, as when a tool prints back the key that it was given."""
 
-    return map_strings(value, redact, key, depth), frozenset(found - {""})
+    def text(self, text: str) -> str:
+        return self._without_echoes(self._text(text))
+
+    def json(self, value: Any, key: str = "") -> tuple[Any, Secrets]:
+        """The value without credentials, and those of them that stood under a credential key."""
+        found = set()
+
+        def redact(text: str, name: str) -> str:
+            if not is_credential_key(name) or not (self.basic or is_credential(name, text)):
+                return self.text(text)
+            if _REDACTED.fullmatch(text):
+                return text
+            bearer = _BEARER.fullmatch(text)
+            found.add(bearer[2] if bearer else text)
+            return self._without_echoes((bearer[1] if bearer else "") + MARKER)
+
+        return map_strings(value, redact, key), frozenset(found - {""})
+
+    def _text(self, text: str) -> str:
+        if self.basic:
+            return _basic(text)
+        return without(text, api_keys) if may_hold_api_key(text) else text
+
+    def _without_echoes(self, text: str) -> str:
+        return _echo(self.echoes).sub(MARKER, text) if self.echoes else text
 
 
-def redact_echoes(value: Any, secrets: Secrets) -> Any:
-    """Remove secrets wherever they fill whole lines, as when a tool prints back the key that it was given."""
-    if not secrets:
-        return value
+@lru_cache(16)
+def _echo(secrets: Secrets) -> re.Pattern[str]:
     longest_first = "|".join(map(re.escape, sorted(secrets, key=len, reverse=True)))
-    echo = re.compile(rf"^(?:{longest_first})$", re.MULTILINE)
-    return map_strings(value, lambda text, _: echo.sub(MARKER, text))
+    return re.compile(rf"^(?:{longest_first})$", re.MULTILINE)

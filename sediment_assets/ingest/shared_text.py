@@ -8,7 +8,7 @@ from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.messages import InferenceMessage
 from sediment_assets.contracts.text import canonical, content_hash
-from sediment_assets.ingest.redaction import NO_SECRETS, Secrets, redact_echoes, redact_json, redact_text
+from sediment_assets.ingest.redaction import NO_SECRETS, Redaction, Secrets
 from sediment_assets.sources.json_text import elements, members, parse
 
 SPLIT_BYTES = 2048
@@ -36,14 +36,14 @@ def likeness(message: Row) -> int:
     return int.from_bytes(content_hash("".join(pieces).encode(errors="surrogatepass"))[:8], signed=True)
 
 
-def _redact_message(message: Row, echoes: Secrets) -> Secrets:
+def _redact_message(message: Row, redaction: Redaction) -> Secrets:
     found = NO_SECRETS
     for part in message["parts"]:
         if "content" in part:
-            part["content"] = redact_echoes(redact_text(part["content"]), echoes)
+            part["content"] = redaction.text(part["content"])
         for name in part.keys() & FREE_JSON:
-            value, secrets = redact_json(part[name])
-            part[name], found = redact_echoes(value, echoes), found | secrets
+            part[name], secrets = redaction.json(part[name])
+            found |= secrets
     return found
 
 
@@ -53,52 +53,56 @@ class SharedText:
     def __init__(self) -> None:
         self.rows: dict[str, dict[bytes, Row]] = {"messages": {}, "raw_fragments": {}}
         self.size = 0
-        self._messages: dict[tuple[bytes, Secrets], Seen] = {}
-        self._fragments: dict[tuple[str, bytes, str, Secrets], bytes] = {}
+        self._messages: dict[tuple[bytes, Redaction], Seen] = {}
+        self._fragments: dict[tuple[str, bytes, str, Redaction], bytes] = {}
 
-    def of_call(self, inputs: list[bytes], outputs: list[bytes], raw: bytes) -> tuple[list[bytes], ...]:
+    def of_call(
+        self, inputs: list[bytes], outputs: list[bytes], raw: bytes, basic: bool = False
+    ) -> tuple[list[bytes], ...]:
         """The hashes of a call's input messages, output messages and raw fragments."""
-        seen = [self._message(text, NO_SECRETS) for text in (*inputs, *outputs)]
+        redaction = Redaction(basic)
+        seen = [self._message(text, redaction) for text in (*inputs, *outputs)]
         # A secret in one message is hunted through the whole call, so such a call has messages of its own.
         if secrets := NO_SECRETS.union(*(message.secrets for message in seen)):
-            seen = [self._message(text, secrets) for text in (*inputs, *outputs)]
+            redaction = Redaction(basic, secrets)
+            seen = [self._message(text, redaction) for text in (*inputs, *outputs)]
         hashes = [message.hash for message in seen]
         if not raw.lstrip().startswith(b"{"):
             raise InputError("raw: must be an object")
-        return hashes[: len(inputs)], hashes[len(inputs) :], list(self._split("", raw, "", secrets, 0))
+        return hashes[: len(inputs)], hashes[len(inputs) :], list(self._split("", raw, "", redaction, 0))
 
     def select(self, table: str, hashes: Iterable[bytes]) -> list[Row]:
         return [self.rows[table][digest] for digest in hashes]
 
-    def _message(self, text: bytes, echoes: Secrets) -> Seen:
-        if (seen := self._messages.get((text, echoes))) is None:
+    def _message(self, text: bytes, redaction: Redaction) -> Seen:
+        if (seen := self._messages.get((text, redaction))) is None:
             valid = InferenceMessage.model_validate(parse(text))
             message = vars(valid) | {"parts": [vars(part) for part in valid.parts]}
-            secrets = _redact_message(message, echoes)
+            secrets = _redact_message(message, redaction)
             digest = self._keep("messages", json.dumps(message), likeness=likeness(message))
-            seen = self._messages[text, echoes] = Seen(digest, secrets)
+            seen = self._messages[text, redaction] = Seen(digest, secrets)
             self.size += len(text)
         return seen
 
-    def _split(self, lead: str, text: bytes, key: str, echoes: Secrets, depth: int) -> Iterator[bytes]:
+    def _split(self, lead: str, text: bytes, key: str, redaction: Redaction, depth: int) -> Iterator[bytes]:
         """Cut a payload at its large members and their elements, where a resent history repeats itself."""
         splittable = len(text) > SPLIT_BYTES and depth < SPLIT_DEPTH
         if splittable and text.startswith(b"{") and (named := members(text)):
             for index, (name, member) in enumerate(named.items()):
                 opening = f"{', ' if index else lead + '{'}{json.dumps(name)}: "
-                yield from self._split(opening, member, name, echoes, depth + 1)
+                yield from self._split(opening, member, name, redaction, depth + 1)
             yield self._keep("raw_fragments", "}")
         elif splittable and text.startswith(b"[") and (listed := elements(text)):
             for index, element in enumerate(listed):
-                yield self._fragment(", " if index else f"{lead}[", element, "", echoes)
+                yield self._fragment(", " if index else f"{lead}[", element, "", redaction)
             yield self._keep("raw_fragments", "]")
         else:
-            yield self._fragment(lead, text, key, echoes)
+            yield self._fragment(lead, text, key, redaction)
 
-    def _fragment(self, lead: str, text: bytes, key: str, echoes: Secrets) -> bytes:
-        if (digest := self._fragments.get((lead, text, key, echoes))) is None:
-            value = redact_echoes(redact_json(parse(text), key)[0], echoes)
-            digest = self._fragments[lead, text, key, echoes] = self._keep("raw_fragments", lead + json.dumps(value))
+    def _fragment(self, lead: str, text: bytes, key: str, redaction: Redaction) -> bytes:
+        if (digest := self._fragments.get((lead, text, key, redaction))) is None:
+            value = redaction.json(parse(text), key)[0]
+            digest = self._fragments[lead, text, key, redaction] = self._keep("raw_fragments", lead + json.dumps(value))
             self.size += len(text)
         return digest
 

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.facts import LATER_READINGS, LOGGED, stored_schema
-from sediment_assets.ingest.admission import MESSAGE_LISTS, reject_row
+from sediment_assets.ingest.admission import MESSAGE_LISTS
 from sediment_assets.ingest.dedup import IDENTITY, Verdict, judge, lacks_push, overtaken
 from sediment_assets.ingest.readings import identify
+from sediment_assets.ingest.rejects import reject_row
 from sediment_assets.ingest.shared_text import SharedText
 from sediment_assets.pipeline.store import Store
 from sediment_assets.sources.canonical import CALL_TABLES

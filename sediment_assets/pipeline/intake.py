@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.text import unescape
-from sediment_assets.ingest.admission import Admission, reject_row
+from sediment_assets.ingest.admission import Admission
 from sediment_assets.ingest.readings import rank_of
+from sediment_assets.ingest.rejects import reject_row
 from sediment_assets.pipeline.batches import Arrival, Batch, Written
 from sediment_assets.pipeline.store import DEFAULT_ORG_ID, Store
 from sediment_assets.sources.records import Ignored, Reading, Record, Unreadable
@@ -68,8 +69,9 @@ class Intake:
     def _admit(self, file: str, record: Record, admission: Admission) -> None:
         if self.store.holds_demo and record.table != "quarantine_records":
             raise InputError(f"{self.store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
+        canonical = "org_id" in record.fields  # no reader of another format knows it
         record = record._replace(fields={"org_id": self._org_id or DEFAULT_ORG_ID} | record.fields)
-        row = admission.admit(record, self._batch.shared)
+        row = admission.admit(record, self._batch.shared, canonical)
         if isinstance(row, Unreadable):
             self._reject(file, row)
             return

@@ -27,6 +27,7 @@ from sediment_assets.exports.profiles.entries import PROFILES, Context, digest
 from sediment_assets.exports.profiles.fitting import Budget
 from sediment_assets.exports.profiles.preparation import LENGTHS, Preparation, narrow_integer
 from sediment_assets.exports.profiles.tools import Offered
+from sediment_assets.exports.redacting import Redactor, for_export
 from sediment_assets.exports.requests import offered_tools, requests
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.files import holds_out
@@ -47,7 +48,9 @@ def tools_of(store: Store, snapshot: Snapshot | None) -> Offered:
     facts = store.facts(snapshot.fact_versions)
     calls = facts.visible("inference_calls").drop("input_messages", "output_messages").collect()
     tools = (facts.visible(table).collect() for table in ("tool_offers", "tool_definitions"))
-    lists = offered_tools(requests(calls, StoredMessages(facts)).rows, calls, *tools).rows
+    messages, policy = StoredMessages(facts), snapshot.policy.redaction
+    lists = offered_tools(requests(calls, messages).rows, calls, *tools).rows
+    lists = Redactor(messages, policy).rows(lists) if policy else lists
     offered: Offered = {}
     for texts, call_ids in lists.select("tools", "inference_call_ids").iter_rows():
         schemas = list(map(json.loads, texts))
@@ -162,7 +165,8 @@ def write_profile(
         if profile == PARQUET:
             rows = _write_parquet(build, table, preparation, folder)
         else:
-            context = Context(preparation, config, build.rows("inference_calls").select(_CALL), build.messages)
+            messages = for_export(build.messages, build.snapshot.policy.redaction)
+            context = Context(preparation, config, build.rows("inference_calls").select(_CALL), messages)
             rows = _write_lines(build, table, profile, context, folder)
         report: Row = {
             "profile": {"id": profile, "canonical_schema": TABLES[table].schema_uri},

@@ -9,7 +9,8 @@ from collections import Counter
 import pytest
 
 from sediment_assets.demo.transcript import Transcript
-from sediment_assets.ingest.admission import Admission, reject_row
+from sediment_assets.ingest.admission import Admission
+from sediment_assets.ingest.rejects import reject_row
 from sediment_assets.ingest.shared_text import SharedText
 from sediment_assets.sources.claude_code.edits import REFUSAL
 from sediment_assets.sources.formats import open_reader

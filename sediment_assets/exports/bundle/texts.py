@@ -9,7 +9,7 @@ from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.messages import InferenceMessage
 from sediment_assets.exports.bundle.decoding import Decoder, strict_json, strict_members
-from sediment_assets.ingest.redaction import NO_SECRETS, Secrets
+from sediment_assets.ingest.redaction import NO_SECRETS, Redaction
 from sediment_assets.ingest.shared_text import SPLIT_BYTES, Seen, SharedText, likeness
 
 
@@ -19,22 +19,22 @@ class BundleTexts(SharedText):
     def keep_message(self, message: Row) -> bytes:
         return self._keep("messages", json.dumps(message), likeness=likeness(message))
 
-    def _message(self, text: bytes, echoes: Secrets) -> Seen:
-        if (seen := self._messages.get((text, echoes))) is None:
+    def _message(self, text: bytes, redaction: Redaction) -> Seen:
+        if (seen := self._messages.get((text, redaction))) is None:
             try:
                 digest = Decoder(message=self.keep_message).plain(InferenceMessage, strict_json(text))
             except InputError as error:
                 raise InputError(f"in a message, {error}") from None
-            seen = self._messages[text, echoes] = Seen(digest, NO_SECRETS)
+            seen = self._messages[text, redaction] = Seen(digest, NO_SECRETS)
         return seen
 
-    def _split(self, lead: str, text: bytes, key: str, echoes: Secrets, depth: int) -> Iterator[bytes]:
+    def _split(self, lead: str, text: bytes, key: str, redaction: Redaction, depth: int) -> Iterator[bytes]:
         if len(text) > SPLIT_BYTES and text.startswith(b"{"):
             strict_members(text)
-        return super()._split(lead, text, key, echoes, depth)
+        return super()._split(lead, text, key, redaction, depth)
 
-    def _fragment(self, lead: str, text: bytes, key: str, echoes: Secrets) -> bytes:
-        if (digest := self._fragments.get(known := (lead, text, key, echoes))) is None:
+    def _fragment(self, lead: str, text: bytes, key: str, redaction: Redaction) -> bytes:
+        if (digest := self._fragments.get(known := (lead, text, key, redaction))) is None:
             digest = self._fragments[known] = self._keep("raw_fragments", lead + json.dumps(strict_json(text)))
         return digest
 
