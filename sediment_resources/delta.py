@@ -84,7 +84,7 @@ def _files(table: DeltaTable) -> list[DataFile]:
 class Table:
     def __init__(self, objects: Objects, path: str, schema: pl.Schema, *, append_only: bool = False) -> None:
         self.objects, self.path, self.schema, self.append_only = objects, path, schema, append_only
-        self.uri = objects.uri(path)
+        self.uri = objects.table_uri(path)
         self._columns = pl.Schema({**schema, ADDED_IN: pl.Int64()}) if append_only else schema
 
     def open(self, version: int | None = None) -> DeltaTable:
@@ -120,7 +120,7 @@ class Table:
         rows = pl.LazyFrame(schema=self._columns)
         if names := sorted(uri.rpartition("/")[2] for uri in table.file_uris()):
             rows = pl.scan_parquet(  # files of another release may have fewer columns, or more
-                [f"{self.uri}/{name}" for name in names],
+                [self.objects.uri(f"{self.path}/{name}") for name in names],
                 schema=self._columns,
                 missing_columns="insert",
                 extra_columns="ignore",

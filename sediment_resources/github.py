@@ -24,10 +24,15 @@ SECOND = timedelta(seconds=1)
 _REMEDIES = {
     401: "set SEDIMENT_GITHUB_TOKEN to a valid token",
     403: "SEDIMENT_GITHUB_TOKEN must be allowed to read pull requests and Actions",
-    404: "check the name and SEDIMENT_GITHUB_API_URL; a private repository needs SEDIMENT_GITHUB_TOKEN",
 }
+_NO_REPOSITORY = "check the name and SEDIMENT_GITHUB_API_URL; a private repository needs SEDIMENT_GITHUB_TOKEN"
+_GONE = (404, 410, 422)  # the last is for a pull request whose commits it can no longer list
 Object = dict[str, Any]
 log = logging.getLogger("sediment")
+
+
+class GoneError(ResourceError):
+    """GitHub does not have what was asked for, and asking again will not help."""
 
 
 class _Retry(GithubRetry):
@@ -68,7 +73,10 @@ class GitHubRepository:
             seconds_between_requests=None,
             api_version=API_VERSION,
         ).requester
-        headers, self.described = self._get(f"/repos/{name}")
+        try:
+            headers, self.described = self._get(f"/repos/{name}")
+        except GoneError as error:
+            raise ResourceError(f"{error}; {_NO_REPOSITORY}") from None
         if not isinstance(self.described, dict) or "full_name" not in self.described:
             raise ResourceError("SEDIMENT_GITHUB_API_URL is not GitHub's API; Enterprise has it at https://HOST/api/v3")
         self.now = parsedate_to_datetime(headers["date"])
@@ -79,7 +87,10 @@ class GitHubRepository:
             return self._requester.requestJsonAndCheck("GET", url, query)
         except GithubException as error:
             said = error.data.get("message", "") if isinstance(error.data, dict) else ""
-            cause = f"GitHub answered {error.status} {said} for {url}; {_REMEDIES.get(error.status, 'try again later')}"
+            cause = f"GitHub answered {error.status} {said} for {url}"
+            if error.status in _GONE:
+                raise GoneError(without_credentials(cause, self._token)) from None
+            cause += f"; {_REMEDIES.get(error.status, 'try again later')}"
         except (RequestException, ValueError) as error:
             cause = f"GitHub gave no usable answer: {error}"
         except (AssertionError, RuntimeError) as error:  # how the client refuses to follow a link to another host
@@ -124,9 +135,13 @@ class GitHubRepository:
                 spans += [(middle + SECOND, end), (start, middle)]
                 continue
             changed = [run for page in (first, *pages) for run in page["workflow_runs"] if updated(run) >= since]
-            earlier = [
-                self._get(f"{self._root}/actions/runs/{run['id']}/attempts/{attempt}")[1]
-                for run in changed
-                for attempt in range(1, run.get("run_attempt", 1))
-            ]
-            yield earlier + changed, max(end, since)
+            yield [attempt for run in changed for attempt in self._attempts(run)], max(end, since)
+
+    def _attempts(self, run: Object) -> list[Object]:
+        """All or none, since the last one alone would hide a flake."""
+        path = f"{self._root}/actions/runs/{run['id']}/attempts"
+        try:
+            return [*(self._get(f"{path}/{number}")[1] for number in range(1, run.get("run_attempt", 1))), run]
+        except GoneError as error:
+            log.warning("%s; that run is left out", error)
+            return []

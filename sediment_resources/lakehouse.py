@@ -1,6 +1,7 @@
 """The lakehouse: one organisation's tables and documents under one root."""
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ class Lakehouse:
         """Unless `read_only`, one that is not there is created."""
         self.settings = settings
         self.objects = objects_at(settings.lakehouse)
+        unreadable = r"%[0-9a-fA-F]{2}|\\" if isinstance(self.objects, Folder) else "%[0-9a-fA-F]{2}"
+        if escape := re.search(unreadable, self.objects.root):
+            raise ResourceError(
+                f"{self.objects.root} has {escape[0]} in its path, which Delta clients take for an escape; "
+                "set SEDIMENT_LAKEHOUSE to a path without it"
+            )
         archive = None if isinstance(self.objects, Folder) else Archive(self.objects)
         self.mirrors = Mirrors(self.mirror_folder, settings.allowed_clone_hosts, archive)
         if (found := self.objects.get_json(STAMP)) is None and read_only:

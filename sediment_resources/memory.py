@@ -1,5 +1,6 @@
 """A ChromaDB collection, embedded or on a server. Nothing here creates a store, a collection or a document."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,8 @@ from sediment_resources.errors import ResourceError
 from sediment_resources.extras import optional
 from sediment_resources.settings import Settings, without_credentials
 
-BATCH = 1000
+BATCH = 300  # the most records that Chroma Cloud takes or gives in one request
+log = logging.getLogger("sediment")
 
 
 class Document(NamedTuple):
@@ -81,9 +83,18 @@ class Memory:
     def nearest(self, query: str, embedding: Any, count: int) -> list[Neighbour]:
         """Without an embedding, the collection's own function makes one of the query."""
         asked = {"query_texts": [query]} if embedding is None else {"query_embeddings": [embedding]}
-        with self._explained():
-            found = self.collection.query(
-                **asked, n_results=count, include=["documents", "metadatas", "distances", "embeddings"]
+        try:
+            with self._explained():
+                found = self.collection.query(
+                    **asked, n_results=count, include=["documents", "metadatas", "distances", "embeddings"]
+                )
+        except ResourceError:
+            if count <= BATCH:
+                raise
+            fewer = self.nearest(query, embedding, BATCH)
+            log.warning(
+                "the memory store refuses to give %d results, so only the nearest %d are searched", count, BATCH
             )
+            return fewer
         documents = _documents(found["ids"][0], found["documents"][0], found["metadatas"][0])
         return list(map(Neighbour, documents, found["distances"][0], found["embeddings"][0]))

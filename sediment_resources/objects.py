@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import os
+import re
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
@@ -16,6 +17,7 @@ from typing import IO, Any, NamedTuple
 from sediment_resources.errors import DamageError, ResourceError
 
 DELETE_BATCH = 1000  # the most that S3 takes at once
+_FOLDER_MARKER = re.compile(r"(/|_\$folder\$)\Z")  # of the S3 console, and of Hadoop
 
 
 class Entry(NamedTuple):
@@ -31,6 +33,10 @@ class Objects(ABC):
     def uri(self, key: str) -> str:
         return f"{self.root}/{key}"
 
+    def table_uri(self, key: str) -> str:
+        """A folder's address as a Delta client takes it."""
+        return self.uri(key)
+
     @abstractmethod
     def open(self, key: str) -> IO[bytes]:
         """Stream an object, or raise FileNotFoundError."""
@@ -41,7 +47,7 @@ class Objects(ABC):
 
     @abstractmethod
     def entries(self, prefix: str, *, drafts: bool = False) -> list[Entry]:
-        """The objects in a folder and below it, sorted. With `drafts`, also a local folder's hidden files."""
+        """The objects in a folder and below it, sorted. With `drafts`, also those whose names start with a dot."""
 
     @abstractmethod
     def delete(self, keys: Iterable[str]) -> None:
@@ -148,6 +154,9 @@ class Bucket(Objects):
         self.bucket, _, prefix = self.root.removeprefix("s3://").partition("/")
         self.prefix = f"{prefix}/" if prefix else ""
 
+    def table_uri(self, key: str) -> str:
+        return self.uri(key).replace("#", "%23").replace("?", "%3F")
+
     @cached_property
     def client(self) -> Any:
         import boto3
@@ -181,6 +190,7 @@ class Bucket(Objects):
             Entry(item["Key"].removeprefix(self.prefix), item["Size"], item["LastModified"].timestamp())
             for page in pages
             for item in page.get("Contents", ())
+            if not _FOLDER_MARKER.search(item["Key"]) and (drafts or not item["Key"].rpartition("/")[2].startswith("."))
         )
 
     def delete(self, keys: Iterable[str]) -> None:

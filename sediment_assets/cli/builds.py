@@ -20,7 +20,7 @@ SHOWN_ROWS, SHOWN_CHARACTERS = 5, 160
 
 
 def build_summary(store: "Store", record: "BuildRecord") -> dict[str, Any]:
-    folder = store.objects.uri(f"generations/{record.generation}")
+    folder = store.objects.table_uri(f"generations/{record.generation}")
     tables = {t.name: {"uri": f"{folder}/{t.name}", "version": t.version, "rows": t.rows} for t in record.tables}
     return {"generation": record.generation, "build_id": record.build_id, "tables": tables}
 

@@ -16,7 +16,7 @@ from sediment_assets.sources.github import rest
 from sediment_assets.sources.github.fields import Found, facts_of
 from sediment_assets.sources.records import Line, Reading, Source
 from sediment_resources.errors import ResourceError
-from sediment_resources.github import GitHubRepository, updated
+from sediment_resources.github import GitHubRepository, GoneError, updated
 
 OVERLAP = timedelta(minutes=10)  # a change may reach GitHub's lists later than its time says
 SAVE_EVERY = 2000  # facts
@@ -34,11 +34,12 @@ def _pulls(github: GitHubRepository, since: datetime) -> Progress:
     pulls = github.pulls(since)
     for place, pull in enumerate(pulls, 1):
         log.info("%s: pull request %d of %d", github.described["full_name"], place, len(pulls))
-        commits = list(github.listed(f"/pulls/{pull['number']}/commits"))
-        yield (
-            _read(partial(rest.polled_facts, github.described, pull, commits, github.reviews(pull)), pull),
-            updated(pull),
-        )
+        try:
+            details = list(github.listed(f"/pulls/{pull['number']}/commits")), github.reviews(pull)
+        except GoneError as error:
+            log.warning("%s; pull request %d is stored without its commits and reviews", error, pull["number"])
+            details = None
+        yield _read(partial(rest.polled_facts, github.described, pull, details), pull), updated(pull)
     yield [], github.now
 
 
@@ -60,7 +61,8 @@ def _repository_facts(store: Store, github: GitHubRepository, name: str) -> Foun
         yield "repository_renames", rest.rename(github.described, name)
 
 
-def _poll(intake: Intake, github: GitHubRepository, name: str, since: datetime | None) -> None:
+def _poll(intake: Intake, github: GitHubRepository, name: str, since: datetime | None) -> Iterator[ResourceError]:
+    """Gives what made a list break off. The other list is read all the same."""
     store, place = intake.store, github.described["html_url"]
     key = "cursors/github/{repository_host}/{repository_id}.json".format(**rest.identity(github.described))
     cursors, unsaved = read_progress(store, key), 0
@@ -71,10 +73,10 @@ def _poll(intake: Intake, github: GitHubRepository, name: str, since: datetime |
         save_progress(store, key, cursors)
 
     intake.add(place, _read(partial(_repository_facts, store, github, name), github.described))
-    try:
-        for kind, changes in {"pulls": _pulls, "actions": _runs}.items():
-            cursor = datetime.fromisoformat(cursors.get(kind, beginning))
-            leaves_gap = kind in cursors and since is not None and since > cursor
+    for kind, changes in {"pulls": _pulls, "actions": _runs}.items():
+        cursor = datetime.fromisoformat(cursors.get(kind, beginning))
+        leaves_gap = kind in cursors and since is not None and since > cursor
+        try:
             for found, until in changes(github, since or cursor - OVERLAP):
                 unsaved += intake.add(f"{place}/{kind}", found)
                 if not leaves_gap:
@@ -82,18 +84,22 @@ def _poll(intake: Intake, github: GitHubRepository, name: str, since: datetime |
                 if unsaved >= SAVE_EVERY:
                     save()
                     unsaved = 0
-    except (ResourceError, KeyboardInterrupt):
-        save()
-        raise
+        except ResourceError as error:
+            yield error
+        except KeyboardInterrupt:
+            save()
+            raise
     save()
 
 
 def poll(store: Store, names: Iterable[str], since: datetime | None = None) -> tuple[Summary, list[str]]:
     """Store what changed since each repository's last poll, or since a time. Also gives why any poll broke off."""
-    intake, failures = Intake(store, batch_bytes=None), []
+    intake, failures = Intake(store, batch_bytes=None), list[str]()
     for name in names:
         try:
-            _poll(intake, GitHubRepository(store.settings, name), name, since)
+            failures += (
+                f"{name}: {error}" for error in _poll(intake, GitHubRepository(store.settings, name), name, since)
+            )
         except ResourceError as error:
             failures.append(f"{name}: {error}")
     return intake.summary, failures

@@ -49,6 +49,11 @@ def _warn_of_another_model(embedder: str, nearest: Neighbour) -> None:
         )
 
 
+def _closeness(distance: float) -> float:
+    """An inner product above 1 gives a distance below 0."""
+    return 1 / (1 + distance) if distance > 0 else 1 - distance
+
+
 def search(
     settings: Settings, session_rewards: pl.DataFrame, query: str, limit: int, weight: float, outcomes: Collection[str]
 ) -> list[Hit]:
@@ -63,7 +68,7 @@ def search(
     )
 
     def weighed(found: Neighbour) -> Hit:
-        document, relevance = found.document, 1 / (1 + max(found.distance, 0))
+        document, relevance = found.document, _closeness(found.distance) / max(_closeness(nearest[0].distance), 1)
         fate: dict[str, Any] = fates.get(session := session_of(document.id, document.metadata), {})
         return Hit(
             document.id, session, document.text, relevance, relevance * (1 + weight * (fate.get("reward") or 0)), **fate

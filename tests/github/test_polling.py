@@ -194,3 +194,24 @@ def test_a_refusal_says_why_and_never_shows_the_token(hub, poll, monkeypatch, ca
     assert ran.code == 1
     assert said in ran.err
     assert hub.token not in ran.out + ran.err + caplog.text
+
+
+@pytest.mark.parametrize("lost", ["/pulls/1/commits", "/pulls/1/reviews", "/issues/1/events"])
+def test_what_github_has_lost_stops_nothing_else(hub, poll, lake, lost):
+    hub.open(1)
+    hub.review(1, "APPROVED", dismissed=True)
+    hub.open(2)
+    for run_id, conclusion in [(1, "failure"), (1, "success"), (2, "success")]:
+        hub.run(run_id, conclusion)
+    hub.interfere = lambda path: (lost in path or "/attempts/" in path) and (404, {}, {"message": "Not Found"})
+    ran = poll()
+    assert ran.code == 0 and "pull request 1 is stored without" in ran.err and "TOKEN" not in ran.err
+    assert column(lake, "pull_request_states", "pr_number", "reviews_supplied") == [(1, False), (2, True)]
+    assert column(lake, "ci_outcomes", "run_id") == [("2",)]
+
+
+def test_runs_are_read_though_pull_requests_cannot_be(hub, poll, lake):
+    hub.run(1, "success")
+    hub.interfere = lambda path: "/pulls" in path and (404, {}, {"message": "Not Found"})
+    assert poll().code == 1
+    assert column(lake, "ci_outcomes", "run_id") == [("1",)]

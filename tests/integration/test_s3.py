@@ -85,3 +85,18 @@ def test_a_refused_key_is_one_line_without_the_key(s3, machines, monkeypatch):
         ran = machines.run("operator", command)
         assert (ran.returncode, len(ran.stderr.splitlines())) == (1, 1)
         assert KEY not in ran.stdout + ran.stderr
+
+
+def test_a_prefix_may_hold_what_ends_a_url_and_markers_are_no_inputs(s3, org, sediment, monkeypatch):
+    bucket = Store().objects.bucket
+    monkeypatch.setenv("SEDIMENT_LAKEHOUSE", f"s3://{bucket}/team #1?/100%")
+    org.repository("shop")
+    pushes = (org.write() / "pushes.jsonl").read_bytes()
+    inputs = {"in#/": b"", "in#/pushes/": b"", "in#/a_$folder$": b"", "in#/pushes/.0.crc": b"x", "in#/pushes/0": pushes}
+    for key, content in inputs.items():
+        s3.client.put_object(Bucket=bucket, Key=key, Body=content)
+    summary = sediment("ingest", f"s3://{bucket}/in#", "--json").json
+    assert (summary["files"], summary["stored"], summary["rejected"]) == ({"read": 1}, {"pushes": 1}, {})
+    assert sediment("facts", "--json").json["pushes"] == 1
+    keys = (item["Key"] for item in s3.client.list_objects_v2(Bucket=bucket)["Contents"])
+    assert {key.partition("/")[0] for key in keys} == {"lakehouse", "in#", "team #1?"}

@@ -97,9 +97,11 @@ def rename(repository: Row, old_repo: str) -> Row:
     return identity(repository) | {"old_repo": old_repo, "new_repo": repository["full_name"]}
 
 
-def polled_facts(repository: Row, pull: Row, commits: list[Row], reviews: list[Row]) -> Found:
+def polled_facts(repository: Row, pull: Row, details: tuple[list[Row], list[Row]] | None) -> Found:
+    """`details` are its commits and its reviews, if GitHub has them."""
+    commits, reviews = details or (None, [])
     for review in reviews:
         yield from review_facts(repository, pull, review)
-    yield from state_facts(repository, pull, commits, reviews_supplied=True)
+    yield from state_facts(repository, pull, commits, reviews_supplied=bool(details))
     yield from revision_facts(repository, pull)
     yield from merge_facts(repository, pull)
