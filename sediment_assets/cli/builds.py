@@ -33,7 +33,7 @@ def print_build(store: "Store", record: "BuildRecord") -> None:
 @app.command()
 def build(policy: PolicyName = None, as_json: Json = False) -> None:
     """Refresh the mirrors and materialise every asset."""
-    store = open_store()
+    store = open_store("create")
     _, record = built(store, policy, refresh=True)
     print_json(build_summary(store, record)) if as_json else print_build(store, record)
 

@@ -25,7 +25,7 @@ def demo() -> None:
     """Make a small synthetic organisation with real git history, and build every table from it."""
     from sediment_assets.demo.story import plant
 
-    store = open_store()
+    store = open_store("create")
     plant(store)
     print_build(store, built(store, None, refresh=True)[1])
     print(NEXT)

@@ -21,7 +21,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127
     """Start the Dagster UI and its daemon, on this machine alone."""
     from sediment_assets.defs.instance import dagster_home, open_instance
 
-    store = open_store()
+    store = open_store("create")
     open_instance(store).dispose()
     print(f"starting the Dagster UI at http://127.0.0.1:{port}", file=sys.stderr, flush=True)
     options = ["--host", "127.0.0.1", "--port", str(port), "--module-name", "sediment_assets.definitions"]
@@ -34,7 +34,7 @@ def home() -> None:
     """Set up the Dagster instance for Dagster's own commands, and print its folder: their DAGSTER_HOME."""
     from sediment_assets.defs.instance import dagster_home, open_instance
 
-    store = open_store()
+    store = open_store("create")
     open_instance(store).dispose()
     print(dagster_home(store))
 
@@ -45,7 +45,7 @@ def worker(concurrency: Annotated[int, typer.Option(min=1, help="How many steps 
     from sediment_assets.defs.cluster import celery_options
     from sediment_assets.defs.instance import export_postgres_url
 
-    store = open_store()
+    store = open_store("create")
     celery_options(store.settings)
     export_postgres_url(store.settings)
     options = ["--queues", "dagster", "--concurrency", str(concurrency), "--hostname", f"sediment-{os.getpid()}@%h"]

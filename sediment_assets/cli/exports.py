@@ -33,7 +33,7 @@ def _source(bundle: str | None, policy: str | None) -> "Build":
         raise typer.BadParameter("a bundle has its own policy; give --from or --policy, not both")
     from sediment_assets.pipeline.bundles import open_bundle
 
-    return open_bundle(open_store(), bundle)
+    return open_bundle(open_store("stand_in"), bundle)
 
 
 def _skipped(build: "Build", table: str | None) -> dict[str, int]:

@@ -41,7 +41,7 @@ def ingest(
     from sediment_assets.sources.formats import UNKNOWN_FORMAT
     from sediment_assets.sources.table_rows import REMEDY
 
-    summary = reading.ingest(open_store(), paths)
+    summary = reading.ingest(open_store("create"), paths)
     print_json(vars(summary)) if as_json else print_summary(summary)
     landed = summary.stored or summary.redelivered
     if dumps.REASON in summary.rejected:

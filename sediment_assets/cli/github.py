@@ -26,7 +26,7 @@ def poll(
     from sediment_assets.contracts.errors import InputError
     from sediment_assets.pipeline import polling
 
-    start, store = parse_time(since).astimezone(UTC) if since else None, open_store()
+    start, store = parse_time(since).astimezone(UTC) if since else None, open_store("create")
     if not (names := repositories or store.settings.github_repositories):
         raise typer.BadParameter("name a repository as OWNER/NAME, or set SEDIMENT_GITHUB_REPOSITORIES")
     summary, failures = polling.poll(store, names, start)

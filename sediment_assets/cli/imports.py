@@ -60,7 +60,7 @@ def import_(
         raise typer.BadParameter("give one repository; transcripts follow --transcripts")
     clone = Clone.at(repo)
     named = [file for location in [*(transcripts or ()), *(more or ())] for file in find_files(location)]
-    store = open_store()
+    store = open_store("create")
     if store.holds_demo:
         raise InputError(f"{store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
     files, left_out = (named, {}) if transcripts else agent_folders.transcripts_of(clone)

@@ -26,7 +26,7 @@ def ingest_memory(as_json: Json = False) -> None:
     from sediment_assets.pipeline.tagging import ingest_summaries
     from sediment_resources.memory import Memory
 
-    store = open_store()
+    store = open_store("create")
     summary = ingest_summaries(store, Memory(store.settings))
     print_json(vars(summary)) if as_json else print_summary(summary)
 

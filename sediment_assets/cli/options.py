@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -20,10 +20,15 @@ PolicyName = Annotated[
 ]
 
 
-def open_store() -> "Store":
+def open_store(if_absent: Literal["fail", "create", "stand_in"] = "fail") -> "Store":
+    """Only a command that brings something into a lakehouse creates one, so that a mistyped path is noticed."""
+    from sediment_assets.pipeline.opening import existing_store, store_or_stand_in
     from sediment_assets.pipeline.store import Store
+    from sediment_resources.settings import Settings
 
-    return Store()
+    if if_absent == "create":
+        return Store()
+    return existing_store(Settings()) if if_absent == "fail" else store_or_stand_in(Settings())
 
 
 def parse_time(text: str) -> datetime:

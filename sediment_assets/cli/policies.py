@@ -115,7 +115,7 @@ def list_policies(as_json: Json = False) -> None:
     from sediment_assets.pipeline.policies import SHIPPED, active_policy
     from sediment_assets.pipeline.runs import known_policies
 
-    store = open_store()
+    store = open_store("stand_in")
     names = {Policy.shipped(name).digest: name for name in SHIPPED}
     digests = dict.fromkeys([*names, *(policy.digest for policy in known_policies(store).values())])
     active = active_policy(store).digest
@@ -139,7 +139,7 @@ def show(
     """Print a policy with every default filled in, as TOML to start a new one from."""
     from sediment_assets.pipeline.policies import find_policy
 
-    found = find_policy(open_store(), policy)
+    found = find_policy(open_store("stand_in"), policy)
     document = found.model_dump()
     lines = _toml_lines({"extends": found.extends} | document)
     print_json(document) if as_json else print(f"# digest {found.digest}", *lines, sep="\n")
@@ -152,7 +152,7 @@ def add(policy: Annotated[str, typer.Argument(help="A TOML file.")]) -> None:
     from sediment_assets.pipeline.ledger import current_revision
     from sediment_assets.pipeline.policies import find_policy, remember
 
-    store = open_store()
+    store = open_store("create")
     print(Generation.of(current_revision(store), remember(store, find_policy(store, policy))))
 
 
@@ -162,7 +162,7 @@ def use(policy: Annotated[str, typer.Argument(help=POLICY_HELP)]) -> None:
     from sediment_assets.pipeline.policies import activate, active_policy
     from sediment_assets.pipeline.publish import publish_current
 
-    store = open_store()
+    store = open_store("create")
     earlier = active_policy(store)
     build, record = built(store, policy)
     activate(store, build.snapshot.policy)

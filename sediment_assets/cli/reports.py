@@ -26,13 +26,13 @@ Database = Annotated[str | None, typer.Option(hidden=True)]
 
 
 def _build(policy: str | None, org: str | None, mirror_path: Path | None, database_url: str | None) -> "Build":
-    from sediment_assets.pipeline.store import Store
+    from sediment_assets.pipeline.opening import existing_store
     from sediment_resources.settings import Settings
 
     if database_url:
         log.warning("--database-url is ignored: facts are read from the lakehouse")
     given = {"org_id": org, "mirror_path": mirror_path}
-    return built(Store(Settings(**{name: value for name, value in given.items() if value})), policy)[0]
+    return built(existing_store(Settings(**{name: value for name, value in given.items() if value})), policy)[0]
 
 
 def _show(report: "Shape", as_json: bool) -> None:

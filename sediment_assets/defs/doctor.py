@@ -8,12 +8,14 @@ from typing import Literal, NamedTuple
 
 from sediment_assets.contracts.verifiers import parse_verifiers
 from sediment_assets.pipeline.mirror_states import last_mirrors
+from sediment_assets.pipeline.opening import has_lakehouse, store_or_stand_in
 from sediment_assets.pipeline.policies import active_policy
 from sediment_assets.pipeline.publish import finished_build
 from sediment_assets.pipeline.snapshots import code_version, take_snapshot
 from sediment_assets.pipeline.store import Store
 from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Folder, Objects, objects_at
+from sediment_resources.privacy import other_files
 from sediment_resources.settings import Settings, without_credentials
 
 LEAST_GIT = (2, 31)
@@ -53,6 +55,16 @@ def _writable(objects: Objects) -> str:
 def _lakehouse(store: Store) -> str:
     _writable(store.objects)
     return f"{store.objects.root}, at quarantine revision {store.facts().revision}"
+
+
+def _not_yet(objects: Objects) -> str:
+    place = objects
+    if isinstance(objects, Folder):
+        if names := other_files(objects.path):
+            raise ResourceError(f"{objects.root} is not a lakehouse, and holds other files, such as {names[0]}")
+        place = Folder(str(next(path for path in (objects.path, *objects.path.parents) if path.exists())))
+    _writable(place)
+    raise Doubt(f"{objects.root} is not a lakehouse yet; the first command that writes creates it")
 
 
 def _disk(store: Store) -> str:
@@ -157,11 +169,14 @@ def examine() -> Iterator[Finding]:
     try:
         settings = Settings()
         part, remedy = "lakehouse", STORE_REMEDY
-        store = Store(settings)
+        store, parts = store_or_stand_in(settings), PARTS
+        if not has_lakehouse(settings):
+            parts = {name: check for name, check in PARTS.items() if name not in ("disk", "mirrors", "build")}
+            parts["lakehouse"] = (lambda _: _not_yet(objects_at(settings.lakehouse)), STORE_REMEDY)
     except Exception as error:
         yield _fault(part, error, remedy)
         return
-    for part, (check, remedy) in PARTS.items():
+    for part, (check, remedy) in parts.items():
         try:
             yield Finding(part, "ok", check(store))
         except Exception as error:

@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +27,17 @@ from sediment_assets.exports.chat import Unmappable
 from sediment_assets.exports.profiles.entries import PROFILES, Context, digest
 from sediment_assets.exports.profiles.fitting import Budget
 from sediment_assets.exports.profiles.preparation import LENGTHS, Preparation, narrow_integer
+from sediment_assets.exports.profiles.shapes import shapes_first
 from sediment_assets.exports.profiles.tools import Offered
 from sediment_assets.exports.redacting import Redactor, for_export
 from sediment_assets.exports.requests import offered_tools, requests
 from sediment_assets.pipeline.build import Build
-from sediment_assets.pipeline.files import holds_out
+from sediment_assets.pipeline.files import DRAFT, DRAFTED, holds_out
 from sediment_assets.pipeline.publish import renderer
 from sediment_assets.pipeline.services import StoredMessages
 from sediment_assets.pipeline.steps import TABLES, TRAINING
 from sediment_assets.pipeline.store import Store
+from sediment_resources.drafts import draft_in
 from sediment_resources.extras import optional
 
 PARQUET = "parquet-v1"
@@ -110,7 +113,15 @@ def _write_lines(build: Build, table: str, profile: str, context: Context, folde
         kept = [row for row in written if row["split"] == "eval" or row["prompt"] not in held_out]
         skipped += Counter(prompt_in_eval=len(written) - len(kept))
         files = {}
-        for row in sorted(kept, key=lambda row: row["order"]):
+
+        def data_of(row: Row) -> bytes:
+            spool.seek(row["at"])
+            return spool.readline()
+
+        splits = groupby(
+            sorted(kept, key=lambda row: row["order"]), lambda row: row["split"] if holds_out(build) else ""
+        )
+        for row in (row for _, rows in splits for row in shapes_first(list(rows), data_of)):
             spool.seek(row["at"])
             for stem in ("data", "evidence"):
                 name = f"{stem}.{row['split']}.jsonl" if holds_out(build) else f"{stem}.jsonl"
@@ -160,8 +171,7 @@ def write_profile(
 ) -> Row:
     """Gives the content of `compatibility.json`. Without rows, there is no folder."""
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as drafts:
-        (folder := Path(drafts, "out")).mkdir(0o700)
+    with draft_in(out.parent, DRAFT, DRAFTED) as folder:
         if profile == PARQUET:
             rows = _write_parquet(build, table, preparation, folder)
         else:
