@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sediment_assets.sources.claude_code.messages import encode_message
 
-SEALED_REASONING, SEALED_HISTORY, UNKNOWN = "reasoning_encrypted", "history_encrypted", "unknown_items_omitted"
+SEALED_REASONING, SEALED_HISTORY, UNKNOWN = "encrypted_omitted", "history_encrypted", "unknown_items_omitted"
 _OMITTED = {
     **dict.fromkeys(("image", "image_url", "input_image"), "image"),
     **dict.fromkeys(("document", "file", "input_file"), "document"),

@@ -84,7 +84,7 @@ def test_encrypted_reasoning_is_missing_from_later_prompts_only(t):
     t.item("reasoning", summary=[], encrypted_content="x")
     t.say("one")
     t.say("two")
-    assert [prompt(call)[1] for call in rows(t.encode())] == [[], ["reasoning_encrypted"]]
+    assert [prompt(call)[1] for call in rows(t.encode())] == [[], ["encrypted_omitted"]]
 
 
 def test_an_unknown_or_damaged_item_is_flagged(t):
@@ -99,6 +99,14 @@ def test_turns_that_were_imported_are_context_and_no_calls(t):
     t.user("more")
     assert probe(t)[0][-3:] == ["user: copied", "assistant: copied reply", "user: more"]
     assert (len(rows(t.encode())), len(readings(t.encode(), Ignored))) == (1, 1)
+
+
+def test_a_reply_that_an_editor_put_in_between_turns_is_no_call(t):
+    t.event("task_complete")
+    t.item("message", role="assistant", content="injected")
+    t.lines[-1]["metadata"] = {"sampled_through_sequence": 3}
+    t.user("more")
+    assert (probe(t)[0][-2], len(rows(t.encode()))) == ("assistant: injected", 1)
 
 
 def fork(base, end, words):

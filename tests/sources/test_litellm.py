@@ -120,7 +120,7 @@ GAPS = {
     "stripped": ({"messages": [GO, {"role": "user", "content": []}]}, ["request_cut"]),
     "shortened": ({"messages": ["a... (litellm_truncated skipped 9 chars. Truncation is) ...z"]}, ["request_cut"]),
     "audio": ({"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}, ["unknown_items_omitted"]),
-    "reasoning": ({"messages": [GO, {"type": "reasoning", "encrypted_content": "x"}]}, ["reasoning_encrypted"]),
+    "reasoning": ({"messages": [GO, {"type": "reasoning", "encrypted_content": "x"}]}, ["encrypted_omitted"]),
 }
 
 

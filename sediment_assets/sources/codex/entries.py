@@ -19,7 +19,6 @@ class Metadata(Struct):
     sampled_through_sequence: int | None = None
     fallback_token_limit_override: int | None = None
     compaction_output: bool = False
-    client_authored: bool = False
 
 
 class Entry(Struct):

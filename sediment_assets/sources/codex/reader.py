@@ -43,7 +43,8 @@ class _Rollout:
         self.turn, self.turn_id, self.places = Turn(), "", Counter[str]()
         self.context, self.edits = Context(), Edits()
         self.response: Response | None = None
-        self.writing, self.reviewing, self.total_tokens, self.last_id = False, False, 0, ""
+        self.writing = self.reviewing = self.between_turns = False
+        self.total_tokens, self.last_id = 0, ""
 
     def take(self, record: dict[str, Any], line: Line) -> Iterator[Reading]:
         if "payload" not in record and (is_header(record) or self.header_time):
@@ -56,7 +57,7 @@ class _Rollout:
             case "session_meta":
                 yield from self._session(convert(entry.payload, Session), entry.timestamp, line)
             case "turn_context":
-                self.turn, self.reviewing = convert(entry.payload, Turn), False
+                self.turn, self.reviewing, self.between_turns = convert(entry.payload, Turn), False, False
             case "response_item":
                 yield from self._item(entry, line)
             case "event_msg":
@@ -106,6 +107,7 @@ class _Rollout:
 
     def _item(self, entry: Entry, line: Line) -> Iterator[Reading]:
         item, call_id = entry.payload, entry.payload.get("call_id")
+        sampled_from = entry.metadata.sampled_through_sequence
         if (limit := entry.metadata.fallback_token_limit_override) and "output" in item:
             item = item | {"output": truncated(item["output"], limit)}
         if not (pieces := pieces_of(item)):
@@ -115,11 +117,11 @@ class _Rollout:
             self.writing = False
             if isinstance(call_id, str):
                 yield from self.edits.answered(call_id, entry.payload.get("output"), entry.timestamp, line)
-        elif self.turn_id.startswith(IMPORTED_TURN) or entry.metadata.client_authored:
+        elif self.turn_id.startswith(IMPORTED_TURN) or (self.between_turns and sampled_from is not None):
             self.writing = False
             yield Ignored(f"{HARNESS} reply that was copied in from elsewhere")
         else:
-            if self.writing and self.response and self.response.sampled_from != entry.metadata.sampled_through_sequence:
+            if self.writing and self.response and self.response.sampled_from != sampled_from:
                 self.response = None  # the stream broke, and the request was sent again with what had come
                 self.places[self.turn_id] -= 1
                 yield Ignored(f"{HARNESS} response cut off before its token count")
@@ -161,9 +163,9 @@ class _Rollout:
                     yield from self.finish(counts.last_token_usage)
             case {"type": "task_started" | "turn_started", "turn_id": str(turn_id)} if turn_id != self.turn_id:
                 yield from self.finish()
-                self.turn_id = turn_id
+                self.turn_id, self.between_turns = turn_id, False
             case {"type": "task_complete" | "turn_complete" | "turn_aborted"}:
-                self.reviewing = False
+                self.reviewing, self.between_turns = False, True
                 yield from self.finish()
             case {"type": "entered_review_mode" | "exited_review_mode"} | {
                 "item": {"type": "EnteredReviewMode" | "ExitedReviewMode"}
