@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo test integration clients train harnesses bench redaction-audit schemas lint install
+.PHONY: demo test integration git-faults clients train harnesses bench redaction-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -15,6 +15,9 @@ test: install ## Run the tests
 
 integration: install ## Test on real PostgreSQL, Redis, MinIO and Chromium, which .ci/install-services installs
 	$(BIN)/pytest tests/integration
+
+git-faults: install ## Kill or fail each git call of an import in turn; SEED picks how each one dies
+	EVERY_CALL=1 $(BIN)/pytest -s tests/clones/test_failures.py
 
 clients: install ## Run the real Claude Code and Codex against a stand-in; CLAUDE_CODE and CODEX name versions, or latest
 	npm install --prefix .clients --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)

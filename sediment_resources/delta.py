@@ -69,7 +69,7 @@ def _attempts() -> Iterator[None]:
 
 
 def checksum_of(stream: IO[bytes]) -> str:
-    return hashlib.file_digest(stream, "sha256").hexdigest()[:32]  # type: ignore[arg-type]
+    return str(hashlib.file_digest(stream, "sha256").hexdigest()[:32])  # type: ignore[call-overload]
 
 
 def _file_name(content: str, checksum: str) -> str:

@@ -12,8 +12,9 @@ import polars as pl
 
 from sediment_assets.contracts.builds import BuildRecord, Generation
 from sediment_assets.contracts.facts import STORED
-from sediment_assets.pipeline.build import frame_key
+from sediment_assets.pipeline.build import frame_key, staged_record
 from sediment_assets.pipeline.ledger import Manifest, current_revision, file_keys, manifest_key, whole_builds
+from sediment_assets.pipeline.mending import SOUND
 from sediment_assets.pipeline.pins import pins
 from sediment_assets.pipeline.policies import active_policy
 from sediment_assets.pipeline.snapshots import code_version
@@ -29,7 +30,7 @@ _GENERATION, _STAGING, _BUILT = "generations/q[0-9]+-[0-9a-f]+", "staging/[0-9a-
 _TABLE = rf"builds|facts/({'|'.join(STORED)})|(current|{_GENERATION})/({_BUILT})|{_STAGING}/memos/\w+"
 _OURS = re.compile(
     rf"({_TABLE})/({TABLE_FILE})|{_GENERATION}/_builds/[0-9a-f-]+\.json|{_STAGING}/.+/[0-9a-f]{{32,}}\.(json|parquet)"
-    rf"|runs/[0-9a-f-]{{36}}(/.+)?\.json|.+/{DRAFT}"
+    rf"|{SOUND}/[0-9a-f]+\.json|runs/[0-9a-f-]{{36}}(/.+)?\.json|.+/{DRAFT}"
 )
 """The keys that we write. Any other file is the user's, wherever it lies."""
 
@@ -93,8 +94,8 @@ def _unused_staging(store: Store, entries: list[Entry], kept: Builds, cutoff: fl
         results = [entry for entry in inside if entry.key.split("/")[2] in ("steps", "frames")]
         needed = {key for _, manifest in kept for key in manifest.staged}
         needed |= {entry.key for entry in results if entry.modified >= cutoff and entry.key.endswith(".json")}
-        staged = filter(None, map(store.objects.get_json, needed))
-        frames = {frame_key(f"staging/{code}", digest) for result in staged for digest in result["frames"]}
+        staged = filter(None, (staged_record(store, key) for key in needed))
+        frames = {frame_key(f"staging/{code}", digest) for result in staged for digest in result.frames}
         yield from (e for e in results if e.modified < cutoff and e.key not in needed and e.key not in frames)
 
 

@@ -61,9 +61,9 @@ def holders(store: Store, table: str, fact_ids: Sequence[str]) -> Holders:
 
     @cache
     def was_read_by(build_id: str) -> bool:
-        if (snapshot := snapshot_of(store, build_id)) is None:
+        if (read := store.facts_of(snapshot_of(store, build_id))) is None:
             return True
-        visible = store.facts(snapshot.fact_versions).visible(table)
+        visible = read.visible(table)
         return bool(visible.filter(pl.col(FACTS[table].id_field).is_in(fact_ids)).select(pl.len()).collect().item())
 
     @cache

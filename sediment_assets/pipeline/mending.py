@@ -6,6 +6,7 @@ from contextlib import suppress
 import polars as pl
 
 from sediment_assets.contracts.facts import STORED
+from sediment_assets.contracts.text import fingerprint
 from sediment_assets.pipeline.store import Store
 from sediment_resources.damage import damaged_files, drop_damaged
 from sediment_resources.delta import Table
@@ -17,12 +18,16 @@ SOUND = "staging/sound"
 log = logging.getLogger("sediment")
 
 
+def _key(table: Table) -> str:
+    return f"{SOUND}/{fingerprint(table.path)}.json"
+
+
 def _listing(table: Table) -> list[Entry]:
     return table.objects.entries(table.path)
 
 
 def _note(table: Table, listing: list[Entry]) -> None:
-    table.objects.put_json(f"{SOUND}/{table.path}.json", list(map(repr, listing)))
+    table.objects.put_json(_key(table), list(map(repr, listing)))
 
 
 def note_sound(table: Table) -> None:
@@ -31,7 +36,7 @@ def note_sound(table: Table) -> None:
 
 
 def _damage(table: Table) -> list[str]:
-    listing, noted = _listing(table), table.objects.cached_json(f"{SOUND}/{table.path}.json") or []
+    listing, noted = _listing(table), table.objects.cached_json(_key(table)) or []
     if not listing or list(map(repr, listing)) == noted:
         return []
     known = set(noted)

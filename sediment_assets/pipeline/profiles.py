@@ -48,7 +48,8 @@ def tools_of(store: Store, snapshot: Snapshot | None) -> Offered:
     """A bundle carries no tool definitions."""
     if not (snapshot and snapshot.fact_versions.get("tool_definitions")):
         return {}
-    facts = store.facts(snapshot.fact_versions)
+    if (facts := store.facts_of(snapshot)) is None:
+        raise InputError("the fact tables no longer hold the tools that the build read; run `sediment build`")
     calls = facts.visible("inference_calls").drop("input_messages", "output_messages").collect()
     tools = (facts.visible(table).collect() for table in ("tool_offers", "tool_definitions"))
     messages, policy = StoredMessages(facts), snapshot.policy.redaction
