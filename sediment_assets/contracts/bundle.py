@@ -22,7 +22,7 @@ from sediment_assets.contracts.scalars import (
 from sediment_assets.contracts.shape import Shape, about
 from sediment_assets.contracts.shipped_rows import EditSurvival, FileNumber
 
-SEED_VERSION, OWN_VERSION = 4, "lakehouse-1"
+SEED_VERSION, OWN_VERSION = 4, "lakehouse-2"
 
 SortedIds = Annotated[list[Id], AfterValidator(lambda ids: sorted(set(ids)))]
 Population = Literal["organization-through-as-of-v1"]
@@ -184,4 +184,6 @@ class BundleManifest(Shape, schema="derived-bundle/manifest/v4"):
 class LakehouseManifest(BundleManifest, schema="derived-bundle/lakehouse-manifest/v1", own=True):
     """A bundle's manifest.json, under a policy with keys that Sediment 0.6.1 lacks. Such a bundle has more tables."""
 
-    bundle_schema_version: Literal["lakehouse-1"] = about("The version of the bundle's format.", default=OWN_VERSION)  # type: ignore[assignment]
+    bundle_schema_version: Literal["lakehouse-1", "lakehouse-2"] = about(
+        "The version of the bundle's format.", default=OWN_VERSION
+    )  # type: ignore[assignment]

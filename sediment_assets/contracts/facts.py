@@ -36,6 +36,7 @@ FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "clone_registrations": forge.CloneRegistration,
     "session_repositories": forge.SessionRepository,
     "repository_registrations": forge.RepositoryRegistration,
+    "ci_starts": outcome.CIStart,
     "pull_request_reviews": outcome.PullRequestReview,
     "pull_request_states": outcome.PullRequestState,
     "session_summaries": outcome.SessionSummary,

@@ -1,4 +1,4 @@
-"""Facts that say what became of the work: pull requests, their reviews, and summaries of sessions."""
+"""Facts that say what became of the work: runs under way, pull requests, reviews, and summaries of sessions."""
 
 from typing import Annotated, Literal
 
@@ -26,6 +26,18 @@ ForgeHost = Annotated[Host, about("The forge's host.")]
 KnownRepositoryId = Annotated[RepositoryId | None, about("The forge's id for the repository, if the source gave it.")]
 Login = Annotated[Id | None, about("The account's login; null if it was deleted or not given.")]
 IsBot = Annotated[bool, about("Whether the source marks the account as a bot.")]
+
+
+class CIStart(Fact, schema="facts/ci-start/v1", own=True):
+    """A CI run that was seen waiting or at work. Until it has an outcome, its commit has not passed."""
+
+    id_field = "start_id"
+
+    start_id: Id = about("The fact's id.")
+    org_id: OrgId
+    run_id: Id = about("The CI system's id for the run.")
+    commit_sha: CommitSha
+    captured_at: CapturedAt
 
 
 class PullRequestCommit(Shape, schema="facts/pull-request-commit/v1", own=True):

@@ -25,6 +25,16 @@ LinkKind = Literal["commit", "origin_session_id", "edit", "similarity", "ticket"
 """Strongest first."""
 RevertForm = Literal["sha", "pull_request", "title", "inverse_diff"]
 """Most explicit first."""
+Shortfall = Literal[
+    "edit_refused",
+    "reverted",
+    "partly_reverted",
+    "file_deleted",
+    "closed_unmerged",
+    "abandoned",
+    "resolved_ci_failure",
+    "mostly_not_shipped",
+]
 
 Outcome = Annotated[OutcomeName, about("What became of the pull request.")]
 Reward = Annotated[float | None, about("The policy's value for the outcome; null while it is open.")]
@@ -109,7 +119,9 @@ class SessionReward(Shape, schema="derived-artifacts/session-reward/v1", own=Tru
 
     org_id: OrgId
     session_id: SessionId
-    reward: float | None = about("The mean reward of its decided pull requests; null while all are open.")
+    reward: float | None = about(
+        "The mean reward of its decided pull requests; null while all are open, or if it is withheld."
+    )
     decided: Count = about("How many of its pull requests have a reward.")
     min_reward: float | None = about("The lowest of those rewards.")
     repo: Repo
@@ -117,9 +129,42 @@ class SessionReward(Shape, schema="derived-artifacts/session-reward/v1", own=Tru
     pr_number: PullNumber = about("Its pull request with the lowest reward; of equals, the latest.")
     outcome: Outcome
     link: Link
-    model: Id | None = about("The model of most of its calls, if any was captured.")
+    model: Id | None = about("The model that wrote most of its edits; without any, that of most of its calls.")
     pull_requests: list[LinkedPullRequest] = about("A row for each of its pull requests, lowest reward first.")
     provenance: Annotated[Stamped, Stamp("1")]
+    withheld: Shortfall | None = about("How its own work fell short, if that costs it the reward of a merge.")
+
+
+class CallStanding(Shape, schema="derived-bundle/call-standing/v1", own=True):
+    """What came of a call's work."""
+
+    session_id: SessionId
+    inference_call_id: CallId
+    added_lines: Count = about("The lines that its edits added to a repository, as far as they can be followed.")
+    surviving_lines: Count = about("Those that reached the default branch.")
+    shortfall: Shortfall | None = about("Why it is no success; null if nothing speaks against it.")
+
+
+class SessionStanding(Shape, schema="derived-bundle/session-standing/v1", own=True):
+    """What came of a session's work."""
+
+    session_id: SessionId
+    surviving_share: Share | None = about("The share of its lines that reached the default branch; null without any.")
+    shortfall: Shortfall | None = about("Why it is no success; null if nothing speaks against it.")
+
+
+class UndoneCommit(Shape, schema="derived-bundle/undone-commit/v1", own=True):
+    """A commit that was reverted."""
+
+    repository: Id = about("Its repository's key.")
+    commit_sha: Sha = about("The commit.")
+    reason: Literal["reverted", "partly_reverted"] = about("Whether all was undone of the change that held it.")
+
+
+class RunningCommit(Shape, schema="derived-bundle/running-commit/v1", own=True):
+    """A commit with a CI run that has not ended."""
+
+    commit_sha: Sha = about("The commit.")
 
 
 class UndoneCall(Shape, schema="derived-bundle/undone-call/v1", own=True):
@@ -139,7 +184,7 @@ class OutcomeRolloutRow(Shape, schema="training-rows/outcome-rollout/v1", own=Tr
     segment_index: SegmentIndex
     turns: Turns
     outcome_reward: float = about("The mean reward of the session's decided pull requests.")
-    ci_reward: float | None = about("1 if its last commit that has a verdict passed, 0 if it failed; else null.")
+    ci_reward: float | None = about("1 if its last commit passed and its work stood, 0 if that failed; else null.")
     ci_commit_sha: Sha | None = about("That commit.")
     pull_requests: list[LinkedPullRequest] = about("The session's pull requests, lowest reward first.")
     recipe_id: Annotated[Literal["rlvr_outcome"], RECIPE]

@@ -4,15 +4,16 @@ import polars as pl
 
 from sediment_assets.contracts.artifacts import CIWorkflowResolution
 from sediment_assets.contracts.forge_facts import CIOutcome
-from sediment_assets.derive.frames import COMMIT, Derived, derived, field_of_each, packed, skipped
+from sediment_assets.derive.frames import COMMIT, Derived, derived, field_of_each, first_reason, packed, skipped
 from sediment_assets.derive.repositories import located, named
 
 RUN = ["provider", "repository_provider", "repository_host", "run_id"]
 WORKFLOW = ["workflow_id", "workflow_path", "workflow_name"]
+NOT_DUE = ["skipped", "neutral"]
+"""How a workflow ends that had nothing to check in a commit."""
 
 
 def _runs(outcomes: pl.DataFrame) -> pl.DataFrame:
-    # A timeout or a cancellation says nothing about the code.
     decisive = pl.col("result").is_in(["passed", "failed"])
     stated = {name: pl.col(name).filter(pl.col(name) != "") for name in WORKFLOW}
     attempts = pl.col("run_attempt").n_unique()
@@ -31,6 +32,9 @@ def _runs(outcomes: pl.DataFrame) -> pl.DataFrame:
             verdict=pl.col("result").filter(decisive).last(),
             verdict_outcome_id=pl.col("outcome_id").filter(decisive).last(),
             decided_at=pl.col("captured_at").filter(decisive).last(),
+            ending=pl.col("result").filter(decisive | (pl.col("result") == "timed_out")).last(),
+            ended_at=pl.max("captured_at"),
+            due=~pl.col("result").last().is_in(NOT_DUE),
             suspected_flake=pl.col("result").filter(decisive).n_unique() > 1,
             source_outcome_ids=pl.col("outcome_id").sort(),
             non_verdict_outcome_ids=pl.col("outcome_id").filter(~decisive).sort(),
@@ -41,28 +45,49 @@ def _runs(outcomes: pl.DataFrame) -> pl.DataFrame:
     return runs.filter(~pl.col("declined")).with_columns(pl.col("workflow_name").fill_null(""), reliability=reliability)
 
 
-def _votes(runs: pl.DataFrame, upstream: bool) -> pl.DataFrame:
-    """Add what each run says of its commit: its `vote`, and whether that is `shaky`."""
-    verdict, flake = pl.col("verdict"), pl.col("suspected_flake")
-    if upstream:
-        return runs.with_columns(vote=verdict, shaky=flake)
+def _votes(runs: pl.DataFrame, running_commits: pl.DataFrame) -> pl.DataFrame:
+    """One red workflow fails a commit. A pass needs the last word of every workflow that was due to be one."""
+    verdict = pl.col("verdict")
     workflow = [*COMMIT, "provider", pl.coalesce(*(pl.col(name).replace("", None) for name in WORKFLOW), "run_id")]
-    last = verdict.sort_by("decided_at", "run_id").drop_nulls().last()
+    ending = pl.col("ending").sort_by("ended_at", "run_id").drop_nulls().last()
     runs = runs.with_columns(
-        vote=last.over(workflow), shaky=flake | (verdict.drop_nulls().n_unique().over(workflow) > 1)
+        failed=(verdict.sort_by("decided_at", "run_id").drop_nulls().last() == "failed").over(workflow),
+        unfinished=(ending.eq_missing("timed_out") | (ending.is_null() & pl.col("due").any())).over(workflow),
+        shaky=pl.col("suspected_flake") | (verdict.drop_nulls().n_unique().over(workflow) > 1),
     )
-    return runs.with_columns(vote=pl.col("vote").min().over(COMMIT))  # "failed" sorts before "passed"
+    failed = pl.col("failed").any().over(COMMIT)
+    unfinished = pl.col("unfinished").any().over(COMMIT) | pl.col("commit_sha").is_in(
+        running_commits.to_series().implode()
+    )
+    vote = first_reason(failed=failed, passed=(verdict == "passed") & ~unfinished)
+    return runs.with_columns(vote=vote, unfinished=unfinished & ~failed)
+
+
+def _upstream_votes(runs: pl.DataFrame) -> pl.DataFrame:
+    """Sediment 0.6.1 counts every run alike, and passes over those without a verdict."""
+    return runs.with_columns(vote="verdict", shaky="suspected_flake", unfinished=False)
+
+
+def running_commits(ci_starts: pl.DataFrame, ci_outcomes: pl.DataFrame) -> Derived:
+    """The commits with a run that was last seen waiting or at work."""
+    running = ci_starts.join(ci_outcomes, on=["commit_sha", "run_id"], how="anti")
+    return Derived(running.select("commit_sha").unique().sort("commit_sha"))
 
 
 def ci_resolutions(
-    ci_outcomes: pl.DataFrame, repository_evidence: pl.DataFrame, repositories: pl.DataFrame, upstream: bool
+    ci_outcomes: pl.DataFrame,
+    running_commits: pl.DataFrame,
+    repository_evidence: pl.DataFrame,
+    repositories: pl.DataFrame,
+    upstream: bool,
 ) -> Derived:
-    """One row per commit: a verdict if its runs agree. `ci_outcomes` holds the outcomes behind it."""
+    """One row per commit, with its verdict if it has one. `ci_outcomes` holds the outcomes behind it."""
     runs = _runs(located(ci_outcomes, "ci_outcomes", repository_evidence))
+    sound = runs.filter(~pl.col("conflicting"))
     verdicts, outcomes = pl.col("vote").drop_nulls(), pl.col("ci_outcomes").explode()
     clear = verdicts.n_unique() == 1
     rows = (
-        _votes(runs.filter(~pl.col("conflicting")), upstream)
+        (_upstream_votes(sound) if upstream else _votes(sound, running_commits))
         .sort("provider", *(pl.col(name).fill_null("") for name in WORKFLOW), "run_id", "repository_host")
         .group_by(COMMIT)
         .agg(
@@ -70,6 +95,7 @@ def ci_resolutions(
             verdict=pl.when(clear).then(verdicts.first()),
             reliability=pl.when(clear).then((~pl.col("shaky").any()).cast(pl.Float64)),
             ambiguous=verdicts.n_unique() > 1,
+            unfinished=pl.any("unfinished"),
             suspected_flake=pl.col("shaky").any(),
             workflow_resolutions=packed(CIWorkflowResolution),
             verdict_outcome_ids=pl.col("verdict_outcome_id").drop_nulls().sort(),
@@ -82,4 +108,5 @@ def ci_resolutions(
         named(rows, repositories).sort(COMMIT),
         skipped(runs.filter("conflicting"), "run", "conflicting_run_identity", fact_id=first_outcome),
         skipped(rows.filter("ambiguous"), "commit", "ambiguous_workflow_verdicts"),
+        skipped(rows.filter("unfinished"), "commit", "ci_unfinished"),
     )

@@ -26,16 +26,19 @@ COMMITS = pl.Schema(
 
 
 def commits(repositories: pl.DataFrame, history: History) -> Derived:
-    """Every commit of every mirror, parents first, with its committer time in seconds.
+    """Every commit of every mirror, with its committer time in seconds: parents first, and otherwise oldest first.
 
+    That is the order of commits everywhere, since a rebase gives them all one second and a clock may be wrong.
     A fact may name an annotated tag where a commit belongs, so each has a row too, whose `target` is its commit.
     """
-    rows = []
+    rows, not_before = [], dict[tuple[str, str], int]()
     for repository in repositories.filter("mirrored")["repository"]:
         found = {sha: (sha, *rest) for sha, *rest in history.commits(repository)}
+        for sha, (_, seconds, parents, _) in found.items():
+            not_before[repository, sha] = max([seconds, *(not_before[repository, parent] for parent in parents)])
         found |= {tag: found[sha] for tag, sha in sorted(history.tags(repository).items())}
         rows += [(repository, sha, *commit) for sha, commit in found.items()]
-    frame = pl.DataFrame(rows, COMMITS, orient="row")
+    frame = pl.DataFrame(sorted(rows, key=lambda row: not_before[row[0], row[2]]), COMMITS, orient="row")
     return derived(frame, skipped(frame.filter("truncated"), "commit", "history_truncated"))
 
 

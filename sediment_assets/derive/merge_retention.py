@@ -18,7 +18,9 @@ MAX_FILE_BYTES = 1_000_000
 FILE = [*COMMIT, "file_path"]
 _ASKED = [*FILE, "holder", "boundary"]
 """A file of a commit, and the later commit to look for it in, with the repository that holds that."""
-_FOUND = pl.Schema(dict.fromkeys([*_ASKED, "path", "fault"], pl.String()) | {"score": pl.Float64()})
+_FOUND = pl.Schema(
+    dict.fromkeys([*_ASKED, "path", "fault"], pl.String()) | {"score": pl.Float64(), "gone": pl.Boolean()}
+)
 
 
 def _measured(
@@ -55,13 +57,14 @@ def _follow(files: pl.DataFrame, history: History) -> pl.DataFrame:
         undiffed += [index for index, sha, end, _ in asked if renames[sha, end] is None]
     schema = {"index": pl.UInt32, "path": pl.String, "fault": pl.String, "score": pl.Float64}
     rows = files.join(pl.DataFrame(found, schema, orient="row"), on="index", how="left")
+    unknown = pl.col("index").is_in(undiffed)
     # A later fetch may bring what git lacked.
     return rows.with_columns(
-        provisional=pl.col("index").is_in(undiffed) | pl.col("fault").eq_missing("file_read_failed")
+        gone=pl.col("path").is_null() & ~unknown, provisional=unknown | pl.col("fault").eq_missing("file_read_failed")
     )
 
 
-def _at_boundaries(files: pl.DataFrame, history: History, memo: Memo) -> pl.DataFrame:
+def _at_boundaries(files: pl.DataFrame, history: History, memo: Memo, upstream: bool) -> pl.DataFrame:
     """Add the `file_path`, `fault` and `retention_score` of each file at the `head` and at the `merge`."""
     holders = {"head": "source", "merge": "repository"}
     ends = {end: files.select(*FILE, holder=key, boundary=f"{end}_commit_sha") for end, key in holders.items()}
@@ -71,7 +74,12 @@ def _at_boundaries(files: pl.DataFrame, history: History, memo: Memo) -> pl.Data
 
     found = memo("merge_retentions", pl.concat(ends.values()).sort(FILE), _FOUND, compute)
     for end, asked in ends.items():
-        answers = attach(asked, found, _ASKED).select("fault", file_path="path", retention_score="score")
+        gone = pl.col("gone") & (not upstream)  # Sediment 0.6.1 leaves such a file out, which flatters the rest
+        answers = attach(asked, found, _ASKED).select(
+            "fault",
+            file_path=pl.when(gone).then("file_path").otherwise("path"),
+            retention_score=pl.when(gone).then(0.0).otherwise("score"),
+        )
         files = files.hstack(answers.select(pl.all().name.prefix(f"{end}_")))
     return files
 
@@ -84,6 +92,7 @@ def merge_retentions(
     commits: pl.DataFrame,
     history: History,
     memo: Memo,
+    upstream: bool,
 ) -> Derived:
     """One row per attributed file of a merged pull request, with the share of its added text that was kept."""
     merges = with_sources(pull_request_merges, "pull_request_merges", repository_evidence)
@@ -118,7 +127,9 @@ def merge_retentions(
         merge_path_unresolved=pl.col("merge_file_path").is_null(),
         file_read_failed=pl.any_horizontal(fault == "file_read_failed" for fault in faults),
     )
-    rows, unscored = sift(_at_boundaries(files, history, memo).drop("added_text"), "attribution", unread, *faults)
+    rows, unscored = sift(
+        _at_boundaries(files, history, memo, upstream).drop("added_text"), "attribution", unread, *faults
+    )
     return derived(
         rows.sort(*PULL, "commit_sha", "file_path", "inference_call_id"),
         *(absent, declined.filter(unit="file"), textless, unscored),

@@ -31,9 +31,11 @@ def workflow_runs(ci_resolutions: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def ci_streams(ci_resolutions: pl.DataFrame, repositories: pl.DataFrame) -> Derived:
-    """The reliable verdicts of each workflow on each branch, in the order in which they were captured."""
-    decided = ci_resolutions.drop_nulls("verdict")
+def ci_streams(
+    ci_resolutions: pl.DataFrame, repositories: pl.DataFrame, commits: pl.DataFrame, upstream: bool
+) -> Derived:
+    """The reliable verdicts of each workflow on each branch, in the order of their commits, and then of capture."""
+    decided = ci_resolutions.drop_nulls("verdict") if upstream else ci_resolutions
     workflow = pl.coalesce("id " + pl.col("workflow_id"), "path " + pl.col("workflow_path"))
     runs, unfit = sift(
         workflow_runs(decided).drop_nulls("verdict").with_columns(workflow=workflow, fact_id="verdict_outcome_id"),
@@ -45,7 +47,11 @@ def ci_streams(ci_resolutions: pl.DataFrame, repositories: pl.DataFrame) -> Deri
     outcomes = decided.select(pl.col("ci_outcomes").explode().struct.field(stated))
     rows = runs.select(*STREAM, "commit_sha", "verdict", outcome_id="fact_id").join(outcomes, on="outcome_id")
     rows = rows.join(repositories.select("repository", "mirrored"), on="repository")
-    return derived(rows.sort(*STREAM, "captured_at", "outcome_id"), unfit)
+    rows = rows.sort(*STREAM, "captured_at", "outcome_id")
+    if not upstream:  # a slow run ends after that of the next commit
+        rows = attach(rows, commits.select(*COMMIT, place=pl.int_range(pl.len())), COMMIT)
+        rows = rows.sort(*STREAM, pl.col("place").forward_fill().over(STREAM), maintain_order=True).drop("place")
+    return derived(rows, unfit)
 
 
 def _candidates(ci_streams: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:

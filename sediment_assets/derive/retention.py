@@ -23,7 +23,7 @@ def containment(part: str, whole: str) -> float:
     return (_grams(part) & _grams(whole)).total() / (len(part) - 3) if len(part) >= 4 else 0.0
 
 
-def edit_scores(edit_observations: pl.DataFrame, memo: Memo) -> Derived:
+def edit_scores(edit_observations: pl.DataFrame, memo: Memo, upstream: bool) -> Derived:
     """Each edit observation without its texts, with the `score` of the one in the other."""
     texts = ["applied_text", "observed_file_text"]
     rows = edit_observations.with_columns(key=pl.struct(texts).hash().reinterpret(signed=True))
@@ -34,4 +34,6 @@ def edit_scores(edit_observations: pl.DataFrame, memo: Memo) -> Derived:
         return pl.DataFrame(scores, SCORES, orient="row")
 
     scores = memo("edit_scores", rows.select("key"), SCORES, compute)
-    return Derived(rows.drop(*texts, "raw").join(scores, on="key").drop("key").sort("observation_id"))
+    deleted = (pl.col("observed_file_text") == "") & (not upstream)  # even an edit that added nothing is not in it
+    rows = rows.join(scores, on="key").with_columns(score=pl.when(deleted).then(0.0).otherwise("score"))
+    return Derived(rows.drop(*texts, "raw", "key").sort("observation_id"))

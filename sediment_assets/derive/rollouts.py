@@ -44,10 +44,12 @@ def turns(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messag
     return derived(rows, skipped(calls, "segment_break"))
 
 
-def _copies(edit_survivals: pl.DataFrame) -> pl.DataFrame:
+def _copies(edit_survivals: pl.DataFrame, alike: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
     """The commits that carry nothing of a session but what an earlier one does."""
-    ordered = edit_survivals.sort("is_merge", "committed_at", "place")
-    marked = ordered.with_columns(original=pl.struct(*EDIT, "repository").is_first_distinct())
+    piece = [*EDIT, "file_path", "repository"]
+    work = pl.concat([edit_survivals, alike], how="diagonal").select(*piece, "commit_sha", "session_id")
+    ordered = work.join(commits, on=COMMIT).sort(pl.col("parents").list.len() > 1, "place")
+    marked = ordered.with_columns(original=pl.struct(piece).is_first_distinct())
     return marked.group_by(EDGE).agg(pl.col("original").any()).filter(~pl.col("original"))
 
 
@@ -59,13 +61,18 @@ def session_commits(
     commits: pl.DataFrame,
     upstream: bool,
 ) -> Derived:
-    """Each session's commits, oldest first: those noted for it, or failing that, those in which it won a file."""
+    """Each session's commits, in order: those noted for it, and those in which it won a file."""
     noted = noted_sessions.join(session_splits, on="session_id", how="semi").with_columns(noted=True)
     known = ["session_id"] if upstream else EDGE
     won = attributions.select(EDGE).unique().join(noted, on=known, how="anti").with_columns(noted=False)
-    copies = _copies(edit_survivals)
-    timed = pl.concat([noted, won]).join(commits.select(*COMMIT, "committed_at"), on=COMMIT, how="left")
-    rows = timed.join(copies, on=EDGE, how="anti").sort("session_id", pl.col("committed_at").fill_null(0), *COMMIT)
+    commits = commits.select(*COMMIT, "committed_at", "parents", place=pl.int_range(pl.len()))
+    timed = attach(pl.concat([noted, won]), commits.drop("parents"), COMMIT)
+    if upstream:
+        return Derived(timed.sort("session_id", pl.col("committed_at").fill_null(0), *COMMIT))
+    alike = attributions.filter(matched_by="tokens")
+    copies = _copies(edit_survivals, alike, commits).join(noted.join(alike, on=EDGE), on=EDGE, how="anti")
+    # A commit that no mirror has is most likely newer than those that one has.
+    rows = timed.join(copies, on=EDGE, how="anti").sort("session_id", "place", *COMMIT, nulls_last=True)
     return derived(rows, skipped(timed.join(copies, on=EDGE, how="semi"), "commit", "repeated_work"))
 
 

@@ -26,4 +26,4 @@ def edit_survivals(
     rows = carried_lines.group_by(CARRIER).agg(surviving_lines=pl.sum("carried")).join(edits, on=EDIT)
     rows = rows.join(commits, on=COMMIT).with_columns(SURVIVING_SHARE)
     lost = skipped(edits.join(rows, on=EDIT, how="anti"), "edit", "in_no_commit", file_path="path", detail="call_id")
-    return derived(named(rows.drop("path"), repositories).sort("edited_at", *EDIT, "committed_at", "place"), lost)
+    return derived(named(rows.drop("path"), repositories).sort("edited_at", *EDIT, "place"), lost)

@@ -13,8 +13,7 @@ from sediment_assets.exports.requests import described
 def kto(
     call_decisions: pl.DataFrame,
     refusals: pl.DataFrame,
-    edit_survivals: pl.DataFrame,
-    undone_calls: pl.DataFrame,
+    call_standings: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
@@ -35,20 +34,20 @@ def kto(
         rejection_ids=pl.col("rejection_id").drop_nulls().sort(),
         refused=pl.lit(True),
     )
-    shipped = edit_survivals.filter("on_default_branch").select(CALL, shipped=True).unique()
+    standings = call_standings.select(CALL, "shortfall", shipped=pl.col("surviving_lines") > 0)
     judged = inference_calls.select(CALL, "session_id", "observed_at").join(
         pl.concat([decided.select(CALL), refused.select(CALL)]), on=CALL, how="semi"
     )
     source = first_reason(
         explicit_reject=pl.col("refused"), explicit_accept=pl.col("chosen"), shipped=pl.col("shipped")
     )
-    for evidence in (decided, refused, shipped, undone_calls.select(CALL, undone="reason")):
+    for evidence in (decided, refused, standings):
         judged = attach(judged, evidence, CALL)
     labelled, unlabelled = sift(
         judged.with_columns(label_source=source),
         "call",
         overturned,
-        pl.col("undone"),
+        pl.when(pl.col("refused").is_null()).then("shortfall"),
         mixed_verdicts=pl.col("refused") & pl.col("accepted"),
         no_label_source=pl.col("label_source").is_null(),
     )

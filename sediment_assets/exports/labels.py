@@ -3,12 +3,14 @@
 import polars as pl
 
 from sediment_assets.derive.completions import EVIDENCE_ORDER
-from sediment_assets.derive.frames import COMMIT, Derived, field_of_each, first_reason, skipped
+from sediment_assets.derive.frames import COMMIT, Derived, attach, field_of_each, first_reason, skipped
+from sediment_assets.exports.success import CALL, with_shortfall
 
 BASELINE = 0.6
 IMPLICIT_REJECT, IMPLICIT_ACCEPT = 0.9, 1.1
 CI_FACTORS = {"passed": 1.1, "failed": 0.7}
 RETAINED = 0.8
+_EMBEDDED = ["decisions", "ci_outcomes", "session_commit_observations"]
 
 _accepted, _explicit, _harness, _score = (
     pl.element().struct[name] for name in ("accepted", "explicit", "agent_harness", "edit_retention_score")
@@ -40,9 +42,34 @@ def _conflicting(completions: pl.DataFrame) -> pl.Expr:
     return pl.col("inference_call_id").is_in(calls.implode())
 
 
-def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame, judged_edits: pl.DataFrame) -> Derived:
+def _with_standings(
+    completions: pl.DataFrame, call_standings: pl.DataFrame, undone_commits: pl.DataFrame, session_splits: pl.DataFrame
+) -> pl.DataFrame:
+    """Add each `shortfall`, and the refused calls: they are in no commit, but are the worse side of a pair."""
+    refused = call_standings.filter(shortfall="edit_refused").join(completions, on=CALL, how="anti")
+    refused = refused.select(CALL, "session_id").join(session_splits.select("session_id", "split"), on="session_id")
+    rows = pl.concat(
+        [completions, refused.with_columns(pl.lit([]).alias(name) for name in _EMBEDDED)], how="diagonal_relaxed"
+    )
+    rows = attach(with_shortfall(rows, call_standings), undone_commits.select(*COMMIT, "reason"), COMMIT)
+    return rows.with_columns(pl.coalesce("shortfall", "reason")).drop("reason")
+
+
+def labels(
+    attributed_completions: pl.DataFrame,
+    ci_resolutions: pl.DataFrame,
+    judged_edits: pl.DataFrame,
+    call_standings: pl.DataFrame,
+    undone_commits: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    upstream: bool,
+) -> Derived:
     """Each completion's `confidence` and its factors, its `branch` of the decision rules, and its `rank` in ties."""
+    if upstream:
+        call_standings, undone_commits = call_standings.clear(), undone_commits.clear()
+    only_refused = (pl.col("shortfall") == "edit_refused") & pl.col("commit_sha").is_null()
     branch = first_reason(
+        first_reason(explicit_reject=only_refused & pl.col("abandonment").is_null()),
         abandoned=pl.col("abandonment").is_not_null(),
         no_decision=pl.col("decisions").list.len() == 0,
         explicit_reject=_any_decision(_explicit & ~_accepted),
@@ -52,10 +79,14 @@ def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame, j
         implicit_accept=pl.lit(True),
     )
     refused = judged_edits.filter("refused_by_person")["inference_call_id"]
-    flags = ["suspected_flake", "ambiguous", "any_failed"]
+    flags = ["suspected_flake", "ambiguous", "any_failed", "unfinished"]
     ci = ci_resolutions.select(*COMMIT, *flags, "verdict", ci_reliability="reliability")
-    rows = attributed_completions.join(ci, on=COMMIT, how="left").sort(EVIDENCE_ORDER)
+    rows = _with_standings(attributed_completions, call_standings, undone_commits, session_splits)
+    rows = rows.join(ci, on=COMMIT, how="left").sort(EVIDENCE_ORDER)
     rows = rows.with_columns(pl.col(flags).fill_null(False), branch=branch).with_columns(
+        pl.col("shortfall").fill_null(
+            first_reason(resolved_ci_failure=(pl.col("verdict") == "failed") & (not upstream))
+        ),
         rank=pl.int_range(pl.len()),
         conflicting=_conflicting(attributed_completions),
         # The decisions may be those of one file, but some rows teach the whole response.
@@ -71,8 +102,7 @@ def labels(attributed_completions: pl.DataFrame, ci_resolutions: pl.DataFrame, j
     product = pl.col("decision_factor") * pl.col("ci_factor") * pl.col("ci_reliability").fill_null(1.0)
     has_signal = (pl.col("branch") != "no_decision") | (pl.col("ci_outcome_ids").list.len() > 0)
     confidence = pl.when(has_signal).then((product * pl.col("similarity_factor")).clip(0.0, 1.0))
-    embedded = ["decisions", "ci_outcomes", "session_commit_observations", "abandonment"]
-    return Derived(rows.with_columns(confidence=confidence).drop(embedded))
+    return Derived(rows.with_columns(confidence=confidence).drop(*_EMBEDDED, "abandonment"))
 
 
 def consistent(labels: pl.DataFrame) -> Derived:

@@ -16,6 +16,7 @@ from sediment_assets.exports.conversations import BATCH, map_calls
 from sediment_assets.exports.lenient_chat import LenientMapper
 from sediment_assets.exports.representation import first_fault
 from sediment_assets.exports.requests import described
+from sediment_assets.exports.success import with_shortfall
 from sediment_assets.sources.claude_code.edits import TEXT_KEYS
 from sediment_assets.sources.records import AGAIN
 
@@ -72,6 +73,7 @@ def dpo_retry(
     refusals: pl.DataFrame,
     retry_linkages: pl.DataFrame,
     replies: pl.DataFrame,
+    call_standings: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
@@ -81,7 +83,9 @@ def dpo_retry(
 ) -> Derived:
     """One pair per refused edit whose retry changes the same place, unless the refused text went in after all."""
     pairs, unpaired = sift(
-        attach(refusals, _retries(retry_linkages, replies, refusals), NAMED),
+        with_shortfall(
+            attach(refusals, _retries(retry_linkages, replies, refusals), NAMED), call_standings, "chosen_completion_id"
+        ),
         "refusal",
         pl.col("overturned"),
         no_retry=pl.col("retry_linkage_id").is_null(),
@@ -95,6 +99,7 @@ def dpo_retry(
         pairs,
         "refusal",
         pl.col("flaw"),
+        pl.col("shortfall"),
         pl.col("prompt_failure"),
         first_reason(promptless=pl.col("prompt").list.len() == 0),
     )

@@ -6,6 +6,7 @@ from sediment_assets.contracts.rlvr_rows import NemoGymRolloutRow, RLVRDecisionR
 from sediment_assets.contracts.services import Memo, Messages
 from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, field_of_each, packed, sift
 from sediment_assets.exports.representation import row_faults
+from sediment_assets.exports.success import without_false_passes
 from sediment_assets.exports.verdicts import ambiguous_commits, with_verdict, with_verification
 
 SEGMENT = ["session_id", "segment_index"]
@@ -31,32 +32,41 @@ def _sessions(rollouts: pl.DataFrame, rollout_commits: pl.DataFrame) -> pl.DataF
 
 
 def sediment_rollouts(
-    segments: pl.DataFrame, rollouts: pl.DataFrame, rollout_commits: pl.DataFrame, messages: Messages, memo: Memo
+    segments: pl.DataFrame,
+    rollouts: pl.DataFrame,
+    rollout_commits: pl.DataFrame,
+    session_standings: pl.DataFrame,
+    messages: Messages,
+    memo: Memo,
+    upstream: bool,
 ) -> Derived:
     """One row per segment, with the CI resolution of each of its session's commits."""
     ids = "session_commit_observation_ids"
     resolved = rollout_commits.drop_nulls("ci_resolution").sort(COMMIT)
     evidence = resolved.group_by("session_id").agg(pl.col(ids).explode().sort(), ci_resolutions="ci_resolution")
     sessions = attach(_sessions(rollouts, rollout_commits).drop(ids, "commits"), evidence, "session_id")
-    rows = attach(segments, sessions, "session_id")
+    rows, short = without_false_passes(attach(segments, sessions, "session_id"), "segment", session_standings, upstream)
     sound = sift(rows, "segment", row_faults(rows, SedimentRolloutRow, messages, memo))
-    return derived(*sound, ambiguous_commits(rollout_commits))
+    return derived(*sound, short, ambiguous_commits(rollout_commits))
 
 
 def nemo_gym_rollouts(
     segments: pl.DataFrame,
     rollouts: pl.DataFrame,
     rollout_commits: pl.DataFrame,
+    session_standings: pl.DataFrame,
     verifiers: pl.DataFrame,
     messages: Messages,
     memo: Memo,
+    upstream: bool,
 ) -> Derived:
-    """One row per segment, rewarded by the verdict on its session's last judged commit."""
+    """One row per segment, rewarded by the verdict on its session's last commit."""
     tested, made = (field_of_each(column, "repo").list.unique() for column in ("verifier_results", "commits"))
     names = pl.when(tested.list.len() > 0).then(tested).otherwise(made)
     repo = pl.coalesce("repo", pl.when(names.list.len() == 1).then(names.list.first()))
     sessions = with_verification(_sessions(rollouts, rollout_commits).with_columns(repo=repo), verifiers)
     rows = attach(segments, sessions.drop("commits"), "session_id")
+    rows, short = without_false_passes(rows, "segment", session_standings, upstream)
     rows = rows.with_columns(input=pl.col("turns").list.first().struct["new_messages"])
     sound = sift(rows, "segment", row_faults(rows, NemoGymRolloutRow, messages, memo))
-    return derived(*sound, ambiguous_commits(rollout_commits))
+    return derived(*sound, short, ambiguous_commits(rollout_commits))

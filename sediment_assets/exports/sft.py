@@ -24,7 +24,9 @@ def _eligibility(labels: pl.DataFrame, recipe: SftRecipe) -> pl.DataFrame:
     else:
         source = first_reason(resolved_ci_pass=pl.col("verdict") == "passed")
     objection = first_reason(
+        pl.col("shortfall"),
         resolved_ci_failure=pl.col("any_failed"),
+        ci_unfinished=source.is_null() & pl.col("unfinished") & (recipe == "sft_verified"),
         no_eligibility_source=source.is_null(),
         unreliable_ci_resolution=pl.col("suspected_flake") & (recipe == "sft_verified"),
     )
@@ -88,9 +90,9 @@ def _patches(groups: pl.DataFrame, sections: pl.DataFrame) -> pl.DataFrame:
 
 def _once(rows: pl.DataFrame, commits: pl.DataFrame) -> Derived:
     """Of the patches that hold one call's work on a file, keep the one with most files, and then the earliest."""
-    times = commits.select(*COMMIT, "committed_at", place=pl.int_range(pl.len()))
+    times = commits.select(*COMMIT, place=pl.int_range(pl.len()))
     ranked = rows.select(*PATCH, "paths").join(times, on=COMMIT)
-    files = ranked.sort(pl.col("paths").list.len(), "committed_at", "place", descending=[True, False, False])
+    files = ranked.sort(pl.col("paths").list.len(), "place", descending=[True, False])
     repeated = ~pl.struct("inference_call_id", "paths").is_first_distinct()
     marks = files.explode("paths").with_columns(repeats=repeated).group_by(PATCH).agg(pl.col("repeats").any())
     return sift(rows.join(marks, on=PATCH), "patch", repeated_work=pl.col("repeats"))

@@ -5,38 +5,52 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.rlvr_rows import SedimentTaskRow
 from sediment_assets.contracts.services import History, Memo, Messages
 from sediment_assets.contracts.text import escape
 from sediment_assets.derive.commits import Graphs
 from sediment_assets.derive.diffs import RANGE, patch_fault, range_patches
 from sediment_assets.derive.frames import COMMIT, Derived, attach, derived, sift
+from sediment_assets.derive.openings import typed
 from sediment_assets.exports.representation import row_faults
+from sediment_assets.exports.success import without_false_passes
 from sediment_assets.exports.verdicts import ambiguous_commits, with_verdict, with_verification
 
 FIRST_MESSAGES = 3
 
 
-def _problem(texts: Iterable[str]) -> str:
-    asked = (message["parts"] for message in map(json.loads, texts) if message["role"] == "user")
-    parts: list[dict[str, str]] = next(asked, [])
+def _own_parts(message: Row) -> list[Row]:
+    """Without what clients add in the user's name, and nothing if the user wrote nothing."""
+    own = [part for part in message["parts"] if part["type"] != "text" or any(typed([message | {"parts": [part]}]))]
+    return own if any(typed([message])) else []
+
+
+def _problem(texts: Iterable[str], upstream: bool) -> str:
+    asked = (message for message in map(json.loads, texts) if message["role"] == "user")
+    parts: list[Row] = next(
+        (message["parts"] for message in asked) if upstream else filter(None, map(_own_parts, asked)), []
+    )
     return escape(
         "\n".join(part["content"] if part["type"] == "text" else "[non-text content omitted]" for part in parts)
     )
 
 
-def _problems(sessions: pl.DataFrame, messages: Messages) -> pl.Series:
+def _problems(sessions: pl.DataFrame, messages: Messages, upstream: bool) -> pl.Series:
     """The user nearly always speaks among the first messages, so later ones are read only on demand."""
     first = messages.texts(sessions["said"].list.head(FIRST_MESSAGES).explode())
 
     def text(digest: bytes) -> str:
         return first.get(digest) or messages.texts(pl.Series([digest]))[digest]
 
-    return pl.Series([_problem(map(text, hashes)) for hashes in sessions["said"].to_list()], dtype=pl.String)
+    return pl.Series([_problem(map(text, hashes), upstream) for hashes in sessions["said"].to_list()], dtype=pl.String)
 
 
 def _spans(sessions: pl.DataFrame, rollout_commits: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
-    """Add the session's `first` commit in the verdict's repository, its parent `base`, and the verdict's `head`."""
+    """Add the session's `first` commit in the verdict's repository, its parent `base`, and the verdict's `head`.
+
+    The span is `shared` if it has commits that are not the session's, whose changes nobody asked it for.
+    """
     held = rollout_commits.join(commits, on=COMMIT, maintain_order="left")
     firsts = held.unique(["session_id", "repository"], keep="first")
     starts = firsts.select("session_id", "repository", first="commit_sha", base=pl.col("parents").list.first())
@@ -45,12 +59,18 @@ def _spans(sessions: pl.DataFrame, rollout_commits: pl.DataFrame, commits: pl.Da
     )
     graphs, ends = Graphs(commits), rows.select("repository", "first", "head").iter_rows()
     linear = [bool(head) and graphs[repository].is_ancestor(first, head) for repository, first, head in ends]
-    return rows.with_columns(linear=pl.Series(linear, dtype=pl.Boolean))
+    own, spans = {*held.select("session_id", "target").iter_rows()}, rows.select("session_id", *RANGE).iter_rows()
+    shared = [
+        is_linear and any((session, sha) not in own for sha in graphs[repository].between(base, head))
+        for is_linear, (session, repository, base, head) in zip(linear, spans, strict=True)
+    ]
+    return rows.with_columns(linear=pl.Series(linear, dtype=pl.Boolean), shared=pl.Series(shared, dtype=pl.Boolean))
 
 
 def tasks(
     rollouts: pl.DataFrame,
     rollout_commits: pl.DataFrame,
+    session_standings: pl.DataFrame,
     repositories: pl.DataFrame,
     commits: pl.DataFrame,
     verifiers: pl.DataFrame,
@@ -67,8 +87,11 @@ def tasks(
     sessions = rollouts.select(
         "org_id", "session_id", "attribution_source", "split", made=pl.col("commits").list.len(), said=said
     )
+    sessions, short = without_false_passes(
+        with_verdict(sessions, rollout_commits), "session", session_standings, upstream
+    )
     spans, unfit = sift(
-        _spans(with_verdict(sessions, rollout_commits), rollout_commits, commits),
+        _spans(sessions, rollout_commits, commits),
         "session",
         no_attributed_commit=pl.col("made") == 0,
         missing_verifier_evidence=pl.col("verdict").is_null(),
@@ -77,15 +100,19 @@ def tasks(
         no_commit_in_verifier_repo=pl.col("head").is_null(),
         degenerate_commit_range=~pl.col("linear"),
         root_commit_no_base=pl.col("base").is_null(),
+        others_commits_in_range=pl.col("shared") & (not upstream),
     )
     patched = attach(spans, range_patches(spans, history, memo), RANGE)
     fault = patch_fault(pl.col("patch"), upstream)
     rows, unreadable = sift(patched, "session", fault, reference_patch_unavailable=pl.col("patch").is_null())
     rows = with_verification(rows, verifiers).with_columns(
         instance_id=pl.concat_str("org_id", "session_id", pl.col("first").str.head(7), separator="-"),
-        problem_statement=_problems(rows, messages),
+        problem_statement=_problems(rows, messages, upstream),
         base_commit="base",
         reference_patch="patch",
     )
-    rows, faulty = sift(rows.drop("said"), "session", row_faults(rows, SedimentTaskRow, messages, memo))
-    return derived(rows.sort("session_id"), unfit, ambiguous_commits(rollout_commits), unreadable, faulty)
+    unasked = (pl.col("problem_statement") == "") & (not upstream)
+    rows, faulty = sift(
+        rows.drop("said"), "session", row_faults(rows, SedimentTaskRow, messages, memo), promptless=unasked
+    )
+    return derived(rows.sort("session_id"), short, unfit, ambiguous_commits(rollout_commits), unreadable, faulty)

@@ -3,40 +3,31 @@
 import polars as pl
 
 from sediment_assets.contracts.services import Memo, Messages
-from sediment_assets.derive.edits import EDIT
 from sediment_assets.derive.frames import Derived, attach, derived, first_reason, sift
 from sediment_assets.derive.refusals import CALL
 from sediment_assets.derive.rollouts import likenesses
-from sediment_assets.derive.survival import SURVIVING_SHARE
 from sediment_assets.exports.conversations import map_calls
 from sediment_assets.exports.lenient_chat import LenientMapper
 from sediment_assets.exports.requests import described
+from sediment_assets.exports.success import HALF
 
-SHIPPED_SHARE = 0.5
 BATCH = 500
 CONVERSATION = ["session_id", "task"]
 
 
-def _successes(
-    sessions: pl.DataFrame, rollout_commits: pl.DataFrame, judged_edits: pl.DataFrame, edit_survivals: pl.DataFrame
-) -> Derived:
-    landed = edit_survivals.filter("on_default_branch").group_by(EDIT).agg(pl.max("surviving_lines"))
-    edits = attach(judged_edits.filter("applied"), landed, EDIT)
-    lines = edits.group_by("session_id").agg(pl.sum("added_lines", "surviving_lines")).filter(pl.col("added_lines") > 0)
+def _successes(openings: pl.DataFrame, session_standings: pl.DataFrame, rollout_commits: pl.DataFrame) -> Derived:
     verdicts = rollout_commits.filter("selected").select(
         "session_id", "verdict", flaky=pl.col("ci_resolution").struct["suspected_flake"]
     )
-    rows = attach(attach(sessions, lines.select("session_id", SURVIVING_SHARE), "session_id"), verdicts, "session_id")
+    rows = attach(session_standings.join(openings, on="session_id", how="semi"), verdicts, "session_id")
     source = first_reason(
-        shipped=pl.col("surviving_share") >= SHIPPED_SHARE,
+        shipped=pl.col("surviving_share") >= HALF,
         resolved_ci_pass=(pl.col("verdict") == "passed") & ~pl.col("flaky"),
     )
     return sift(
         rows.with_columns(eligibility_source=source),
         "session",
-        reverted=pl.col("outcome") == "reverted",
-        closed_unmerged=(pl.col("outcome") == "closed_unmerged") & source.ne_missing("shipped"),
-        resolved_ci_failure=pl.col("verdict") == "failed",
+        pl.col("shortfall"),
         unreliable_ci_resolution=source.is_null() & pl.col("flaky"),
         mostly_not_shipped=source.is_null() & pl.col("surviving_share").is_not_null(),
         no_eligibility_source=source.is_null(),
@@ -54,9 +45,7 @@ def _replayed(calls: pl.DataFrame, lasts: pl.DataFrame, messages: Messages) -> p
 def sft_trajectories(
     openings: pl.DataFrame,
     rollout_commits: pl.DataFrame,
-    judged_edits: pl.DataFrame,
-    edit_survivals: pl.DataFrame,
-    session_rewards: pl.DataFrame,
+    session_standings: pl.DataFrame,
     refusals: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
@@ -66,10 +55,7 @@ def sft_trajectories(
     memo: Memo,
 ) -> Derived:
     """One row per conversation of a session that shipped or passed CI, unless a person refused a part of it."""
-    outcomes = attach(
-        openings.select("session_id").unique(), session_rewards.select("session_id", "outcome"), "session_id"
-    )
-    sessions, failures = _successes(outcomes, rollout_commits, judged_edits, edit_survivals)
+    sessions, failures = _successes(openings, session_standings, rollout_commits)
     refused = pl.col(CALL).is_in(refusals.filter(pl.col("overturned").is_null())[CALL].implode())
     calls = attach(openings, inference_calls.select(CALL, "output_messages"), CALL)
     calls = calls.join(sessions, on="session_id", how="semi", maintain_order="left")

@@ -8,8 +8,21 @@ from sediment_assets.derive.frames import COMMIT, EDGE, Derived, attach, first_r
 _resolution = pl.struct(name for name in CIResolution.model_fields if name not in ("org_id", "provenance"))
 
 
-def rollout_commits(rollouts: pl.DataFrame, ci_resolutions: pl.DataFrame, repository_evidence: pl.DataFrame) -> Derived:
-    """Each session's commits, in order, with their `ci_resolution`. The last that has a verdict is `selected`."""
+def _deciding(commits: pl.DataFrame) -> pl.Expr:
+    """A session's last commit, and never an earlier one. Of several repositories that have CI, the worst decides."""
+    work, badness = (
+        ["session_id", "repository"],
+        pl.col("verdict").replace_strict({"passed": 0, "failed": 2}, default=1),
+    )
+    tested = commits.with_row_index().filter(pl.col("ci_resolution").is_not_null().any().over(work))
+    worst = tested.unique(work, keep="last").sort(badness, "index").unique("session_id", keep="last")
+    return pl.int_range(pl.len(), dtype=pl.UInt32).is_in(worst["index"].implode())
+
+
+def rollout_commits(
+    rollouts: pl.DataFrame, ci_resolutions: pl.DataFrame, repository_evidence: pl.DataFrame, upstream: bool
+) -> Derived:
+    """Each session's commits, in order, with their `ci_resolution`. The one that gives its verdict is `selected`."""
     keys = repository_evidence.filter(source_table="session_commit_observations")
     observed = rollouts["session_commit_observations"].explode().struct.unnest()
     edges = observed.join(keys.select("repository", observation_id="source_fact_id"), on="observation_id")
@@ -19,9 +32,10 @@ def rollout_commits(rollouts: pl.DataFrame, ci_resolutions: pl.DataFrame, reposi
     rows = attach(rollouts.select("session_id", "commits").explode("commits").unnest("commits"), resolutions, COMMIT)
     rows = attach(rows, edges.group_by(EDGE).agg(session_commit_observation_ids=pl.col("observation_id").sort()), EDGE)
     verdict = pl.col("verdict")
+    last_judged = pl.struct("session_id", verdict.is_null()).is_last_distinct()
     return Derived(
         rows.with_columns(
-            selected=verdict.is_not_null() & pl.struct("session_id", verdict.is_null()).is_last_distinct(),
+            selected=verdict.is_not_null() & (last_judged if upstream else _deciding(rows)),
             reward=(verdict == "passed").cast(pl.Float64),
             reward_source=first_reason(resolved_ci_pass=verdict == "passed", resolved_ci_fail=verdict == "failed"),
         )

@@ -18,7 +18,9 @@ def _summed(pairs: pl.DataFrame, *by: str) -> pl.DataFrame:
 
 def distribution(session_rewards: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """A table for each way of grouping. The month is that of the merge or the closing, in UTC; null while open."""
-    pairs = session_rewards.select("session_id", "model", "pull_requests").explode("pull_requests")
-    pairs = pairs.unnest("pull_requests").with_columns(month=pl.col("decided_at").dt.strftime("%Y-%m"))
+    pairs = session_rewards.select("session_id", "model", "withheld", "pull_requests").explode("pull_requests")
+    pairs = pairs.unnest("pull_requests").with_columns(
+        pl.when(pl.col("withheld").is_null()).then("reward"), month=pl.col("decided_at").dt.strftime("%Y-%m")
+    )
     columns = {"by_repository": "repo", "by_model": "model", "by_month": "month"}
     return {"all": _summed(pairs)} | {name: _summed(pairs, column) for name, column in columns.items()}

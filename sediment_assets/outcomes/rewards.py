@@ -6,10 +6,11 @@ import polars as pl
 
 from sediment_assets.contracts.outcomes import LinkedPullRequest, OutcomeName, Revert
 from sediment_assets.contracts.policy import RewardsPolicy
-from sediment_assets.derive.frames import Derived, attach, derived, first_reason, packed, skipped
+from sediment_assets.derive.frames import Derived, attach, derived, field_of_each, first_reason, packed, skipped
 from sediment_assets.derive.pulls import PULL
 from sediment_assets.derive.repositories import identity_of
 
+CALL = "inference_call_id"
 OUTCOMES = get_args(OutcomeName)
 
 
@@ -64,8 +65,31 @@ def pr_outcomes(
     return Derived(rows.drop("body", "commits").sort("repo", *PULL))
 
 
-def session_rewards(session_links: pl.DataFrame, pr_outcomes: pl.DataFrame, inference_calls: pl.DataFrame) -> Derived:
-    """One row per session that is linked to a pull request, with the mean reward of those that are decided."""
+def _authors(inference_calls: pl.DataFrame, judged_edits: pl.DataFrame, attributions: pl.DataFrame) -> pl.DataFrame:
+    """Each session's `model`: the one that wrote most of its lines, else won most files, else made most calls."""
+    calls = inference_calls.select(CALL, "session_id", "model")
+    calls = attach(
+        calls, judged_edits.filter("applied").group_by(CALL).agg(pl.sum("added_lines"), edits=pl.len()), CALL
+    )
+    calls = attach(calls, attributions.group_by(CALL).agg(files=pl.n_unique("file_path")), CALL)
+    work = ["added_lines", "edits", "files", "calls"]
+    models = calls.with_columns(calls=1).group_by("session_id", "model").agg(pl.sum(*work))
+    ranked = models.sort(pl.col("model").is_not_null(), *work, "model", descending=[False] * 5 + [True])
+    return ranked.unique("session_id", keep="last").select("session_id", "model")
+
+
+def session_rewards(
+    session_links: pl.DataFrame,
+    pr_outcomes: pl.DataFrame,
+    session_standings: pl.DataFrame,
+    inference_calls: pl.DataFrame,
+    judged_edits: pl.DataFrame,
+    attributions: pl.DataFrame,
+) -> Derived:
+    """One row per session that is linked to a pull request, with the mean reward of those that are decided.
+
+    A merge earns nothing for a session whose own work fell short, unless the mean already counts that against it.
+    """
     pairs = session_links.join(pr_outcomes.drop("commit_shas"), on=PULL).sort(
         "reward", "decided_at", "pr_number", "repository", descending=[False, True, True, False], nulls_last=True
     )
@@ -77,6 +101,12 @@ def session_rewards(session_links: pl.DataFrame, pr_outcomes: pl.DataFrame, infe
         min_reward=reward.min(),
         pull_requests=packed(LinkedPullRequest),
     )
-    models = inference_calls.group_by("session_id").agg(pl.col("model").drop_nulls().mode().min())
+    shortfall, outcomes = pl.col("shortfall"), field_of_each("pull_requests", "outcome")
+    counted = (shortfall == "partly_reverted") | outcomes.list.contains(shortfall)
+    rows = attach(rows, session_standings.select("session_id", shortfall), "session_id")
+    rows = rows.with_columns(withheld=pl.when((reward > 0) & ~counted).then(shortfall)).drop(shortfall)
+    rows = rows.with_columns(pl.when(pl.col("withheld").is_null()).then(pl.col("reward", "min_reward")))
+    models = _authors(inference_calls, judged_edits, attributions)
     unlinked = skipped(models.join(rows, on="session_id", how="anti"), "session", "no_pull_request")
-    return derived(attach(rows, models, "session_id").sort("session_id"), unlinked)
+    withheld = skipped(rows.rename({"withheld": "reason"}), "session")
+    return derived(attach(rows, models, "session_id").sort("session_id"), unlinked, withheld)

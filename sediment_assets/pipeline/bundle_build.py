@@ -12,7 +12,7 @@ from sediment_assets.contracts.facts import FACTS
 from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.contracts.verifiers import parse_verifiers
 from sediment_assets.derive.frames import Derived, field_of_each
-from sediment_assets.exports.bundle.formats import COMPLETIONS, EVIDENCE, IDENTITIES, OWN, RENAMES, ROLLOUTS
+from sediment_assets.exports.bundle.formats import CALL, COMPLETIONS, EVIDENCE, IDENTITIES, OWN, RENAMES, ROLLOUTS
 from sediment_assets.exports.bundle.linking import PLACE, Frames
 from sediment_assets.exports.bundle.manifest import aliases_of
 from sediment_assets.exports.bundle.texts import BundleTexts
@@ -28,10 +28,30 @@ def _unstaged(
     return schema.to_frame() if keys.is_empty() else compute(keys.unique(maintain_order=True)).select(schema.names())
 
 
+def _evidence_of_success(tables: Frames) -> Frames:
+    """A bundle of version lakehouse-1 has no standings, so they are derived from as much as it tells."""
+    survivals, undone = tables["edit_survivals"], tables["undone_calls"].select("session_id", CALL, "reason")
+    landed, watched = pl.col("on_default_branch"), pl.col("session_id").is_in(survivals["session_id"].implode())
+    standing = tables[COMPLETIONS].select("session_id", CALL).unique().join(undone, on=CALL, how="anti")
+    return {
+        "followed_edits": tables["judged_edits"]
+        .filter("applied", pl.col("added_lines") > 0)
+        .with_columns(watched=watched),
+        "shipments": survivals.with_columns(mainline=landed, settled=landed),
+        "undone_work": pl.concat(
+            [undone, standing, undone.group_by("session_id").agg(pl.max("reason"))], how="diagonal"
+        ),
+        "refusals": pl.DataFrame(schema=dict.fromkeys([CALL, "overturned"], pl.String)),
+    }
+
+
 def _as_steps(frames: Frames) -> dict[str, Any]:
-    """Each table under its step's name. One that the bundle's version lacks is empty, as it is without its key."""
+    """Each table under its step's name. One that the bundle's version lacks is empty."""
     tables = {name: schema_of(table.shape).to_frame() for name, table in OWN.tables.items()} | frames
     del tables[IDENTITIES]  # they only serve the checks
+    if "undone_calls" in tables:
+        del tables["call_standings"], tables["session_standings"]
+        tables |= _evidence_of_success(tables)
     steps = {name: table.source for name, table in OWN.tables.items()}
     return {steps.get(name) or name: rows.drop(*PLACE, "provenance", strict=False) for name, rows in tables.items()}
 

@@ -20,11 +20,13 @@ EVIDENCE = {
     "refusals": [CALL, "call_id", "overturned", "feedback"],
     "edit_survivals": [CALL, "commit_sha", "file_path", "surviving_lines", "added_lines", "on_default_branch"],
     "attributions": [CALL, "commit_sha", "file_path", "similarity_score", "attribution_source", "matched_by"],
-    "ci_resolutions": ["repo", "commit_sha", "verdict", "suspected_flake", "ambiguous"],
+    "ci_resolutions": ["repo", "commit_sha", "verdict", "suspected_flake", "ambiguous", "unfinished"],
+    "call_standings": [CALL, "surviving_lines", "added_lines", "shortfall"],
+    "session_standings": ["session_id", "surviving_share", "shortfall"],
     "merge_retentions": [CALL, "pr_number", "source_file_path", "merge_retention_score"],
     "pr_outcomes": ["repo", "pr_number", "outcome", "reward", "landed_by", "changes_requested_by", "undone_share"],
     "session_outcomes": ["session_id", "status", "accepted_decisions", "explicit_accepted_decisions"],
-    "session_rewards": ["session_id", "reward", "pr_number", "outcome", "link"],
+    "session_rewards": ["session_id", "reward", "pr_number", "outcome", "link", "withheld"],
 }
 FACTORS = ["branch", "decision_factor", "verdict", "ci_factor", "ci_reliability", "similarity_factor", "confidence"]
 _COMMITS = cs.ends_with("commit_sha")

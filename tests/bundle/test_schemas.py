@@ -62,6 +62,7 @@ def test_the_rows_of_every_table_are_valid(demo_builds, lake, org):
                 seen.add(table)
     assert TABLE_SHAPES.keys() - seen <= {
         "repository_registrations",
+        "ci_starts",
         "pull_request_reviews",
         "pull_request_states",
         "session_summaries",

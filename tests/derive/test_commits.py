@@ -39,7 +39,9 @@ def test_which_commits_a_push_owns(upstream, org, lake, tmp_path):
     ranged = api.push(after_sha=shas[2])["push_id"]
     forced = api.push(before_sha=shas[2], after_sha=shas[4], forced=True)["push_id"]
     late = api.push(before_sha=shas[1], after_sha=shas[4], ref="refs/heads/other")["push_id"]
-    (policy := tmp_path / "p.toml").write_text("schema_version = 1\nattribution.max_commits_per_push = 2")
+    (policy := tmp_path / "p.toml").write_text(
+        'schema_version = 1\nextends = "sediment-0.6.1"\nattribution.max_commits_per_push = 2'
+    )
     owned = lake.build(str(policy)).rows("pushed_commits").filter(pl.col("commit_sha").is_in(shas))
     assert dict(owned.select("commit_sha", "source_push_id").rows()) == dict(
         zip(shas[1:5], [ranged, ranged, late, forced], strict=True)

@@ -6,10 +6,11 @@ from sediment_assets.derive.frames import tally
 
 
 @pytest.fixture
-def shas(org, monkeypatch, tmp_path):
+def shas(request, org, monkeypatch, tmp_path):
     """Session `a` passes in the end, `b` fails, `c` commits nothing, and `nan` cannot be written as strict JSON."""
     (file := tmp_path / "verifiers.toml").write_text('[repos."Acme/API"]\nverification_command = "make test"')
     monkeypatch.setenv("SEDIMENT_VERIFIER_COMMANDS_FILE", str(file))
+    request.getfixturevalue("upstream")  # the lakehouse reads its settings when it is opened
     api = org.repository("api")
     made = [api.head]
     for session in "abc":

@@ -91,7 +91,8 @@ def test_runs_past_the_cap_of_a_list_late_ends_and_repeats(hub, poll, lake):
     hub.tick(days=1)
     first = poll().json
     assert first["stored"]["ci_outcomes"] == 1050
-    assert first["ignored"] == {"GitHub run that has not finished": 1, "GitHub run started by schedule": 1}
+    assert first["ignored"] == {"GitHub run started by schedule": 1}
+    assert first["stored"]["ci_starts"] == 1
 
     hub.tick(days=20)
     for run_id, conclusion in [(2000, "cancelled"), (1, "timed_out"), (1, "success")]:

@@ -14,3 +14,12 @@ def test_a_fate_follows_the_score_and_sums_what_others_did_afterwards(org, lake)
         (1.0, "unmodified", 3, 0),
         (0.0, "deleted", 7, 7),
     ]
+
+
+def test_nothing_is_retained_in_a_deleted_file(org, lake):
+    call = org.call("s", [said("user", "go")], wrote("t", "a.py", ""))
+    org.about_edit("edit_observations", call, applied_text="", observed_file_text="")
+    assert [lake.build(policy).rows("fates")["fate"].item() for policy in ("thorough", "sediment-0.6.1")] == [
+        "deleted",
+        "unmodified",
+    ]

@@ -54,12 +54,15 @@ def test_retention_follows_a_rename_and_names_what_it_cannot_read(org, lake, wor
     rows = {row["session_id"]: row for row in lake.shown("merge_retentions", build)}
     assert {name: (row["merge_file_path"], row["merge_retention_score"]) for name, row in rows.items()} == {
         "kept": ("kept.py", 1.0),
+        "deleted": ("deleted.py", 0.0),
+        "linked": ("linked.py", 0.0),
         "halved": ("halved.py", 55 / 112),
         "moved": ("new\nplace/é.py", 1.0),
     }
-    assert tally(build.skips("merge_retentions")) == {"head_path_unresolved": 2, "binary_file": 1, "file_oversized": 1}
+    assert tally(build.skips("merge_retentions")) == {"binary_file": 1, "file_oversized": 1}
+    assert tally(lake.build("sediment-0.6.1").skips("merge_retentions"))["head_path_unresolved"] == 2
     report = merge_retention(build)
-    assert (report.candidates_joined_to_merge, report.scored_rows, report.explicit_accept_rows) == (7, 3, 3)
+    assert (report.candidates_joined_to_merge, report.scored_rows, report.explicit_accept_rows) == (7, 5, 5)
 
 
 def test_a_summary_interpolates_and_counts_scores_under_each_mark():

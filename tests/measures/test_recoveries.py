@@ -35,9 +35,9 @@ def test_only_the_last_failure_and_the_first_pass_make_a_pair(org, lake, work):
     assert api.git("write-tree") == api.git("rev-parse", f"{fixed}^{{tree}}")
 
     # No facts lead to these.
-    samples, replies, splits = map(build.rows, ["recovery_samples", "replies", "session_splits"])
-    bare = samples.with_columns(failed_attribution_evidence="fixed_attribution_evidence")
-    rows, skips = recovery(bare, replies.clear(), splits, build.messages, build.value("memo"))
+    given = {name: build.value(name) for name in STEPS["recovery"].inputs}
+    bare = given["recovery_samples"].with_columns(failed_attribution_evidence="fixed_attribution_evidence")
+    rows, skips = recovery(**given | {"recovery_samples": bare, "replies": given["replies"].clear()})
     assert (rows["split"].item(), tally(skips)) == (
         "train",
         {"attribution_evidence_absent": 1, "inference_call_not_found": 1},
@@ -46,7 +46,7 @@ def test_only_the_last_failure_and_the_first_pass_make_a_pair(org, lake, work):
     assert tally(recovery_samples(streams.with_columns(commit_sha=pl.lit(fixed)), *others).skips) == {"same_commit": 1}
 
 
-def test_each_refused_pair_has_its_reason(org, lake):
+def test_each_refused_pair_has_its_reason(upstream, org, lake):
     api = org.repository("api")
     for lines in (200, 201):
         run_ci(api, "failed", {}, f"size-{lines}")

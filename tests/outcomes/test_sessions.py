@@ -78,7 +78,7 @@ def test_reverted_work_leaves_sft_shipped_and_returns_with_it(shop):
     assert [(pull["pr_number"], pull["link"]) for pull in row["pull_requests"]] == [(2, "edit"), (1, "edit")]
     assert shop.built.rows("sft_shipped")["commit_sha"].to_list() == [kept]
     assert tally(shop.built.skips("sft_shipped")) == {"partly_reverted": 2, "reverted": 1}
-    assert tally(shop.built.skips("outcome_rollouts")) == {"partly_reverted": 1}
+    assert tally(shop.built.skips("outcome_rollouts")) == {"reverted": 1}
     shop.revert(revert)
     assert shop.build("thorough").rows("sft_shipped")["commit_sha"].to_list() == [kept, undone]
 
@@ -102,7 +102,7 @@ def test_observed_commits_reward_rollouts_and_the_command_sums_them(org, lake, s
     build = lake.publish("thorough")
     rows = lake.shown("outcome_rollouts", build)
     found = [(row["session_id"], row["outcome_reward"], row["ci_reward"], len(row["turns"])) for row in rows]
-    assert found == [("kept", 1, 1, 1), ("undone", -1, 1, 1)]
+    assert found == [("kept", 1, 1, 1), ("undone", -1, None, 1)]
     assert {pull["link"] for row in rows for pull in row["pull_requests"]} == {"commit"}
     assert tally(build.skips("outcome_rollouts")) == {"no_pull_request": 1, "pull_request_open": 1}
     assert lake.build("sediment-0.6.1").rows("outcome_rollouts").is_empty()

@@ -53,7 +53,7 @@ def test_an_accept_counts_if_a_person_chose_it_or_it_shipped(policy, shipped, de
     refuse("c.py", "", desk.code("wrong"))
     rows, skips = made("kto", desk.imported(policy=policy))
     assert [(row["label"], row["metadata"]["label_source"]) for row in rows] == [*shipped, (False, "explicit_reject")]
-    assert skips == {"no_label_source": 2 - len(shipped)}
+    assert skips == ({"mostly_not_shipped": 1} if shipped else {"no_label_source": 2})
 
 
 def test_verdicts_from_a_gateway_need_no_commit(org, lake, made):

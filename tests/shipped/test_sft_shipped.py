@@ -27,11 +27,11 @@ def test_an_untidy_conversation_keeps_its_row(desk):
     session.assistant({"type": "thinking", "thinking": ""})
     session.user([{"type": "text", "text": "Cut short \ud83d"}, {"type": "image", "source": {}}])
     session.result({"id": "forgotten"}, "Late.")
-    tools = [session.tool("Write", file_path=f"{name}.py", content=desk.code(name)) for name in ("kept", "lost")]
+    tools = [session.tool("Write", file_path=f"{name}.py", content=desk.code(name)) for name in ("kept", "cut")]
     session.assistant("Before.", tools[0], "After.", tools[1])
     for tool in tools:
         session.result(tool)
-    desk.commit({"kept.py": desk.code("kept")})
+    desk.commit({"kept.py": desk.code("kept"), "cut.py": desk.code("cut", 2)})
     desk.write("next.py", "next")
     first, second = desk.shipped()
     assert first["prompt"] == [
@@ -41,7 +41,7 @@ def test_an_untidy_conversation_keeps_its_row(desk):
     [response] = first["completion"]
     assert (response["content"], len(response["tool_calls"])) == ("Before.\n\nAfter.", 2)
     assert first["metadata"]["flags"] == ["compacted", "encrypted_omitted", "images_omitted", "reconstructed"]
-    assert (first["metadata"]["surviving_share"], first["metadata"]["file_paths"]) == (0.5, ["kept.py"])
+    assert (first["metadata"]["surviving_share"], first["metadata"]["file_paths"]) == (0.75, ["cut.py", "kept.py"])
     assert [message["role"] for message in second["prompt"][3:]] == ["assistant", "tool", "tool"]
 
 

@@ -5,12 +5,12 @@ To carry another table, add a format with a new version. The earlier ones stay, 
 
 from typing import NamedTuple
 
-from sediment_assets.contracts import bundle
+from sediment_assets.contracts import bundle, outcomes
 from sediment_assets.contracts.agent_facts import InferenceCall
 from sediment_assets.contracts.artifacts import AttributedCompletion, Rollout, SessionSplit
 from sediment_assets.contracts.forge_facts import RepositoryRename
-from sediment_assets.contracts.outcomes import UndoneCall
 from sediment_assets.contracts.shape import Shape
+from sediment_assets.contracts.trainer import OfferedTools
 from sediment_assets.derive.edits import EDIT
 
 MANIFEST = "manifest.json"
@@ -49,13 +49,24 @@ _SEED_TABLES = {
     RENAMES: Table(RepositoryRename, ["rename_id"], order=["captured_at", "rename_id"]),
 }
 _KEYED_FILE = ["repository", "commit_sha", "file_path"]
-_OWN_TABLES = _SEED_TABLES | {
+_EDIT_TABLES = _SEED_TABLES | {
     COMPLETIONS: _SEED_TABLES[COMPLETIONS]._replace(shape=bundle.KeyedCompletion, key=[CALL, *_KEYED_FILE]),
     ROLLOUTS: _SEED_TABLES[ROLLOUTS]._replace(shape=bundle.KeyedRollout),
     SPLITS: Table(SessionSplit, ["session_id"]),
     "judged_edits": Table(bundle.JudgedEdit, EDIT, unit="judged_edit"),
     "edit_survivals": Table(bundle.KeyedSurvival, [*EDIT, *_KEYED_FILE], unit="edit_survival"),
-    "undone_calls": Table(UndoneCall, [CALL], unit="undone_call"),
+}
+_FIRST_TABLES = _EDIT_TABLES | {"undone_calls": Table(outcomes.UndoneCall, [CALL], unit="undone_call")}
+_OWN_TABLES = _EDIT_TABLES | {
+    "call_standings": Table(outcomes.CallStanding, [CALL], unit="call_standing"),
+    "session_standings": Table(outcomes.SessionStanding, ["session_id"]),
+    "undone_commits": Table(outcomes.UndoneCommit, ["repository", "commit_sha"]),
+    "running_commits": Table(outcomes.RunningCommit, ["commit_sha"]),
+    "offered_tools": Table(OfferedTools, ["definitions_id"]),
 }
 SEED, OWN = Format(bundle.BundleManifest, _SEED_TABLES), Format(bundle.LakehouseManifest, _OWN_TABLES)
-FORMATS: dict[int | str, Format] = {bundle.SEED_VERSION: SEED, bundle.OWN_VERSION: OWN}
+FORMATS: dict[int | str, Format] = {
+    bundle.SEED_VERSION: SEED,
+    "lakehouse-1": Format(bundle.LakehouseManifest, _FIRST_TABLES),
+    bundle.OWN_VERSION: OWN,
+}

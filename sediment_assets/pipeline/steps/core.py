@@ -33,6 +33,7 @@ STEPS: dict[str, Step] = {
     "session_blocks": Step(blocks.session_blocks),
     "turns": Step(rollouts.turns),
     "session_commits": Step(rollouts.session_commits),
+    "running_commits": Step(ci.running_commits),
     "ci_resolutions": derived_table(ci.ci_resolutions, artifacts.CIResolution),
     "attributed_completions": derived_table(completions.attributed_completions, artifacts.AttributedCompletion),
     "rollouts": derived_table(rollouts.rollouts, artifacts.Rollout),

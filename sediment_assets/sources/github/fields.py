@@ -22,10 +22,10 @@ def ci_result(conclusion: str | None) -> Row:
 
 def run_facts(fields: Row, event: str | None, ended_at: str | None) -> Found:
     """A run that a timer, a comment or an outside event started names the default branch's tip, whatever it tests."""
-    if not fields["provider_result"]:
-        yield Ignored("GitHub run that has not finished")
-    elif event not in _TESTS_A_CHANGE:
+    if event not in _TESTS_A_CHANGE:
         yield Ignored(f"GitHub run started by {event}")
+    elif not fields["provider_result"]:
+        yield "ci_starts", {"run_id": fields["run_id"], "commit_sha": fields["commit_sha"]} | captured(ended_at)
     else:
         yield "ci_outcomes", fields | captured(ended_at)
 
