@@ -100,6 +100,8 @@ def import_(
     print_build(store, record)
     _print_clone(state)
     _print_left_out(left_out)
+    if not transcripts:
+        print("Claude Code deletes transcripts after 30 days: import more often, or raise its `cleanupPeriodDays`")
     if tracing:
         print(f"skipped on the way to sft_shipped: {counted(skips)} (see `sediment show skips`)")
         print(f"next: `sediment show sft_shipped`, or `{EXPORT}`")

@@ -15,7 +15,7 @@ from sediment_assets.sources.lines import split_records
 from sediment_assets.sources.lookalikes import is_sidecar
 from sediment_assets.sources.records import Line, Reading, Source, Unreadable
 from sediment_assets.sources.table_rows import LOG, LOG_TABLE, REMEDY, TableRow
-from sediment_resources.inputs import QUIET_SECONDS, InputFile, Readable, find_files
+from sediment_resources.inputs import QUIET_SECONDS, InputFile, Readable, as_whole, find_files
 from sediment_resources.objects import objects_at
 from sediment_resources.postgres import is_database
 
@@ -71,7 +71,7 @@ def in_load_order(files: Iterable[InputFile]) -> list[InputFile]:
     """Each file once, and the canonical ones last, by table."""
     order = {table: place for place, table in enumerate(LOGGED)}
     distinct = {file.name: file for file in sorted(files, key=lambda file: file.named)}
-    return sorted(distinct.values(), key=lambda file: order.get(table_of(file.name) or "", -1))
+    return sorted(as_whole([*distinct.values()]), key=lambda file: order.get(table_of(file.name) or "", -1))
 
 
 def ingest(store: Store, locations: Sequence[str]) -> Summary:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sediment_assets.exports.chat import Unmappable
 from sediment_assets.exports.profiles import hosts
 from sediment_assets.exports.profiles.fitting import Budget
+from sediment_assets.exports.profiles.preparation import Preparation
 from sediment_assets.exports.profiles.tools import function_schemas
 
 SYSTEM, USER, SAID = ({"role": role, "content": "so"} for role in ("system", "user", "assistant"))
@@ -86,3 +87,20 @@ def test_each_clients_tools_become_function_schemas():
     ]
     *same, patch = (tool["function"] for tool in function_schemas(given))
     assert (same, patch["parameters"]["required"]) == ([function] * 3, ["input"])
+
+
+class OneSystemMessage:
+    def apply_chat_template(self, messages, **_):
+        if any(message["role"] == "system" for message in messages[1:]):
+            raise ValueError("a system message must come first")
+        return "text"
+
+    def encode(self, text, **_):
+        return list(text)
+
+
+def test_a_later_system_message_is_the_users_only_where_it_is_refused():
+    row = {"prompt": [SYSTEM, USER, SYSTEM], "completion": [SAID], "metadata": {}}
+    plain, fitted = (Preparation({}, budget).row(row) for budget in (None, Budget(OneSystemMessage())))
+    assert plain["prompt"] == row["prompt"]
+    assert fitted["prompt"] == hosts.fireworks_sft(plain)["messages"][:3] == [SYSTEM, USER, SYSTEM | {"role": "user"}]

@@ -3,6 +3,7 @@
 import pytest
 
 from sediment_assets.pipeline.importing import import_clone, registration_of
+from sediment_assets.pipeline.reading import ingest
 from sediment_resources.mirror.checkpoints import Checkpoints
 from sediment_resources.mirror.clone import Clone
 
@@ -22,6 +23,7 @@ def test_import_finds_checkpoints_by_itself(desk, sediment):
     assert ran.json["tables"]["sft_shipped"]["rows"] == 2
     assert "warning" not in ran.err
     assert not imported(desk).stored
+    assert "deletes transcripts after 30 days" in sediment("import", desk.path).out
 
 
 @pytest.mark.parametrize(
@@ -49,3 +51,33 @@ def test_a_rewound_session_is_no_repeat_and_a_missing_file_is_counted(desk):
     clone = Clone.at(desk.path)
     assert Checkpoints(clone.git, clone.git.refs()).missing == 1
     assert imported(desk).stored["inference_calls"] == 2
+
+
+def cut(content, *ends):
+    """As Entire cuts a transcript: between lines, and without the line break there."""
+    lines = content.split(b"\n")
+    pieces = [b"\n".join(lines[start:end]) for start, end in zip((0, *ends), (*ends, None), strict=True)]
+    return {f"full.jsonl{f'.{number:03}' if number else ''}": piece for number, piece in enumerate(pieces)}
+
+
+def prompt_lengths(desk):
+    calls = desk.lake.store.facts().visible("inference_calls").sort("observed_at").collect()
+    return calls["input_messages"].list.len().to_list()
+
+
+def test_pieces_are_one_file_though_checkpoints_share_the_first(desk):
+    for name, folder in (("price", "00"), ("tax", "11")):
+        desk.write(f"{name}.py", name)
+        pieces = cut(desk.session.encode(), 1, 2)
+        desk.keep("refs/heads/entire/checkpoints/v1", {f"{folder}/0/{key}": piece for key, piece in pieces.items()})
+    assert imported(desk).files == {"read": 1, "repeated by a later checkpoint": 1}
+    assert prompt_lengths(desk) == [1, 3]
+
+
+def test_pieces_in_a_folder_are_one_file(desk, tmp_path):
+    desk.write("a.py", "price")
+    (folder := tmp_path / "checkout").mkdir()
+    for name, piece in cut(desk.session.encode(), 1, 2).items():
+        (folder / name).write_bytes(piece)
+    assert ingest(desk.lake.store, [str(folder)]).stored["developer_decisions"] == 1
+    assert prompt_lengths(desk) == [1]

@@ -51,7 +51,14 @@ def openai_chat(chat: Row) -> Row:
     return _with_tools(chat, list(map(_openai, _weighted(chat))))
 
 
+def one_system_message(messages: list[Row]) -> list[Row]:
+    """Claude Code adds system messages as a session goes on. For a model that takes none, they are the user's."""
+    late = [message | {"role": "user"} if message["role"] == "system" else message for message in messages[1:]]
+    return [messages[0], *late] if messages and messages[0]["role"] == "system" else messages
+
+
 def _for_fireworks(messages: list[Row]) -> list[Row]:
+    messages = one_system_message(messages)
     for place, message in enumerate(messages):
         if message["role"] == "developer" or (place and message["role"] == "system"):
             raise Unmappable(f"unsupported_{message['role']}_message")

@@ -12,6 +12,7 @@ from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.exports.chat import Unmappable
 from sediment_assets.exports.profiles.fitting import Budget, with_content
+from sediment_assets.exports.profiles.hosts import one_system_message
 from sediment_assets.exports.profiles.tools import Offered
 
 RESPONSES = ("completion", "chosen", "rejected")
@@ -39,6 +40,15 @@ def narrow_integer(digits: str) -> int:
     return number
 
 
+def _fitted(chat: Row, budget: Budget) -> Row:
+    if "prompt" in chat:
+        responses = [chat[name] for name in RESPONSES if name in chat]
+        return chat | budget.fit(chat["prompt"], responses, chat["tools"])._asdict()
+    *history, last = chat["messages"]
+    kept, *lengths = budget.fit(history, [[last]], chat["tools"])
+    return chat | {"messages": [*kept, last]} | dict(zip(LENGTHS, lengths, strict=True))
+
+
 @dataclass
 class Preparation:
     offered: Offered
@@ -59,14 +69,15 @@ class Preparation:
         chat |= {"label": row["label"]} if "label" in row else {}
         calls = (row["metadata"].get(name) for name in _ASKED)
         chat["tools"] = row.get("tools") or next((self.offered[call] for call in calls if call in self.offered), [])
-        if self.budget and "prompt" in chat:
-            responses = [chat[name] for name in RESPONSES if name in chat]
-            chat |= self.budget.fit(chat["prompt"], responses, chat["tools"])._asdict()
-        elif self.budget:
-            *history, last = chat["messages"]
-            kept, *lengths = self.budget.fit(history, [[last]], chat["tools"])
-            chat |= {"messages": [*kept, last]} | dict(zip(LENGTHS, lengths, strict=True))
-        return chat
+        if not self.budget:
+            return chat
+        try:
+            return _fitted(chat, self.budget)
+        except Unmappable as reason:
+            if str(reason) != "template_refused":
+                raise
+        asked = "prompt" if "prompt" in chat else "messages"
+        return _fitted(chat | {asked: one_system_message(chat[asked])}, self.budget)
 
     def batch(self, rows: pl.DataFrame, parse_int: Callable[[str], int] = int) -> pa.Table:
         """Rows of a table, with their messages and tools typed as JSON. A table without messages stays as it is."""
