@@ -7,6 +7,7 @@ import dagster as dg
 import pytest
 
 from sediment_assets.contracts.facts import STORED
+from sediment_assets.contracts.policy import Policy
 from sediment_assets.defs.location import definitions
 from sediment_assets.pipeline import runs
 from sediment_assets.pipeline.checks import CHECKS
@@ -16,6 +17,7 @@ from sediment_assets.pipeline.quarantine import record_action
 from sediment_assets.pipeline.steps import STEPS, TABLES
 from sediment_resources.settings import Settings
 
+THOROUGH = Policy.shipped().digest[:12]
 CLUSTER = {"celery_broker": "redis://:hunter2@127.0.0.1:1/0", "shards": 3}
 
 
@@ -80,8 +82,8 @@ def test_shards_give_the_rows_of_one_step(story, lake, instance):
     [
         ("yesterday", "is not a generation"),
         ("q1-0123456789ab", "names no stored policy"),
-        ("q0-dd6ddc485bcd", "not of the current quarantine revision; build q1-dd6ddc485bcd instead"),
-        ("q2-dd6ddc485bcd", "not of the current quarantine revision"),
+        (f"q0-{THOROUGH}", f"not of the current quarantine revision; build q1-{THOROUGH} instead"),
+        (f"q2-{THOROUGH}", "not of the current quarantine revision"),
     ],
 )
 def test_a_key_that_cannot_be_built_says_why(lake, launch, key, message):

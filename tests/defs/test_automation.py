@@ -95,7 +95,7 @@ def test_new_facts_a_quarantine_a_release_and_a_policy_each_ask_for_a_build(org,
         assert [held["build_id"] for held in said.step_output_data.metadata["held_by"].value["builds"]] == [first]
         assert lake.store.facts().counts()["pushes"] == visible
         assert wanted(tick("active_generation")) == [f"q{revision}-{DEFAULT}"]
-    assert f"q2-{OTHER}" in instance.get_dynamic_partitions("generation")
+    assert f"q2-{OTHER}" not in instance.get_dynamic_partitions("generation")
     activate(lake.store, Policy.shipped("sediment-0.6.1"))
     assert wanted(tick("active_generation")) == [f"q2-{OTHER}"]
 

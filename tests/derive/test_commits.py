@@ -33,7 +33,7 @@ def test_ranges_and_ancestry_agree_with_git(seed, org, lake):
         assert graph.is_ancestor(head, base) == (not listed)
 
 
-def test_which_commits_a_push_owns(upstream, org, lake, tmp_path):
+def test_which_commits_a_push_owns(org, lake, tmp_path):
     api = org.repository("api")
     shas = [api.commit({"a.py": str(n)}) for n in range(6)]
     ranged = api.push(after_sha=shas[2])["push_id"]

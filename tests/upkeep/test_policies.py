@@ -64,7 +64,7 @@ def test_a_policy_is_weighed_made_active_and_taken_back(lake, work, strict, sedi
         "examples": [{"key": {"metadata.completion_id": call}, "reason": "attributions: no_match"}],
     }
     assert {"stage": "attributions", "reason": "no_match", "from": 0, "to": 1} in found["skips"]
-    assert "sft_curated, 1 gained (attributions: no_match 1)" in sediment("diff", second.build_id, "sediment-0.6.1").out
+    assert "sft_curated, 1 gained (attributions: no_match 1)" in sediment("diff", second.build_id, "thorough").out
 
     back = sediment("policy", "use", strict).out.split()[-1]
     assert current() == []
