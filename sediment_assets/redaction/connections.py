@@ -9,14 +9,15 @@ from sediment_assets.redaction.values import is_generated, is_stand_in
 _OUT = r"""\s"'`\\<>{}"""
 _HOST = r"@(?!sha\d+:)(?=[\w\[$%{<#])"
 _URL = re.compile(rf"://([^{_OUT}:/\[]{{0,256}}+):([^{_OUT}/]{{1,2048}}|[^{_OUT}@]{{1,256}}+){_HOST}")
-_TEMPLATED_USER = re.compile(rf"://\$?\{{[\w.]{{1,64}}\}}:([^{_OUT}/]{{1,256}}){_HOST}")
 _URL_TOKEN = re.compile(rf"://([\w-]{{20,256}}+)(?::(?:x-oauth-basic)?)?{_HOST}")
 _PORT = re.compile(r"(?:\d{1,5}|\$?\w*(?i:port))?[/?#,;)\]|]")
-_BASE64 = re.compile(r"[A-Za-z0-9+/]+[^/]=*")
+_BASE64 = re.compile(r"#?[A-Za-z0-9+/]+[^/]=*")
 _OTHERS = [
+    re.compile(rf"://\$?\{{[\w.]{{1,64}}\}}:([^{_OUT}/]{{1,256}}){_HOST}"),  # after a user that is a template
     re.compile(rf":(?<=\w:)([^{_OUT}:]{{1,256}})@(?:tcp|unix)\("),  # Go's MySQL driver
     re.compile(rf"jdbc:oracle:\w{{1,8}}:\w{{1,128}}/([^{_OUT}@]{{1,256}})@"),
-    _TEMPLATED_USER,
+    re.compile(r"(?:mysql|mysqldump|mariadb) (?:[^\n|;&]{0,200}? )?-u[^\n|;&]{1,200}? -p([^\s\"'`\\]{4,256})"),
+    re.compile(r"(?:sshpass -p|redis-cli [^\n|;&]{0,200}?(?<= )-a) '?([^\s\"'`\\]{4,256})"),
 ]
 _PARAMETER = re.compile(r"""([?&;:])[ ]?(?:amp;)?(?:\w{0,16}password|pwd)=(['{]?)(?=[^,:\]])""")
 _VALUES = {
@@ -49,6 +50,5 @@ def _parameters(text: str) -> Iterator[Span]:
 
 def connection_passwords(text: str) -> Iterator[Span]:
     yield from _parameters(text)
-    if "@" in text:
-        yield from _url_passwords(text)
-        yield from (found.span(1) for rule in _OTHERS for found in rule.finditer(text) if not is_stand_in(found[1]))
+    yield from _url_passwords(text)
+    yield from (found.span(1) for rule in _OTHERS for found in rule.finditer(text) if not is_stand_in(found[1]))

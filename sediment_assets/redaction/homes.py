@@ -13,7 +13,7 @@ _UNIX = re.compile(rf"/(Users|home)/([\w{LETTER}](?:[\w{LETTER}@-]|\.(?=\w))*+)"
 _FLATTENED = re.compile(r"""-(?:(?<=[/\\]-)(?:Users|home)|(?<![^\s"-]-)Users)-(\w+)""")  # as Claude Code names a folder
 _WORD = r"(?:\w|\\++u[0-9a-f]{4})(?:[\w@-]|\.(?=\w)|\\++u[0-9a-f]{4})*+"
 _WINDOWS = re.compile(rf":(?<=[A-Za-z]:)(\\++|/)[Uu]sers\1({_WORD}(?:(?: {_WORD}){{1,2}}(?=\1))?)")
-_STARTS_A_PATH = re.compile(r"(?:^|[^\w.~@})\]*-]|\s-[IL]|[\s\"][ab]|^-|\n-|/mnt/\w|\W/\w|/var|/Data)\Z")
+_STARTS_A_PATH = re.compile(r"(?:^|[^\w.~@})\]*-]|\s-[IL]|[\s\"][ab]|^-|\n-|/mnt/\w|\W/\w|/var|/Data|/@fs)\Z")
 _NOBODY = re.compile(
     r"(?i)\w*users?(?:name)?|me|you|your\w*name|name|test|example|foo|shared|public|default|runner(?:admin)?|ubuntu|"
     r"ec2-user|node|app|git|linuxbrew|vscode|jovyan|circleci|vagrant|deploy|docker|jenkins|gradle|nonroot|postgres|"

@@ -17,21 +17,26 @@ WORDLIKE, SCRAMBLED = 0.55, 0.35
 
 _RUN = re.compile("[A-Za-z0-9]+")
 _TERM = re.compile(
-    r"(?i)(?:base|b|u?int|utf|sha|md|aes|rsa|pkcs|nistp|argon|oauth|auth|http|tls|[ehr]s)-?"
-    r"(?:[0258]|1[0-2]?|16|32|64|128|256|384|512)(?!\d)|x509|ed25519"
+    r"(?i)(?:base|b|u?int|utf|sha|md|aes|aws|rsa|pkcs|nistp|argon|oauth|auth|http|tls|[ehr]s)-?"
+    r"(?:[02458]|1[0-2]?|16|32|64|128|256|384|512)(?!\d)|x509|ed25519"
 )
-_CREDENTIAL = re.compile("[Tt]oken|[Ss]ecret|[Pp]assword|Key|x{6,}|X{6,}")
+_CREDENTIAL = re.compile("[Tt]oken|[Ss]ecret|[Pp]assword|Key|x{5,}|X{5,}")
 _TEMPLATE = re.compile(
-    r"\$[{(]|\{\{|[#%]\{|\{[\w.\[\]]*(?:\}|\Z)|<[\w.-]+(?:>|\Z)|\A[\[<]|\A%[\w.]+%\Z|%(?:\(\w+\))?[sdvq]\b|\A\$\d\Z"
-    r"|\*\*\*|\A\W*\Z|\.\.\.\Z|EXAMPLE|REDACTED"
+    r"\A[A-Za-z]{1,3}[_-]123\d*\Z|"
+    r"\$[{(]|\{\{|[#%]\{|\{[\w.\[\]]*(?:\}|\Z)|<[\w.-]+(?:>|\Z)|\A[\[<](?:.*[\]>]|[A-Za-z_-]*)\Z|\A%[\w.]+%\Z|%(?:\(\w+\))?[sdvq]\b|\A\$\d\Z"
+    r"|\*\*\*|\A\W*\Z|(?:\.\.|xxxx)\Z|EXAMPLE|REDACTED"
 )
-_VARIABLE = re.compile(r"\$(?:[A-Z_][A-Z\d_]*|\w{1,3}|[A-Za-z_.:>-]*(?i:pass|pw|secret|token|key|cred|auth)[\w.]*)")
+_VARIABLE = re.compile(
+    r"\$(?!ecret|ecur|uper|trong)"  # where it stands for an S
+    r"(?:[A-Z_][A-Z\d_]*|\w{1,3}|[A-Za-z_.:>-]*(?i:pass|pw|secret|token|key|cred|auth)[A-Za-z_.]*\d?)"
+)
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NUMBERED = re.compile(r"[A-Za-z]\d|\d[A-Za-z]|\d{3}")
-_NAME = re.compile(r"\.[A-Za-z_]|(?i:[_-](?:token|key)|(?:token|key)[_-])")
-_MADE_UP = re.compile("(?i)test|fake|dummy|mock|example|sample|placeholder|your|invalid|wrong|changeme|xxx")
+_MEMBER = re.compile(r"\.[A-Za-z_]")
+_NAMES_ITSELF = re.compile(r"(?i)[_-](?:token|key|auth)|(?:token|key)[_-]|\A[a-z]{1,3}[_.-]\d+\Z")
+_MADE_UP = re.compile("(?i)test|fake|dummy|mock|example|sample|placeholder|your|invalid|wrong|change(?:me|it|this)|xxx")
 _PLAIN = re.compile(
-    "(?i)(?:my|the|some|a|an|new|old|super|top|not|db|api|access|user|name|pass|passwd|word|pwd?|secret|token|key|here|"
+    "(?i)(?:my|the|some|a|an|new|old|not|db|api|access|user|name|pass|passwd|word|pwd?|secret|token|key|here|"
     "value|string|foo|bar|baz|abcd?|def|xyz|postgres|mysql|redis|root|admin|guest|default|none|null|true|false|[bpxy])*"
 )
 
@@ -55,14 +60,19 @@ def is_random(value: str) -> bool:
     )
 
 
+def _is_plain(value: str) -> bool:
+    words = _WORD.findall(_TERM.sub(" ", value))
+    return all(len(word) < 24 and _PLAIN.fullmatch(word) for word in words) or any(map(_MADE_UP.match, words))
+
+
 def is_stand_in(value: str) -> bool:
-    """Whether it is a template, a variable, or an example such as `your-key` or `password123`."""
+    """Whether it is a template, a variable, or a word such as `your-key` or `password2`."""
     if _TEMPLATE.search(value):
         return True
     if is_random(value):
         return False
-    plain = all(len(word) < 24 and _PLAIN.fullmatch(word) for word in _WORD.findall(_TERM.sub(" ", value)))
-    return plain or bool(_MADE_UP.search(value) or (len(value) < 64 and _VARIABLE.fullmatch(value)))
+    variable = len(value) < 64 and _VARIABLE.fullmatch(value)
+    return bool(variable or (_is_plain(value) and not _NUMBERED.search(_TERM.sub("", value)[:-1])))
 
 
 def is_generated(value: str) -> bool:
@@ -71,5 +81,14 @@ def is_generated(value: str) -> bool:
 
 def is_chosen(value: str) -> bool:
     """Whether it is generated, or could be a person's password and hardly a name, as `hunter2`."""
-    numbered = len(value) >= 6 and _NUMBERED.search(_TERM.sub("", value)) and not _NAME.search(value)
+    numbered = len(value) >= 6 and _NUMBERED.search(_TERM.sub("", value)) and not _MEMBER.search(value)
     return bool(numbered or is_random(value)) and not is_stand_in(value)
+
+
+def is_example(value: str) -> bool:
+    """Whether it is what tests and manuals write for a secret, such as `test-key-123` or `sk-1234`."""
+    return not is_random(value) and bool(_is_plain(value) or _NAMES_ITSELF.search(value))
+
+
+def is_key(value: str) -> bool:
+    return is_chosen(value) and not is_example(value)

@@ -88,6 +88,16 @@ SECRETS = [
     ("postgres://app:§@db/shop", f"Xy7/{SHORT}="),
     ("postgres://app:§@db/shop", f"12/{SHORT}"),
     ("amqp://app:§@mq", f"%a3*{SHORT}"),
+    ("postgres://app:§@db/shop", "$ecretPass1"),
+    ("postgres://app:§@db/shop", "SuperSecret123"),
+    ("postgres://app:§@db/shop", f"#{SHORT}"),
+    ("https://x-access-token:§@git.example.test/a", LONG),
+    ("mysql -uroot -p§ shop", "hunter2"),
+    ("│ AWS_SESSION_TOKEN │ § │", LONG),
+    ("AWS_SESSION_TOKEN: >-\n  §", LONG),
+    ("${ACME_TOKEN:-§}", LONG),
+    ("STRIPE_KEY=§", LONG),
+    ("SECRET_KEY = '§'", "django-insecure-" + made_up(50, string.ascii_lowercase + string.digits + "!@#$%^&*(-_=+)")),
     ("redis://:§@cache", "hunter2"),
     ("https://§@git.example.test/acme/shop", LONG),
     ("client-key-data: §", encoded(f"-----BEGIN RSA PRIVATE KEY-----\n{made_up(64)}")),
@@ -168,6 +178,8 @@ def test_names_as_people_have_them():
 
 
 CODE = [
+    f'api_key="sk-1234"; PUBLIC_KEY = "{LONG}"; CACHE_KEY = "{HEX}"; mysql -u root -p shop; mysql -u a -p$PASS',
+    '"authorization": "AWS4-HMAC-SHA256 " + signed',
     "GH_TOKEN=ghp_xxxxxxxxxxxx",
     "client = OpenAI(api_key=settings.openai_api_key)",
     "const apiKey = process.env.ANTHROPIC_API_KEY; apiKey: config.s3.kmsCfgV2",
