@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from posixpath import normpath
 
 import polars as pl
 
@@ -38,17 +39,18 @@ def _files(tool: str, arguments: Row, decisions: list[Row]) -> dict[str, Iterabl
         for path, raw in raws.items()
         if isinstance(raw.get("added_lines"), list) and not raw.get("user_modified")
     }
-    if tool not in TEXT_KEYS:
-        return recorded or dict(patched_files(tool, arguments))
-    path = text_at(arguments, "file_path") or text_at(arguments, "notebook_path")
-    return {path: next(iter(recorded.values()), _written(tool, arguments))}
+    if tool in TEXT_KEYS:
+        path = text_at(arguments, "file_path") or text_at(arguments, "notebook_path")
+        recorded = {path: next(iter(recorded.values()), _written(tool, arguments))}
+    files = recorded or dict(patched_files(tool, arguments))
+    return {text_at(raws.get(path), "real_path") or path: lines for path, lines in files.items()}
 
 
 def _read(tools: pl.DataFrame) -> pl.DataFrame:
     rows = []
     for *ids, tool, arguments, decisions in tools.select(*_TOOL_CALL, "name", "arguments", "patches").iter_rows():
         for number, (path, lines) in enumerate(sorted(_files(tool, json.loads(arguments), decisions).items())):
-            plain = path.replace("\\", "/").encode(errors="replace").decode()
+            plain = path and normpath(path.replace("\\", "/").encode(errors="replace").decode())
             rows.append((*ids, number, plain, plain_lines(plain, lines)))
     return pl.DataFrame(rows, _READ, orient="row").with_columns(hashed(pl.col("lines")))
 
@@ -67,7 +69,7 @@ def judged_edits(
     # A decision that names no tool call is about the whole response.
     overall = decisions.join(tools, on=_TOOL_CALL, how="anti").drop("call_id")
     overall = overall.join(tools.select(_TOOL_CALL), on="inference_call_id").drop("raw")
-    patches = pl.struct("file_path", "raw").filter(pl.col("raw").str.contains('"added_lines"', literal=True)).sort()
+    patches = pl.struct("file_path", "raw").filter(pl.col("raw").str.contains('"added_lines"|"real_path"')).sort()
     verdicts = pl.concat([decisions, overall], how="diagonal").group_by(_TOOL_CALL)
     applied, refused = pl.col("accepted").all(), (pl.col("explicit") & ~pl.col("accepted")).any()
     tools = tools.join(verdicts.agg(applied=applied, refused_by_person=refused, patches=patches), on=_TOOL_CALL)

@@ -81,8 +81,26 @@ def _with_occasions(accounts: pl.LazyFrame) -> pl.LazyFrame:
     return accounts.join_asof(occasions, on="occurred_at", by=by, strategy="nearest", check_sortedness=False)
 
 
+def _as_asked(accounts: pl.LazyFrame) -> pl.LazyFrame:
+    """Codex reports an approval for the session again, as the person's, each time that it applies it."""
+    lasting = pl.col("raw").str.contains('"for_session": true', literal=True)
+    again = lasting & (pl.col("occurred_at") > pl.col("occurred_at").filter(lasting).min().over("session_id"))
+    return accounts.with_columns(explicit=pl.col("explicit") & ~again)
+
+
+def _through_scripts(accounts: pl.LazyFrame) -> pl.LazyFrame:
+    """Telemetry knows a script's patch by the patch's own id, and a transcript by that of the script."""
+    accounts = accounts.with_columns(patch_id=pl.col("raw").str.extract(r'"patch_id": "([^"]+)"'))
+    reported = pl.col("decision_id").str.starts_with("otlp:")
+    of_patch = (reported & pl.col("call_id").is_in(pl.col("patch_id").drop_nulls().implode())).fill_null(False)
+    asked = pl.col("call_id").filter(of_patch & pl.col("explicit") & pl.col("accepted")).implode()
+    explicit = pl.col("explicit") | pl.col("patch_id").is_in(asked).fill_null(False)
+    return accounts.with_columns(explicit=explicit).filter(~of_patch).drop("patch_id")
+
+
 def as_one_decision(decisions: pl.LazyFrame) -> pl.LazyFrame:
     """Of the readers' accounts of an edit, the fullest one, with a person's verdict from telemetry laid over it."""
+    decisions = _through_scripts(_as_asked(decisions))
     ranks = (pl.when(pl.col("decision_id").str.starts_with(each.value)).then(rank) for rank, each in enumerate(Witness))
     ranked = _with_occasions(
         decisions.with_columns(rank=pl.when(pl.col("call_id").is_not_null()).then(pl.coalesce(ranks)))

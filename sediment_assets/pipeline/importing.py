@@ -1,9 +1,12 @@
 """Register a local clone, and read the transcripts that belong to it."""
 
 import logging
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
+from pathlib import Path
 
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.text import canonical, escape, fingerprint
@@ -36,6 +39,15 @@ def _registrations(store: Store, registration: Row) -> Iterator[Record]:
         yield Record("clone_registrations", registration | fields, Line(1, canonical(registration).encode()))
 
 
+def _behind_links(path: str, clone: str) -> Row:
+    """Where a file lies that was reached through a link to one of the clone's folders."""
+    with suppress(ValueError):  # a character that no path can hold
+        real = (file := Path(path)).is_absolute() and Path(os.path.realpath(file.parent), file.name)
+        if real and real.is_relative_to(clone) and not file.is_relative_to(clone):
+            return {"real_path": str(real)}
+    return {}
+
+
 def import_clone(
     store: Store, registration: Row, transcripts: list[InputFile], checkpoints: Checkpoints | None = None
 ) -> Summary:
@@ -51,6 +63,8 @@ def import_clone(
                     link = {"session_id": session, "host": registration["host"], "repo": registration["repo"]}
                     fields = link | {"link_id": f"link:{fingerprint(link)}"}
                     yield Record("session_repositories", fields, Line(line.number, canonical(link).encode()))
+                case Record("developer_decisions", {"file_path": str(path), "raw": dict(raw)}):
+                    raw |= _behind_links(raw.get("real_path", path), registration["path"])
             yield reading
 
     intake.add(registration["path"], _registrations(store, registration))

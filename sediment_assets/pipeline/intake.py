@@ -2,9 +2,11 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+
+import polars as pl
 
 from sediment_assets.contracts.codec import Row
 from sediment_assets.contracts.errors import InputError
@@ -14,7 +16,7 @@ from sediment_assets.ingest.readings import rank_of
 from sediment_assets.ingest.rejects import reject_row
 from sediment_assets.pipeline.batches import Arrival, Batch, Written
 from sediment_assets.pipeline.store import DEFAULT_ORG_ID, Store
-from sediment_assets.sources.records import Ignored, Reading, Record, Unreadable
+from sediment_assets.sources.records import Ignored, Line, Reading, Record, Unreadable
 
 BATCH_BYTES = 2**27
 ROW_BYTES = 2048  # about what a row costs in memory beside its text
@@ -38,6 +40,7 @@ class Intake:
         self.store, self.summary, self._org_id = store, Summary(), store.org_id
         self._batch_bytes = batch_bytes
         self._best: dict[tuple[str, ...], int] = {}
+        self._no_calls: dict[str, str] = {}
         self._batch, self._writer = Batch(store), ThreadPoolExecutor(1)
         self._writing: Future[Written] | None = None
 
@@ -47,6 +50,7 @@ class Intake:
         for reading in readings:
             if isinstance(reading, Ignored):
                 self.summary.ignored[reading.what] += 1
+                self._no_calls.update({reading.call_id: reading.what} if reading.call_id else {})
                 continue
             count += 1
             self._batch.size += len(reading.line.text) + ROW_BYTES
@@ -106,7 +110,18 @@ class Intake:
         self._wait()
         self._writing, self._batch = self._writer.submit(self._batch.write), Batch(self.store)
 
+    def _withdrawals(self) -> Iterator[Record]:
+        """Hide what was stored as a call and is none. Each is hidden once, so that a user's release holds."""
+        named = pl.col("inference_call_id")
+        stored = self.store.table("inference_calls").scan().select(named).filter(named.is_in(list(self._no_calls)))
+        for call_id in stored.collect().to_series().sort():
+            order = {"fact_table": "inference_calls", "fact_id": call_id, "action": "quarantine"}
+            fields = {"quarantine_id": f"no-call:{call_id}", "reason": f"it is a {self._no_calls[call_id]}"}
+            yield Record("quarantine_records", order | fields, Line(1, b""))
+
     def flush(self) -> Summary:
+        if self._no_calls:
+            self.add("the stored calls", self._withdrawals())
         self._hand_over()
         self._wait()
         return self.summary

@@ -86,7 +86,8 @@ class Territory:
 
     def recognise_edits(self, touches: list[Touch]) -> None:
         """Or if later commits add what a session wrote there: a few lines, or one if its branch is in the clone."""
-        by_tail, shared = defaultdict(list), defaultdict(set)
+        by_tail = defaultdict(list)
+        shared: defaultdict[Workplace, set[int]] = defaultdict(set)
         for touch in touches:
             parts = _located(touch.workplace, touch.path).parts
             for start in range(1, len(parts)):

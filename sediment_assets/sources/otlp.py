@@ -69,7 +69,7 @@ def _tool_event(harness: str, event: str, values: Fields) -> Iterator[Fields]:
     if event == "tool_decision" and tool in (*TEXT_KEYS, "apply_patch"):
         verdict = {"accepted": _verdict(values.get("decision")), "explicit": source in PEOPLE}
         yield common | verdict | {"witness": Witness.OTLP_DECISION, "raw": {"tool_name": tool, "decided_by": source}}
-    elif event == "tool_result" and _verdict(values.get("success")):
+    elif event == "tool_result" and _verdict(values.get("success")) and tool != "exec":  # its patches have events
         path = tool in TEXT_KEYS and (arguments.get("file_path") or arguments.get("notebook_path"))
         for file in [path] if path else patched_files(tool, arguments):
             yield common | {"witness": Witness.OTLP_RESULT, "file_path": file, "raw": {"tool_name": tool}}
@@ -117,6 +117,7 @@ def _event(entry: Attributed, resource: Fields, line: Line) -> Iterator[Reading]
         fields: Fields = {"file_path": "", "accepted": True, "explicit": False, "interaction_mode": "agent", **decision}
         fields["decision_id"] = f"{fields.pop('witness', 'copilot:decision:')}{fingerprint(name, nanoseconds, fields)}"
         fields["raw"] = {"source": "otlp", "event": name} | fields.get("raw", {})
+        fields["raw"] |= {"for_session": True} if str(values.get("decision")).lower().endswith("session") else {}
         yield Record("developer_decisions", fields | {"occurred_at": time, "captured_at": time}, line)
 
 

@@ -47,6 +47,8 @@ class Ignored(NamedTuple):
     """Something that is no fault and gives no fact, such as a record of an unknown type. It is only counted."""
 
     what: str
+    call_id: str | None = None
+    """The id under which an earlier edition of the reader stored it as a call."""
 
 
 Reading = Record | Unreadable | Ignored

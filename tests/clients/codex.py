@@ -13,7 +13,7 @@ check_for_update_on_startup = false
 web_search = "disabled"
 analytics.enabled = false
 feedback.enabled = false
-otel = {{ exporter = "none", trace_exporter = "none", metrics_exporter = "none" }}
+otel = {{ exporter = {logs}, trace_exporter = "none", metrics_exporter = "none" }}
 
 [features]
 api_key_model_discovery = false
@@ -52,7 +52,7 @@ class Model(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.requests, self.script, self.others, self.leader, self.lock = [], [], [], None, Lock()
-        self.output_tokens, self.unrecorded = 5, set()
+        self.output_tokens, self.unrecorded, self.logs = 5, set(), []
 
     def answer(self, request, thread):
         with self.lock:
@@ -82,6 +82,12 @@ class Model(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/v1/logs":
+            self.server.logs.append(request)
+        if self.path != "/v1/responses":
+            self.send_response(200 if self.path == "/v1/logs" else 404)
+            self.end_headers()
+            return
         events = list(self.server.answer(request, self.headers["thread-id"]))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
@@ -147,10 +153,12 @@ class Codex:
 
 
 @contextmanager
-def running(command, home, environment, model, provider="stand-in"):
-    """A provider that is named OpenAI is asked to compact the history itself."""
+def running(command, home, environment, model, provider="stand-in", logs=False):
+    """A provider that is named OpenAI is asked to compact the history itself. `logs` go to the stand-in too."""
     home.mkdir(exist_ok=True)
-    (home / "config.toml").write_text(CONFIG.format(port=model.server_port, name=provider))
+    collector = f'{{ otlp-http = {{ endpoint = "http://127.0.0.1:{model.server_port}/v1/logs", protocol = "json" }} }}'
+    config = CONFIG.format(port=model.server_port, name=provider, logs=collector if logs else '"none"')
+    (home / "config.toml").write_text(config)
     env = environment | {"CODEX_HOME": str(home), "STAND_IN_KEY": "dummy"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([command, "app-server"], cwd=home, env=env, **pipes) as process:

@@ -145,7 +145,8 @@ def test_edit_approve_refuse_subagent_compact_resume_and_fork(history, codex, mo
     calls = {call["inference_call_id"]: call for call in rows("inference_calls")}
     last = max(calls.values(), key=lambda call: call["input_tokens"])
     assert (last["session_id"], last["raw"]["exact"], last["raw"]["cache_read_tokens"]) == (fork, True, 1)
-    assert (len(rows("retry_linkages")), len(shipped := rows("sft_shipped"))) == (2, 7)
+    shipped = rows("sft_shipped")
+    assert (len(rows("retry_linkages")), len(shipped)) == (2, 7)
     for row in shipped:
         request = model.requests[calls[row["metadata"]["completion_id"]]["input_tokens"] - 1]
         assert row["tools"] == function_schemas(request["input"][0]["tools"]) != []
@@ -206,3 +207,14 @@ def test_an_older_model_is_sent_tools_that_no_rollout_holds(codex, model, shop, 
     rows = imported()
     assert verdicts(rows) == [("alpha", ACCEPTED), ("beta", REFUSED), ("gamma", REFUSED)]
     assert all(request["tools"] for request in model.requests) and flags_of(rows) == {"reconstructed"}
+
+
+def test_its_logs_tell_which_patches_a_person_approved(codex, model, shop, imported, sediment, tmp_path):
+    with codex(logs=True) as person:
+        person.open(cwd=str(shop.path))
+        edits = write("alpha"), write("beta"), write("gamma", "max"), write("gamma")
+        person.turn("Write all", *edits, answers=["accept", "decline", "acceptForSession"])
+    (tmp_path / "logs.json").write_text(json.dumps(model.logs))
+    assert not sediment("ingest", tmp_path / "logs.json", "--json").json["rejected"]
+    approved = (True, True)
+    assert verdicts(imported()) == [("alpha", approved), ("beta", REFUSED), ("gamma", approved), ("gamma", ACCEPTED)]

@@ -7,6 +7,7 @@ import pytest
 from sediment_assets.demo.repository import Repository
 from sediment_assets.demo.transcript import Transcript
 from sediment_assets.pipeline.agent_folders import transcripts_of
+from sediment_assets.pipeline.importing import import_clone, registration_of
 from sediment_resources.mirror.clone import Clone
 from tests.sources.examples import Rollout, patch
 
@@ -20,7 +21,8 @@ class Sessions:
         cwd, path = str(self.root / folder), f"{self.root}{path}" if path and path[0] == "/" else path
         if self.agent == "claude":
             (session := Transcript(name, cwd, self.desk.session.now, branch)).user("go")
-            session.assistant(session.tool("Write", file_path=path, content=text) if path else "Hello.")
+            session.assistant(tool := session.tool("Write", file_path=path or "", content=text))
+            session.result(tool)
         else:
             (session := Rollout(cwd, self.desk.session.now)).user("go")
             session.lines[0]["payload"] |= {"id": name, "git": {"branch": branch, "commit_hash": commit}}
@@ -28,6 +30,7 @@ class Sessions:
         file = self.root / {"claude": "claude/projects/slug", "codex": "codex/sessions"}[self.agent] / f"{name}.jsonl"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(session.encode())
+        self.desk.wait(seconds=10)
 
     def found(self):
         files, left_out = transcripts_of(Clone.at(self.desk.path))
@@ -65,6 +68,19 @@ def test_wherever_it_started_and_however_the_folder_is_reached(sessions, desk, t
     for name, where in (ours | others).items():
         sessions.add(name, *where)
     assert sessions.found() == (list(ours), {"elsewhere": 4, "gone": 0})
+
+
+def test_an_edit_is_followed_to_its_file_by_any_path(sessions, desk, lake, tmp_path):
+    desk.commit({"src/deep/.keep": ""})
+    (tmp_path / "link").symlink_to(desk.path / "src")
+    paths = {"linked": ("", "/link/linked.py"), "near": ("shop/src", "near.py"), "up": ("", "/shop/src/deep/../up.py")}
+    for name, where in paths.items():
+        sessions.add(name, *where, desk.code(name))
+    desk.wait(hours=1)
+    desk.commit({f"src/{name}.py": desk.code(name) for name in paths})
+    import_clone(lake.store, registration_of(clone := Clone.at(desk.path)), transcripts_of(clone).files)
+    survivals = lake.build().rows("edit_survivals").select("session_id", "file_path")
+    assert sorted(survivals.rows()) == [(name, f"src/{name}.py") for name in paths]
 
 
 def test_a_removed_work_tree_is_known_by_its_work(sessions, desk):

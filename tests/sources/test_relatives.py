@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from sediment_assets.contracts.text import fingerprint
 from sediment_assets.demo.transcript import Transcript
+from sediment_assets.pipeline.quarantine import record_action
 from sediment_assets.pipeline.reading import ingest
 from tests.sources.examples import APPLIED, START, Rollout, answer, decided, jsonl, otlp, patch, payload
 
@@ -85,6 +87,36 @@ def test_a_persons_verdict_in_telemetry_outranks_the_implicit_one(read):
         ("/repo/allowed.py", True, False),
         ("/repo/clicked.py", True, True),
     ]
+
+
+def test_telemetry_tells_which_of_a_scripts_patches_a_person_approved(read):
+    (thread := Rollout()).user("go")
+    events = []
+    for second, name in enumerate(["asked", "remembered"]):
+        thread.call("exec", "run()", "{}", {name: {"type": "add", "content": "a = 1"}}, f"exec-{name}")
+        values = {"conversation.id": thread.id, "call_id": f"exec-{name}", "tool_name": "apply_patch"}
+        verdict, result = {"decision": "approved_for_session", "source": "User"}, {"arguments": patch({name: "a = 1"})}
+        events.append(otlp("codex.tool_decision", values | verdict, seconds=second))
+        events.append(otlp("codex.tool_result", values | result | {"success": "true"}))
+    decisions = read(thread.encode(), jsonl(events))("developer_decisions", "file_path", "explicit")
+    assert decisions == [("asked", True), ("remembered", False)]
+
+
+def test_a_copied_turn_that_was_stored_as_a_call_is_hidden_once(lake, tmp_path):
+    (thread := Rollout()).user("go", "external-import-turn-1")
+    thread.say("copied")
+    (tmp_path / "rollout.jsonl").write_bytes(thread.encode())
+    call_id = f"codex:{fingerprint('external-import-turn-1', 1)}"
+    stored = {"inference_call_id": call_id, "org_id": "local", "session_id": thread.id, "gateway_provider": "unknown"}
+    (tmp_path / "inference_calls.jsonl").write_bytes(jsonl([stored | {"input_messages": [], "output_messages": []}]))
+
+    def calls_after(name):
+        ingest(lake.store, [str(tmp_path / name)])
+        return lake.store.facts().counts()["inference_calls"]
+
+    assert (calls_after("inference_calls.jsonl"), calls_after("rollout.jsonl")) == (1, 0)
+    record_action(lake.store, "release", "inference_calls", [call_id], "wanted")
+    assert calls_after("rollout.jsonl") == 1
 
 
 def test_a_codex_fork_adds_only_its_own_work(read, lake):

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import PureWindowsPath
+from posixpath import normpath
 from typing import Any, NamedTuple
 
 import msgspec
@@ -111,7 +113,7 @@ def _result(block: Block, turn: Turn, position: int, line: Line) -> Result | Non
 
 
 def _record(table: str, edit: Edit, result: Result, raw: dict[str, Any], **fields: Any) -> Record:
-    common = {
+    common: dict[str, Any] = {
         "session_id": edit.response.first.own_session_id,
         "agent_harness": HARNESS,
         "file_path": edit.file_path,
@@ -119,6 +121,8 @@ def _record(table: str, edit: Edit, result: Result, raw: dict[str, Any], **field
         "captured_at": result.time,
         "raw": {"source": HARNESS, "tool_name": edit.tool_name, "called_at": edit.called_at} | raw,
     }
+    if (cwd := edit.response.first.cwd) and edit.file_path and not PureWindowsPath(edit.file_path).anchor:
+        common["raw"] |= {"real_path": normpath(f"{cwd}/{edit.file_path}")}
     return Record(table, common | fields, result.line, marks=edit.response.marks)
 
 

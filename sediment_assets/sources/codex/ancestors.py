@@ -26,7 +26,7 @@ def _find(base: Base, others: list[Source]) -> tuple[Source, Base | None] | None
     named = [each for each in others if f"{base.thread_id}.jsonl" in each.name]
     while candidates := named or others:
         header = _header(other := candidates.pop())
-        earlier = header and header.history_base
+        earlier = header.history_base if header else None
         opens_thread = header and header.id == base.thread_id and (not earlier or earlier.thread_id != header.id)
         if header and (candidates is named or opens_thread):
             return other, earlier
@@ -38,7 +38,7 @@ def _stretch(source: Source, ordinal: int, end: int) -> Iterator[Inherited]:
     while ordinal + 1 < end:
         line, records = next(source.lines, None), [None]
         with suppress(NotJson, ValueError, RecursionError):
-            records = convert(list(values(line.text)), list[dict]) if isinstance(line, Line) else records
+            records = convert(list(values(line.text)), list[dict[str, Any]]) if isinstance(line, Line) else records
         for record in records:
             ordinal = given if record and type(given := record.get("ordinal")) is int else ordinal + 1
             if ordinal < end:

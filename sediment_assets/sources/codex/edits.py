@@ -24,6 +24,8 @@ class _Call:
     response: Response
     applied: Files = field(default_factory=dict)
     refused: Files = field(default_factory=dict)
+    patch_ids: dict[str, str] = field(default_factory=dict)
+    """By path, the id by which telemetry knows a script's last patch."""
     yielded_at: dict[str, datetime] = field(default_factory=dict)
     """For the files that a script changed before it yielded."""
     ended: tuple[datetime, Line] | None = None
@@ -82,6 +84,7 @@ class Edits:
         call.ended = time, line
         for path, lines in files.items() if applied or declined_by_person(patch) else ():
             (call.applied if applied else call.refused).setdefault(path, []).extend(lines)
+            call.patch_ids |= {path: call_id} if call_id != call.id else {}
 
     def answered(self, call_id: str, output: Any, time: datetime, line: Line) -> Iterator[Record]:
         calls = [call for call in self._open if call.id == call_id]
@@ -116,7 +119,8 @@ class Edits:
         for path, lines in (call.refused | call.applied).items():
             fields = {"decision_id": f"{witness}{call.id}:{fingerprint(path)[:12]}", "file_path": path}
             verdict = {"accepted": path in call.applied, "explicit": path in call.refused, "interaction_mode": "agent"}
-            judged_at, raw = call.yielded_at.get(path, time), {"added_lines": lines}
+            raw = {"added_lines": lines} | ({"patch_id": call.patch_ids[path]} if path in call.patch_ids else {})
+            judged_at = call.yielded_at.get(path, time)
             yield call.record("developer_decisions", judged_at, line, raw, call_id=call.id, **fields, **verdict)
         for before in [each for each in self._corrected if next(iter(each.refused)) in call.applied]:
             self._corrected.remove(before)

@@ -119,7 +119,9 @@ class _Rollout:
                 yield from self.edits.answered(call_id, entry.payload.get("output"), entry.timestamp, line)
         elif self.turn_id.startswith(IMPORTED_TURN) or (self.between_turns and sampled_from is not None):
             self.writing = False
-            yield Ignored(f"{HARNESS} reply that was copied in from elsewhere")
+            self.places[self.turn_id] += 1
+            named = f"{HARNESS}:{fingerprint(self.turn_id, self.places[self.turn_id])}"
+            yield Ignored(f"{HARNESS} reply that was copied in from elsewhere", named)
         else:
             if self.writing and self.response and self.response.sampled_from != sampled_from:
                 self.response = None  # the stream broke, and the request was sent again with what had come
