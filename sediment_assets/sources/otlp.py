@@ -118,7 +118,8 @@ def _event(entry: Attributed, resource: Fields, line: Line) -> Iterator[Reading]
         fields["decision_id"] = f"{fields.pop('witness', 'copilot:decision:')}{fingerprint(name, nanoseconds, fields)}"
         fields["raw"] = {"source": "otlp", "event": name} | fields.get("raw", {})
         fields["raw"] |= {"for_session": True} if str(values.get("decision")).lower().endswith("session") else {}
-        yield Record("developer_decisions", fields | {"occurred_at": time, "captured_at": time}, line)
+        times = {"occurred_at": time, "captured_at": time}
+        yield Record("developer_decisions", fields | times, line, marks=(fields["decision_id"],))
 
 
 def _without_people(entry: Any) -> bytes:
