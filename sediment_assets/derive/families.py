@@ -22,5 +22,9 @@ def first_kin(sessions: pl.Series, ties: Iterable[tuple[str, ...]]) -> pl.Series
 def session_families(inference_calls: pl.DataFrame, session_origins: pl.DataFrame) -> Derived:
     """The `family_id` of each session that has a call: its earliest relative, so that a later fork changes none."""
     starts = inference_calls.group_by("session_id").agg(pl.min("observed_at")).sort("observed_at", "session_id")
-    families = first_kin(starts["session_id"], session_origins.select("session_id", "origin_id").iter_rows())
+    # A response id that a provider repeats shows a shared history only together with the response's time.
+    repeated = inference_calls["inference_call_id"].str.extract("^(.+)~[0-9a-f]{16}$").drop_nulls()
+    origin, timed = pl.col("origin_id"), pl.format("{} {}", "origin_id", "captured_at")
+    ties = session_origins.select("session_id", pl.when(origin.is_in(repeated.implode())).then(timed).otherwise(origin))
+    families = first_kin(starts["session_id"], ties.iter_rows())
     return Derived(starts.select("session_id", family_id=families).sort("session_id"))

@@ -85,7 +85,7 @@ def test_each_clients_tools_become_function_schemas():
         {"type": "web_search"},
         "nonsense",
     ]
-    *same, patch = (tool["function"] for tool in function_schemas(given))
+    *same, patch = (tool["function"] for each in given for tool in function_schemas([each]))
     assert (same, patch["parameters"]["required"]) == ([function] * 3, ["input"])
 
 

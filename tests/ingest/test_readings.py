@@ -124,6 +124,18 @@ def test_a_copy_is_no_second_event(lake, take, change):
     assert counts(lake) == [3, 2, 1, 1]
 
 
+def test_a_repeated_response_id_does_not_make_sessions_relatives(lake, take):
+    first, later = corrected("a", id="chat-0"), corrected("b", id="chat-0")
+    later.lines = json.loads(json.dumps(later.lines).replace("2026-01-05", "2026-01-06"))
+    fork = Transcript(
+        "fork", now=first.now, head=first.head, lines=[line | {"sessionId": "fork"} for line in first.lines]
+    )
+    fork.user("on")
+    fork.assistant("More.", id="chat-0")
+    take(first, later, fork)
+    assert lake.build().rows("session_families").rows() == [("a", "a"), ("b", "b"), ("fork", "a")]
+
+
 def test_the_last_response_waits_only_if_the_session_itself_is_recent(lake, take):
     live = Transcript("live", now=datetime.now(UTC))
     live.user("go")
