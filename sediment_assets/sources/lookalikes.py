@@ -19,6 +19,7 @@ _BY_KEYS = {
     ),
     ("org_id", "session_id", "user_id_conflict"): _INDEX,
     ("org_id", "inference_call_id", "ordinal"): _INDEX,
+    ("version_num",): "it is the version of a database's schema, and is not needed",
 }
 _SIDECAR = re.compile(
     r"/subagents/.*\.(meta\.json|jsonl\.record)$|/[0-9a-f-]{36}/tool-results/|/projects/[^/]+/memory/"

@@ -10,6 +10,7 @@ from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 from trl.chat_template_utils import qwen2_5_chat_template
 
 from sediment_assets import load
+from sediment_assets.exports.profiles.shapes import shapes_first
 from sediment_assets.pipeline.steps import TRAINING
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -69,3 +70,11 @@ def test_openai_lines_load_without_features(demo, sediment, tmp_path):
     file = tmp_path / "out" / "data.train.jsonl"
     loaded = datasets.load_dataset("json", data_files=str(file), cache_dir=tmp_path / "cache")["train"]
     assert list(loaded["messages"]) == [json.loads(line)["messages"] for line in file.read_bytes().splitlines()]
+
+
+def test_a_long_file_loads_though_its_only_tools_come_last(tmp_path):
+    rows = [{"prompt": [{"role": "user", "content": f"{n} " * 50_000}], "tools": []} for n in range(100)]
+    rows.append(rows[-1] | {"tools": [{"type": "function", "function": {"name": "Write"}}]})
+    rows = shapes_first(rows, lambda row: json.dumps(row).encode())
+    (file := tmp_path / "data.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert list(datasets.load_dataset("json", data_files=str(file), cache_dir=tmp_path / "cache")["train"]) == rows
