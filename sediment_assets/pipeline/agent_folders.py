@@ -61,7 +61,8 @@ def _sessions(territory: Territory) -> list[_Session]:
                     sessions[seen.session_id].places.append(seen)
                     continue
                 session, owner = sessions[seen.workplace.session_id], territory.owner(seen.workplace, seen.path)
-                session.edited.add(owner)
+                if owner is not Owner.OTHER or not Path(seen.path).is_relative_to(folder.parent):
+                    session.edited.add(owner)  # an agent's own plans may lie in a repository of dot files
                 if owner is Owner.GONE:
                     session.strays.append(seen)
     return list(sessions.values())

@@ -15,8 +15,9 @@ from sediment_assets.derive.carriers import ENOUGH_LINES
 from sediment_assets.derive.lines import hashed, plain_lines
 from sediment_assets.sources.places import Touch, Workplace
 from sediment_resources.mirror.additions import additions
-from sediment_resources.mirror.clone import Clone, NoClone
-from sediment_resources.mirror.origin import LOCAL, default_branch, name_of, split_origin, work_trees
+from sediment_resources.mirror.clone import Clone
+from sediment_resources.mirror.command import OFFLINE, Git, GitError
+from sediment_resources.mirror.origin import default_branch, name_of, split_origin, work_trees
 
 SKEW_SECONDS = 3600
 
@@ -57,13 +58,16 @@ class Territory:
             return Owner.NONE
         if not os.path.lexists(folder / ".git"):
             return Owner.NONE if folder == folder.parent else self._holder(folder.parent)
-        with suppress(NoClone):
-            other = Clone.at(folder)
-            if other.git.git_dir == self._clone.git.git_dir or (
-                self._name[0] != LOCAL and name_of(other) == self._name
-            ):
-                return Owner.OURS
-        return Owner.OTHER
+        git = Git(folder, OFFLINE, discover=True)
+        try:
+            common = os.fsdecode(git.run("rev-parse", "--path-format=absolute", "--git-common-dir")).removesuffix("\n")
+            origin = git.run("config", "--default=", "--get", "remote.origin.url").decode(errors="replace")
+        except GitError as error:
+            if not error.refused:  # a repository that is damaged or someone else's is no reason to stop
+                raise
+            return Owner.OTHER
+        same = Path(common) == self._clone.git.git_dir or split_origin(origin.strip().lower()) == self._name
+        return Owner.OURS if same else Owner.OTHER
 
     def owner(self, place: Workplace, path: str = "") -> Owner:
         """Whose a workplace is, or a file that was edited from it."""

@@ -70,6 +70,15 @@ def test_wherever_it_started_and_however_the_folder_is_reached(sessions, desk, t
     assert sessions.found() == (list(ours), {"elsewhere": 4, "gone": 0})
 
 
+def test_dot_files_and_a_damaged_repository_cost_no_session(sessions, desk, tmp_path):
+    for name in (sessions.agent, "damaged"):
+        Repository(tmp_path / name, desk.clock)
+    (tmp_path / "damaged/.git/config").write_text("[")
+    sessions.add("planner", "shop", f"/{sessions.agent}/plans/plan.md")
+    sessions.add("other", "damaged", "a.py")
+    assert sessions.found() == (["planner"], {"elsewhere": 1, "gone": 0})
+
+
 def test_an_edit_is_followed_to_its_file_by_any_path(sessions, desk, lake, tmp_path):
     desk.commit({"src/deep/.keep": ""})
     (tmp_path / "link").symlink_to(desk.path / "src")

@@ -62,7 +62,8 @@ def request_of(messages: Any, parameters: dict[str, Any], may_lack_system: bool)
     pieces = [piece for each, _ in read for piece in each]
     system, _ = _read({"role": "system", "content": parameters.get("instructions") or parameters.get("system") or None})
     pieces = pieces if pieces[:1] == system[:1] else system + pieces
-    legacy = [{"type": "function", "function": each} for each in parameters.get("functions") or ()]
-    offers = [listed for listed in (parameters.get("tools") or legacy, *(added for _, added in read)) if listed]
+    tools, functions = (each if isinstance(each, list) else [] for each in map(parameters.get, ("tools", "functions")))
+    legacy = [{"type": "function", "function": each} for each in functions]
+    offers = [listed for listed in (tools or legacy, *(added for _, added in read)) if listed]
     flags = {*_gaps(pieces, parameters, may_lack_system), *(["tools_updated"] if offers[1:] else [])}
     return Request(pieces, Tools.of([tool for listed in offers for tool in listed]) if offers else None, flags)
