@@ -19,6 +19,7 @@ from sediment_assets.sources.claude_code.responses import Response
 from sediment_assets.sources.claude_code.tree import Node, Tree
 from sediment_assets.sources.origins import origin
 from sediment_assets.sources.records import Ignored, Line, Reading, Record, Source, Unreadable
+from sediment_assets.sources.requests import each_list_once
 
 _KNOWN = {*TURNS, *LINKED, *BOOKKEEPING}
 
@@ -73,6 +74,15 @@ class _Transcript:
         if node.response or node.said.by_person or entry.subtype == "turn_duration":
             self.open_response = None if _ends_turn(entry) else node.response
 
+    def calls(self, is_over: bool) -> Iterator[Reading]:
+        for response in self.tree.responses:
+            if response is self.open_response and not is_over:
+                yield Ignored(f"{HARNESS} response still being written")
+                continue
+            if (shape := self.requests.shape(response.first.request_ref)) and shape.tools:
+                yield shape.tools.record(response.first.timestamp, response.line)
+            yield response.record(self.requests)
+
 
 def read(source: Source) -> Iterator[Reading]:
     """The facts of a transcript. Calls come last, since any line may add to an earlier response."""
@@ -83,13 +93,4 @@ def read(source: Source) -> Iterator[Reading]:
             continue
         for entry in entries_of(line, source.settled):
             yield from transcript.add(entry, line) if isinstance(entry, Entry) else [entry]
-    defined: set[str] = set()
-    for response in transcript.tree.responses:
-        if response is transcript.open_response and not source.is_over(transcript.last_time):
-            yield Ignored(f"{HARNESS} response still being written")
-            continue
-        shape = transcript.requests.shape(response.first.request_ref)
-        if shape and shape.tools and shape.tools.definitions_id not in defined:
-            defined.add(shape.tools.definitions_id)
-            yield shape.tools.record(response.first.timestamp, response.line)
-        yield response.record(transcript.requests)
+    yield from each_list_once(transcript.calls(source.is_over(transcript.last_time)))
