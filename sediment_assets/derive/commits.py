@@ -33,7 +33,7 @@ def commits(repositories: pl.DataFrame, history: History) -> Derived:
     """
     rows, not_before = [], dict[tuple[str, str], int]()
     for repository in repositories.filter("mirrored")["repository"]:
-        found = {sha: (sha, *rest) for sha, *rest in history.commits(repository)}
+        found = {commit[0]: commit for commit in history.commits(repository)}
         for sha, (_, seconds, parents, _) in found.items():
             not_before[repository, sha] = max([seconds, *(not_before[repository, parent] for parent in parents)])
         found |= {tag: found[sha] for tag, sha in sorted(history.tags(repository).items())}

@@ -43,7 +43,7 @@ def followed_edits(
     It is `watched` if a mirror has a commit of its session, so that finding it in none says something.
     """
     edits = attach(traceable(judged_edits), edit_survivals.group_by(EDIT).agg(pl.min("file_path")), EDIT)
-    roots, clones = defaultdict(set), set(clone_registrations["path"])
+    roots, clones = defaultdict[str, set[str]](set), set(clone_registrations["path"])
     for session, path, file_path in edits.select("session_id", "path", "file_path").drop_nulls().unique().iter_rows():
         roots[session] |= {path.removesuffix(file_path)} - {""}
     lost = edits.filter(pl.col("file_path").is_null())

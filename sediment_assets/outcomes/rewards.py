@@ -104,7 +104,7 @@ def session_rewards(
     shortfall, outcomes = pl.col("shortfall"), field_of_each("pull_requests", "outcome")
     counted = (shortfall == "partly_reverted") | outcomes.list.contains(shortfall)
     rows = attach(rows, session_standings.select("session_id", shortfall), "session_id")
-    rows = rows.with_columns(withheld=pl.when((reward > 0) & ~counted).then(shortfall)).drop(shortfall)
+    rows = rows.with_columns(withheld=pl.when((reward > 0) & ~counted).then(shortfall)).drop("shortfall")
     rows = rows.with_columns(pl.when(pl.col("withheld").is_null()).then(pl.col("reward", "min_reward")))
     models = _authors(inference_calls, judged_edits, attributions)
     unlinked = skipped(models.join(rows, on="session_id", how="anti"), "session", "no_pull_request")
