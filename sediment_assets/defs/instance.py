@@ -1,6 +1,8 @@
 """The Dagster instance of a lakehouse, and running the build job on it."""
 
 import os
+import sqlite3
+from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from sediment_resources.settings import Settings, without_credentials
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 POSTGRES = b"storage:\n  postgres:\n    postgres_url:\n      env: SEDIMENT_POSTGRES_URL\n"
+DATABASES = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
 WORKSPACE = b"load_from:\n  - python_module: sediment_assets.definitions\n"
 
 
@@ -47,11 +50,25 @@ def export_postgres_url(settings: Settings) -> None:
         os.environ["SEDIMENT_POSTGRES_URL"] = settings.postgres_url.get_secret_value()
 
 
+def _drop_damaged_databases(home: Path) -> None:
+    """They hold only the history of runs, and Dagster makes them again."""
+    for file in filter(Path.exists, (home / name for name in DATABASES)):
+        try:
+            with closing(sqlite3.connect(file)) as database:
+                database.execute("select count(*) from sqlite_master")
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                for suffix in ("", "-wal", "-shm"):
+                    file.with_name(file.name + suffix).unlink(missing_ok=True)
+
+
 def open_instance(store: Store) -> dg.DagsterInstance:
     """The instance, with a partition for each generation that can be built."""
     home = dagster_home(store)
     export_postgres_url(store.settings)
     with FileLock(home / "setup.lock"):  # SQLite's tables cannot be created by two at once
+        if not os.environ.get("DAGSTER_HOME"):
+            _drop_damaged_databases(home)
         instance = dg.DagsterInstance.from_config(str(home))
         instance.add_dynamic_partitions(GENERATIONS, buildable_generations(store, current_revision(store)))
     return instance

@@ -19,7 +19,7 @@ from sediment_assets.pipeline.store import Facts, Store
 from sediment_resources.mirror.clone import Clone, NoClone, shallow_commits
 from sediment_resources.mirror.command import Git
 from sediment_resources.mirror.mirrors import Mirrors
-from sediment_resources.mirror.origin import LOCAL, ORIGIN, SIDES, USUAL_BRANCHES, default_branch, default_tips, name_of
+from sediment_resources.mirror.origin import LOCAL, SIDES, USUAL_BRANCHES, default_branch, default_tips, name_of
 
 
 @dataclass
@@ -76,10 +76,10 @@ class Imported:
             return True
         if not self.is_called(name_of(clone)):
             return False
-        line, pushed = _line_of(clone), self.line.tips.get(ORIGIN)
-        # One that has not fetched as far is a second clone, and no sign that work was withdrawn.
-        unseen = pushed and clone.git.missing([pushed]) and self.mirrors.exists(self.key)
-        return not (unseen and line.tips.get(ORIGIN) in self.line.commits) and self.shares_commits(line)
+        line, unseen = _line_of(clone), clone.git.missing(self.line.tips.values())
+        # One that is merely behind, and has never had the later commits, is a second clone: it has withdrawn nothing.
+        behind = (line.tips.get(side) in self.line.commits for side, tip in self.line.tips.items() if tip in unseen)
+        return not (self.mirrors.exists(self.key) and any(behind)) and self.shares_commits(line)
 
     @cached_property
     def occupant(self) -> Clone | None:

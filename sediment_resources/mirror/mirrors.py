@@ -3,7 +3,8 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -83,13 +84,12 @@ class Mirrors:
             if soundness.is_sound(mirror, [] if _journal(mirror) else earlier.values()):
                 soundness.seal(mirror)
                 return None
-            refs, draft = earlier or soundness.written_refs(mirror), _draft(mirror, soundness.object_format(mirror))
-            soundness.salvage(mirror, refs, draft)
-            tips = {*refs.values(), *soundness.written_refs(mirror).values(), *_journal(mirror)}
-            _note(draft, tips)
-            shutil.rmtree(aside := mirror.git_dir.with_suffix(".damaged"), ignore_errors=True)
-            mirror.git_dir.rename(aside)
-            draft.git_dir.rename(mirror.git_dir)
+            refs = earlier or soundness.written_refs(mirror)
+            with _draft(mirror, soundness.object_format(mirror)) as draft:
+                soundness.salvage(mirror, refs, draft)
+                _note(draft, {*refs.values(), *soundness.written_refs(mirror).values(), *_journal(mirror)})
+                shutil.rmtree(aside := mirror.git_dir.with_suffix(".damaged"), ignore_errors=True)
+                mirror.git_dir.rename(aside)
             return aside
 
     def copy(self, repository: str, clone: Clone) -> None:
@@ -113,11 +113,17 @@ class Mirrors:
         return FileLock(mirror.git_dir.with_suffix(".lock"))
 
 
-def _draft(mirror: Git, object_format: str) -> Git:
+@contextmanager
+def _draft(mirror: Git, object_format: str) -> Iterator[Git]:
+    """An empty repository, which becomes the mirror when the block ends."""
     draft = Git(mirror.git_dir.with_suffix(".new"))
     shutil.rmtree(draft.git_dir, ignore_errors=True)
-    draft.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
-    return draft
+    try:
+        draft.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
+        yield draft
+        draft.git_dir.rename(mirror.git_dir)
+    finally:
+        shutil.rmtree(draft.git_dir, ignore_errors=True)
 
 
 def _update(mirror: Git, object_format: str, pull: Callable[[Git], None]) -> None:
@@ -126,8 +132,8 @@ def _update(mirror: Git, object_format: str, pull: Callable[[Git], None]) -> Non
         _pull_keeping_tips(mirror, pull)
     else:
         was_sound = True
-        pull(draft := _draft(mirror, object_format))
-        draft.git_dir.rename(mirror.git_dir)
+        with _draft(mirror, object_format) as draft:
+            pull(draft)
     if was_sound:
         soundness.seal(mirror)
 

@@ -121,6 +121,15 @@ def test_a_clone_that_is_behind_takes_nothing_away_even_in_the_old_place(office)
     assert office.shipped() == both(SHOP)
 
 
+def test_an_older_copy_in_the_old_place_takes_nothing_away(office):
+    shutil.copytree((shop := office.new("shop")).path, backup := office.folder / "backup")
+    office.work(shop, "alpha")
+    office.take(shop, "alpha")
+    shutil.rmtree(shop.path)
+    backup.rename(shop.path)
+    assert office.shipped() == [("alpha", "local/shop")]
+
+
 def test_work_that_is_withdrawn_no_longer_counts(office):
     shop = office.new("shop")
     office.work(shop, "alpha")

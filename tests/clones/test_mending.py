@@ -6,6 +6,7 @@ import shutil
 import polars as pl
 import pytest
 
+from sediment_assets.defs.instance import open_instance
 from sediment_assets.pipeline.landing import ingest_landing, unread_files
 from sediment_assets.pipeline.ledger import current_build
 from sediment_assets.pipeline.plans import plan
@@ -130,3 +131,11 @@ def test_a_damaged_fact_file_gets_one_line_that_names_it(lake, shop, sediment, h
     for command in (["build"], ["show", "inference_calls"]):
         ran = sediment(*command)
         assert (ran.code, ran.err) == (1, f"error: {file} is damaged or missing; restore it from a backup\n")
+
+
+def test_dagsters_damaged_databases_are_made_again(lake, monkeypatch):
+    monkeypatch.delenv("DAGSTER_HOME")
+    open_instance(lake.store).dispose()
+    harm(lake, cut, "state/**/*.db")
+    with open_instance(lake.store) as instance:
+        assert instance.get_runs() == [] and instance.get_dynamic_partitions("generation")
