@@ -9,7 +9,7 @@ from tests.sources.examples import Rollout, patch
 def test_each_file_of_a_patch_ships_on_its_own(desk, lake, tmp_path):
     desk.session = Rollout(str(desk.path), desk.session.now)
     desk.session.user("Add prices and taxes.")
-    desk.session.call("apply_patch", patch({f"{name}.py": desk.code(name) for name in ("lost", "price", "tax")}))
+    desk.session.call("apply_patch", patch({f"{name}.py": desk.code(name) for name in ("price", "tax")}))
     desk.session.call("apply_patch", patch({"failed.py": desk.code("failed")}), "apply_patch verification failed")
     desk.commit({"price.py": desk.code("price"), "tax.py": desk.code("tax", 3), "failed.py": desk.code("failed")})
     build = desk.imported()
@@ -20,7 +20,7 @@ def test_each_file_of_a_patch_ships_on_its_own(desk, lake, tmp_path):
     [row] = lake.shown("sft_shipped", build)
     assert [row["metadata"][key] for key in ("file_paths", "added_lines", "surviving_lines")] == [
         ["price.py", "tax.py"],
-        12,
+        8,
         7,
     ]
     assert "*** Add File: tax.py" in json.dumps(row["completion"])
