@@ -20,6 +20,10 @@ from sediment_resources.mirror.command import OFFLINE, Git, GitError
 from sediment_resources.mirror.origin import default_branch, name_of, split_origin, work_trees
 
 SKEW_SECONDS = 3600
+_UNUSABLE = re.compile(
+    "not a git repo|gitfile|dubious ownership|config|Permission denied|repository extension|repo version"
+)
+"""A repository that is damaged or someone else's is no reason to stop. Any other failure of git says nothing of it."""
 
 
 class Owner(Enum):
@@ -63,7 +67,7 @@ class Territory:
             common = os.fsdecode(git.run("rev-parse", "--path-format=absolute", "--git-common-dir")).removesuffix("\n")
             origin = git.run("config", "--default=", "--get", "remote.origin.url").decode(errors="replace")
         except GitError as error:
-            if not error.refused:  # a repository that is damaged or someone else's is no reason to stop
+            if not (error.refused and _UNUSABLE.search(error.errors)):
                 raise
             return Owner.OTHER
         same = Path(common) == self._clone.git.git_dir or split_origin(origin.strip().lower()) == self._name
