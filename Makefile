@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo test integration git-faults clients train harnesses bench redaction-audit schemas lint install
+.PHONY: demo test integration upgrade git-faults clients train harnesses bench redaction-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -15,6 +15,9 @@ test: install ## Run the tests
 
 integration: install ## Test on real PostgreSQL, Redis, MinIO and Chromium, which .ci/install-services installs
 	$(BIN)/pytest tests/integration
+
+upgrade: install ## Open lakehouses that the last release wrote, which is installed from the project's history
+	$(BIN)/pytest tests/releases
 
 git-faults: install ## Kill or fail each git call of an import in turn; SEED picks how each one dies
 	EVERY_CALL=1 $(BIN)/pytest -s tests/clones/test_failures.py

@@ -101,9 +101,12 @@ class Table:
                     raise
                 return DeltaTable(self.uri)
 
+    def _absent(self) -> bool:
+        return self.objects.read_only and not self.objects.keys(f"{self.path}/_delta_log")
+
     def version(self) -> int:
         """The last version that appended rows. Compaction does not move it."""
-        return self.open().transaction_version(_APPENDS) or 0
+        return 0 if self._absent() else self.open().transaction_version(_APPENDS) or 0
 
     def digest(self, version: int) -> str | None:
         """A name for all that was appended up to a version, whose number a restored table would use again."""
@@ -113,6 +116,8 @@ class Table:
             return None
 
     def scan(self, version: int | None = None) -> pl.LazyFrame:
+        if self._absent():
+            return pl.LazyFrame(schema=self.schema)
         table = self.open(None if self.append_only else version)
         return self._scan(table, version if self.append_only else None)
 
@@ -133,7 +138,7 @@ class Table:
         return rows.select(self.schema.names())
 
     def files(self, version: int | None = None) -> list[DataFile]:
-        return _files(self.open(version))
+        return [] if self._absent() else _files(self.open(version))
 
     def actions(self, version: int, kind: str) -> list[dict[str, Any]]:
         """One kind of entry in one commit of the log."""

@@ -16,6 +16,7 @@ from sediment_resources.settings import Settings
 
 FORMAT_VERSION = 2
 STAMP = "lakehouse.json"
+MIRROR_FILE = re.compile(r"-[0-9a-f]{16}\.")
 
 
 class Lakehouse:
@@ -23,6 +24,7 @@ class Lakehouse:
         """Unless `read_only`, one that is not there is created."""
         self.settings = settings
         self.objects = objects_at(settings.lakehouse)
+        self.objects.read_only = read_only
         unreadable = r"%[0-9a-fA-F]{2}|\\" if isinstance(self.objects, Folder) else "%[0-9a-fA-F]{2}"
         if escape := re.search(unreadable, self.objects.root):
             raise ResourceError(
@@ -39,9 +41,16 @@ class Lakehouse:
                 f"{self.objects.root} has format version {self.format_version}, and this release reads up to "
                 f"{FORMAT_VERSION}; upgrade sediment-lakehouse"
             )
-        for folder in () if read_only else (self.local_folder, self.mirror_folder):
-            if not folder.exists() and self.local_folder not in folder.parents:
-                make_private(folder)
+        if not read_only:
+            self._close_outside_folders()
+
+    def _close_outside_folders(self) -> None:
+        """Those of this machine that lie outside the lakehouse. One that holds the user's files too stays as it is."""
+        if not isinstance(self.objects, Folder):
+            make_private(self.local_folder)
+        mirrors = self.mirror_folder
+        if not mirrors.is_relative_to(self.local_folder) and all(map(MIRROR_FILE.search, other_files(mirrors))):
+            make_private(mirrors)
 
     def _create(self) -> Any:
         if isinstance(self.objects, Folder):

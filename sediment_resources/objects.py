@@ -29,6 +29,8 @@ class Entry(NamedTuple):
 
 class Objects(ABC):
     root: str
+    read_only = False
+    """Then a table that is not there reads as empty, and is not created."""
 
     def uri(self, key: str) -> str:
         return f"{self.root}/{key}"

@@ -1,5 +1,6 @@
 """Folders that hold transcripts' text, which other users and git must not see."""
 
+import os
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -16,9 +17,11 @@ def other_files(folder: Path) -> list[str]:
 def make_private(folder: Path) -> bool:
     """Create a folder or close it, and have git ignore it. Says whether that has shut anyone out.
 
-    A folder with the set-group-id bit is shared with its group on purpose, and stays so.
+    A folder with the set-group-id bit is shared with its group on purpose, and stays so. So does another user's.
     """
     folder.mkdir(0o700, parents=True, exist_ok=True)
+    if folder.stat().st_uid != os.geteuid():
+        return False
     if not (folder / ".git").exists():
         with suppress(FileExistsError), (folder / ".gitignore").open("x") as file:
             file.write(IGNORE_ALL)

@@ -15,7 +15,7 @@ from sediment_assets.pipeline.policies import activate, find_policy
 from sediment_assets.pipeline.publish import finish
 from sediment_assets.pipeline.reading import ingest
 from sediment_assets.pipeline.snapshots import save_snapshot, take_snapshot
-from sediment_assets.pipeline.store import LOCAL_REMOTES, Store
+from sediment_assets.pipeline.store import DEMO_ORG_ID, LOCAL_REMOTES, Store
 from sediment_assets.pipeline.views import table_lines
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -79,6 +79,15 @@ def lake(org):
 def upstream(lake):
     """For tests of Sediment 0.6.1's rules: its policy is the active one."""
     activate(lake.store, Policy.shipped(UPSTREAM))
+
+
+@pytest.fixture
+def demo_lakehouse(isolated):
+    """The test's lakehouse is marked as the demo's, and the test fails if anything is stored in it."""
+    (store := Store()).claim(DEMO_ORG_ID)
+    store.objects.put_json(LOCAL_REMOTES, {})
+    yield
+    assert not [key for key in store.objects.keys("facts") if key.endswith(".parquet")]
 
 
 @dataclass

@@ -171,6 +171,11 @@ def plant(store: Store) -> None:
     """Put the story's facts in a lakehouse that holds no others. The same story gives the same commits every time."""
     if not store.holds_demo and any(store.facts().counts().values()):
         raise InputError(f"{store.objects.root} holds other facts; set SEDIMENT_LAKEHOUSE to a new folder for the demo")
+    if store.org_id not in (None, DEMO_ORG_ID):  # its real facts would follow
+        raise InputError(
+            f"{store.objects.root} serves the organisation {store.org_id}; "
+            "for the demo, unset SEDIMENT_ORG_ID and set SEDIMENT_LAKEHOUSE to a new folder"
+        )
     if not (folder := store.local_folder / "demo").exists():
         _write_story(store, folder)
     elif not store.holds_demo:

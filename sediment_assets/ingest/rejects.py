@@ -9,12 +9,12 @@ from contextlib import suppress
 from sediment_assets.contracts.codec import Row, row_maker
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.facts import Reject
-from sediment_assets.contracts.text import fingerprint
+from sediment_assets.contracts.text import fingerprint, unescape
 from sediment_assets.ingest.redaction import Redaction
 from sediment_assets.redaction.secrets import secrets
 from sediment_assets.redaction.spans import LETTER, MARKER, Span, find, replace
 from sediment_assets.sources.json_text import parse
-from sediment_assets.sources.records import Unreadable
+from sediment_assets.sources.records import Line, Unreadable
 
 _CREDENTIALS = [
     re.compile(r"""https?://([^\s/"]{1,2048})@""", re.IGNORECASE),
@@ -65,3 +65,10 @@ def reject_row(file: str, bad: Unreadable) -> Row:
     record = _redacted(_as_a_fact(bad.line.text))
     place = {"file": file, "line": bad.line.number, "table": bad.table, "reason": bad.reason, "record": record}
     return row_maker(Reject)(place | {"reject_id": fingerprint(place), "detail": _redacted(bad.detail)})
+
+
+def redacted_again(stored: Row) -> Row:
+    """A stored reject, by today's rules."""
+    line = Line(stored["line"], unescape(stored["record"]).encode(errors="backslashreplace"))
+    bad = Unreadable(stored["reason"], unescape(stored["detail"]), line, stored["table"])
+    return reject_row(unescape(stored["file"]), bad)

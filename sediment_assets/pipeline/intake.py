@@ -52,6 +52,8 @@ class Intake:
                 self.summary.ignored[reading.what] += 1
                 self._no_calls.update({reading.call_id: reading.what} if reading.call_id else {})
                 continue
+            if self.store.holds_demo and not self._is_own_order(reading):
+                raise InputError(f"{self.store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
             count += 1
             self._batch.size += len(reading.line.text) + ROW_BYTES
             if isinstance(reading, Unreadable):
@@ -65,14 +67,16 @@ class Intake:
                 log.info("%s: line %d", file, reading.line.number)
         return count
 
+    def _is_own_order(self, reading: Record | Unreadable) -> bool:
+        is_ours = isinstance(reading, Record) and reading.fields.get("org_id") in (None, self._org_id)
+        return is_ours and reading.table == "quarantine_records"
+
     def _read_as_well(self, record: Record) -> bool:
         """Copies of a transcript overlap, so most of their calls need no second look."""
         best = record.source_lines and self._best.get((record.fields["inference_call_id"], *record.marks))
         return bool(best and best >= (rank_of(record) or 0))
 
     def _admit(self, file: str, record: Record, admission: Admission) -> None:
-        if self.store.holds_demo and record.table != "quarantine_records":
-            raise InputError(f"{self.store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
         canonical = "org_id" in record.fields  # no reader of another format knows it
         record = record._replace(fields={"org_id": self._org_id or DEFAULT_ORG_ID} | record.fields)
         row = admission.admit(record, self._batch.shared, canonical)

@@ -1,5 +1,6 @@
 """Policies: shipped, in a file, or stored in the lakehouse under their digest."""
 
+import logging
 from pathlib import Path
 
 from sediment_assets.contracts.builds import DIGEST_DIGITS
@@ -10,6 +11,7 @@ from sediment_resources.lakehouse import Lakehouse
 
 SHIPPED = (THOROUGH, UPSTREAM)
 ACTIVE = "active-policy.json"
+log = logging.getLogger("sediment")
 
 
 def read_policy(content: bytes, name: str) -> Policy:
@@ -38,7 +40,7 @@ def activate(store: Lakehouse, policy: Policy) -> None:
     store.objects.put_json(ACTIVE, remember(store, policy).model_dump())
 
 
-def find_policy(store: Lakehouse, name: str | None) -> Policy:
+def named_policy(store: Lakehouse, name: str | None) -> Policy:
     """A shipped policy, a TOML file or a stored policy's digest; without a name, the active policy."""
     if name is None:
         return active_policy(store)
@@ -48,8 +50,18 @@ def find_policy(store: Lakehouse, name: str | None) -> Policy:
         return read_policy(Path(name).read_bytes(), name)
     for policy in (*stored_policies(store).values(), *map(Policy.shipped, SHIPPED)):
         if len(name) >= DIGEST_DIGITS and policy.digest.startswith(name):
-            return policy.as_thorough() if policy.outdated else policy
+            return policy
     raise InputError(
         f"no policy {name}; give {THOROUGH} (the right rows), {UPSTREAM} (that program's rows, with its faults), "
         "a TOML file or a stored policy's digest"
     )
+
+
+def find_policy(store: Lakehouse, name: str | None) -> Policy:
+    """The one to build for a name."""
+    if not (named := named_policy(store, name)).outdated:
+        return named
+    policy = named.as_thorough()
+    digests = (each.digest[:DIGEST_DIGITS] for each in (named, policy))
+    log.warning("policy %s has switches that are gone; using %s, which has its values on top of `thorough`", *digests)
+    return policy

@@ -216,3 +216,8 @@ def test_runs_are_read_though_pull_requests_cannot_be(hub, poll, lake):
     hub.interfere = lambda path: "/pulls" in path and (404, {}, {"message": "Not Found"})
     assert poll().code == 1
     assert column(lake, "ci_outcomes", "run_id") == [("1",)]
+
+
+def test_nothing_is_polled_into_the_demo(demo_lakehouse, hub, sediment):
+    hub.open(1)
+    assert "holds the demo" in sediment("poll", "acme/shop").err

@@ -95,3 +95,7 @@ def test_a_wrong_password_or_another_schema_is_refused(database, postgres, lake,
             connection.exec_driver_sql(change)
         assert cause in sediment("ingest", url).err
     assert not any(lake.store.facts().counts().values())
+
+
+def test_nothing_is_copied_into_the_demo(demo_lakehouse, database, sediment):
+    assert "holds the demo" in sediment("ingest", database[0]).err
