@@ -34,6 +34,8 @@ def parse(text: bytes) -> Any:
     except json.JSONDecodeError as error:
         if cut or error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()):
             raise NotJson(_CUT) from None
+        if error.msg == "Extra data" and error.doc[error.pos - 1] == "\r":
+            raise NotJson("its lines end in a carriage return alone; save the file with LF or CRLF") from None
         inside = f" of the record's line {error.lineno}" if error.lineno > 1 else ""
         raise NotJson(f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}{inside}") from None
     except ValueError:

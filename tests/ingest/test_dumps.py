@@ -105,6 +105,11 @@ def test_backslashes_that_nothing_decides_are_refused_but_windows_paths_are_not(
     assert lake.shown("developer_decisions")[0]["file_path"] == "src\\new.py"
 
 
+def test_old_mac_line_ends_are_named(sediment):
+    Path("pushes.jsonl").write_bytes(b'{"org_id": "acme"}\r' * 2)
+    assert "carriage return alone" in sediment("ingest", "pushes.jsonl").err
+
+
 def test_times_as_postgresql_spells_them(org, lake, sediment):
     times = ["2026-01-02 03:04:05.6+00", "2026-01-01 22:04:05.6-05", "2026-01-02 08:34:05.6+05:30", "2026-01-02"]
     calls = [org.call("s", [], said("assistant", "a"), observed_at=time) for time in times]
