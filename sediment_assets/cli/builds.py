@@ -31,10 +31,16 @@ def print_build(store: "Store", record: "BuildRecord") -> None:
 
 
 @app.command()
-def build(policy: PolicyName = None, as_json: Json = False) -> None:
+def build(
+    policy: PolicyName = None,
+    accept_loss: Annotated[
+        bool, typer.Option("--accept-loss", help="Replace current/ even if a table has lost most of its rows.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Refresh the mirrors and materialise every asset."""
     store = open_store("create")
-    _, record = built(store, policy, refresh=True)
+    _, record = built(store, policy, refresh=True, on_loss="accept" if accept_loss else "fail")
     print_json(build_summary(store, record)) if as_json else print_build(store, record)
 
 
@@ -57,7 +63,7 @@ def show(
         raise typer.BadParameter(f"{table!r} is not one of {', '.join(SHOWN_TABLES)}")
     store = open_store()
     limit = SHOWN_ROWS if limit is None and not as_json else limit
-    total, lines = table_lines(store, table, lambda: built(store, policy)[0], limit)
+    total, lines = table_lines(store, table, lambda: built(store, policy, on_loss="warn")[0], limit)
     if as_json:
         sys.stdout.writelines(f"{line}\n" for line in lines)
         return

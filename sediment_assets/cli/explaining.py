@@ -77,7 +77,7 @@ def why(
     from sediment_assets.pipeline.explaining import explain
     from sediment_assets.pipeline.subjects import find_subject
 
-    build, _ = built(open_store(), policy)
+    build, _ = built(open_store(), policy, on_loss="warn")
     told = explain(build, find_subject(build, printable(name.strip())))
     if as_json:
         print(json.dumps(told, default=datetime.isoformat))
@@ -106,7 +106,7 @@ def html(
     from sediment_assets.pipeline.whereabouts import yield_of
     from sediment_assets.reports.overview import overview
 
-    build, _ = built(open_store(), policy)
+    build, _ = built(open_store(), policy, on_loss="warn")
     file = out / "report.html" if out.is_dir() else out
     page = overview(build, {name: yield_of(build, name) for name in TRAINING})
     replace_file(file, [page], "(?s)<!doctype html>.{0,999} · Sediment Lakehouse</title>".encode())

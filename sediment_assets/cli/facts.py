@@ -41,7 +41,11 @@ def ingest(
     from sediment_assets.sources.formats import UNKNOWN_FORMAT
     from sediment_assets.sources.table_rows import REMEDY
 
-    summary = reading.ingest(open_store("create"), paths)
+    summary = reading.ingest(store := open_store("create"), paths)
+    if summary.stored["quarantine_records"]:
+        from sediment_assets.pipeline.current import withdraw_hidden
+
+        withdraw_hidden(store)
     print_json(vars(summary)) if as_json else print_summary(summary)
     landed = summary.stored or summary.redelivered
     if dumps.REASON in summary.rejected:

@@ -69,10 +69,11 @@ def recall(
     as_json: Json = False,
 ) -> None:
     """Search past sessions' summaries, favouring those whose work shipped."""
-    from sediment_assets.pipeline.recall import search
+    from sediment_assets.pipeline.recall import hidden_sessions, search
 
     store = open_store()
-    hits = search(store.settings, built(store, policy)[0].rows("session_rewards"), query, limit, weight, outcome or ())
+    session_rewards = built(store, policy)[0].rows("session_rewards")
+    hits = search(store.settings, session_rewards, query, limit, weight, outcome or (), hidden_sessions(store))
     if as_json:
         print_json([asdict(hit) for hit in hits])
         return

@@ -1,5 +1,6 @@
 """Options that several commands share, and the objects behind them."""
 
+import logging
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
@@ -42,27 +43,46 @@ def parse_time(text: str) -> datetime:
         raise typer.BadParameter(f"{text!r} is not a time with an offset, such as 2026-01-31T09:00:00Z") from None
 
 
-def built(store: "Store", policy_name: str | None, *, refresh: bool = False) -> tuple["Build", "BuildRecord"]:
-    """The policy's build, which is made if it is missing or out of date. Only then is Dagster loaded."""
+def built(
+    store: "Store",
+    policy_name: str | None,
+    *,
+    refresh: bool = False,
+    on_loss: Literal["fail", "warn", "accept"] = "fail",
+) -> tuple["Build", "BuildRecord"]:
+    """The policy's build, which is made if it is missing or out of date. Only then is Dagster loaded.
+
+    `on_loss` says what to do if the build has lost too many rows to replace `current/`.
+    """
     from sediment_assets.pipeline.build import Build
+    from sediment_assets.pipeline.current import HeldBack, publish_current
     from sediment_assets.pipeline.ledger import latest_build
     from sediment_assets.pipeline.policies import find_policy
-    from sediment_assets.pipeline.publish import finished_build, publish_current
+    from sediment_assets.pipeline.publish import finished_build
     from sediment_assets.pipeline.snapshots import take_snapshot
+    from sediment_resources.errors import ResourceError
 
     snapshot = take_snapshot(store, find_policy(store, policy_name), refresh=refresh)
-    if record := finished_build(store, snapshot):
-        publish_current(store, record)
-        return Build(store, snapshot), record
-    if not refresh:
-        return built(store, policy_name, refresh=True)
-    from sediment_assets.pipeline.ahead import working_ahead
-
     build = Build(store, snapshot)
-    with nullcontext() if store.settings.celery_broker else working_ahead(build):
-        from sediment_assets.defs.instance import run_build
+    if not (record := finished_build(store, snapshot)):
+        if not refresh:
+            return built(store, policy_name, refresh=True, on_loss=on_loss)
+        from sediment_assets.pipeline.ahead import working_ahead
 
-        run_build(store, snapshot)
-    record = latest_build(store, build_id=snapshot.build_id)
-    assert record
+        with nullcontext() if store.settings.celery_broker else working_ahead(build):
+            from sediment_assets.defs.instance import run_build
+
+            try:
+                run_build(store, snapshot)
+            except (HeldBack, ResourceError):  # a worker's error comes as the second
+                if not finished_build(store, snapshot):
+                    raise
+        record = latest_build(store, build_id=snapshot.build_id)
+        assert record
+    try:
+        publish_current(store, record, accept_loss=on_loss == "accept")
+    except HeldBack as error:
+        if on_loss == "fail":
+            raise
+        logging.getLogger("sediment").warning("%s", error)
     return build, record

@@ -34,7 +34,7 @@ def named_build(store: "Store", name: str | None) -> tuple["BuildRecord", "Manif
         find_policy(store, name)
     except InputError as error:
         raise InputError(f"{name} is no build or generation that `sediment builds` lists, and: {error}") from None
-    found = find_build(store, built(store, name)[1].build_id)
+    found = find_build(store, built(store, name, on_loss="warn")[1].build_id)
     assert found
     return found
 
@@ -159,8 +159,8 @@ def add(policy: Annotated[str, typer.Argument(help="A TOML file.")]) -> None:
 @policy_app.command()
 def use(policy: Annotated[str, typer.Argument(help=POLICY_HELP)]) -> None:
     """Make a policy the active one, and fill `current/` from its build. If that build fails, nothing changes."""
+    from sediment_assets.pipeline.current import publish_current
     from sediment_assets.pipeline.policies import activate, active_policy
-    from sediment_assets.pipeline.publish import publish_current
 
     store = open_store("create")
     earlier = active_policy(store)

@@ -1,15 +1,13 @@
 """Commands that hide facts and show them again."""
 
-import logging
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sediment_assets.cli.console import print_json, print_table, printable
+from sediment_assets.cli.console import counted, print_json, print_table, printable
 from sediment_assets.cli.options import Json, open_store, parse_time
 
 if TYPE_CHECKING:
-    from sediment_assets.pipeline.quarantine import Action
     from sediment_assets.pipeline.store import Store
 
 app = typer.Typer()
@@ -37,37 +35,44 @@ def _print_holders(store: "Store", table: str, fact_ids: list[str]) -> None:
             for *names, pinned, tables in builds
         )
         print_table(["earlier build", "generation", "pinned", "held in"], rows)
-        print("`sediment build` and then `sediment gc --apply` drop those that are not pinned")
+        print("`sediment gc --apply` drops those that hold a quarantined fact and are not pinned")
     if current:
-        print(f"until the next build, current/ holds it in: {', '.join(current)}")
+        print(f"current/ holds it in: {', '.join(current)}")
     if bundles:
         print_table(["bundle to withdraw", "from build"], bundles.items())
     if not (builds or current or bundles):
         print("no build or bundle holds it")
 
 
-def _record(action: "Action", table: str, fact_id: str, reason: str) -> None:
-    from sediment_assets.pipeline.quarantine import is_stored, record_action
+def _quarantine(store: "Store", table: str, fact_ids: list[str], name: str, reason: str, ahead: bool = False) -> None:
+    from sediment_assets.pipeline.quarantine import record_action
 
-    store = open_store()
-    revision = record_action(store, action, table, [fact_id], reason)
-    if not is_stored(store, table, fact_id):
-        logging.getLogger("sediment").warning("%s holds no fact %s; the record holds if one arrives", table, fact_id)
-    print(f"{action}d {table} {printable(fact_id)}; the quarantine revision is now {revision}")
-    if action == "quarantine":
-        _print_holders(store, table, [fact_id.strip()])
+    revision, withdrawn = record_action(store, "quarantine", table, fact_ids, reason, ahead=ahead)
+    print(f"quarantined {printable(name)}; the quarantine revision is now {revision}")
+    print(f"rows withdrawn from current/: {counted(withdrawn)}")
+    _print_holders(store, table, fact_ids)
 
 
 @app.command()
-def quarantine(table: FactTable, fact_id: str, reason: Reason) -> None:
-    """Hide a fact from every later build. This does not erase it."""
-    _record("quarantine", table, fact_id, reason)
+def quarantine(
+    table: FactTable,
+    fact_id: str,
+    reason: Reason,
+    ahead: Annotated[bool, typer.Option("--ahead", help="Allow an id that has not arrived yet.")] = False,
+) -> None:
+    """Hide a fact from `current/` and from every later build. This does not erase it."""
+    _quarantine(
+        open_store("create" if ahead else "fail"), table, [fact_id.strip()], f"{table} {fact_id}", reason, ahead
+    )
 
 
 @app.command()
 def release(table: FactTable, fact_id: str, reason: Reason) -> None:
-    """Show a quarantined fact again."""
-    _record("release", table, fact_id, reason)
+    """Show a quarantined fact again, from the next build on."""
+    from sediment_assets.pipeline.quarantine import record_action
+
+    revision, _ = record_action(open_store(), "release", table, [fact_id], reason)
+    print(f"released {table} {printable(fact_id)}; the quarantine revision is now {revision}")
 
 
 @app.command()
@@ -117,7 +122,7 @@ def quarantine_inference_calls(
     from typing import get_args
 
     from sediment_assets.contracts.scalars import GatewayProvider
-    from sediment_assets.pipeline.quarantine import matching_calls, record_action
+    from sediment_assets.pipeline.quarantine import matching_calls
 
     if session_id is None and provider is None and between is None and not everything:
         raise typer.BadParameter("give --session-id, --provider or --between, or --all for every call")
@@ -126,8 +131,6 @@ def quarantine_inference_calls(
     store = open_store()
     calls = matching_calls(store, session_id, provider, between and (parse_time(between[0]), parse_time(between[1])))
     if apply:
-        revision = record_action(store, "quarantine", "inference_calls", calls, reason)
-        print(f"quarantined {len(calls)} calls; the quarantine revision is now {revision}")
-        _print_holders(store, "inference_calls", calls)
+        _quarantine(store, "inference_calls", calls, f"{len(calls)} calls", reason)
     else:
         print(f"{len(calls)} calls match; nothing was written (add --apply to quarantine them)")

@@ -62,6 +62,9 @@ class History(Protocol):
     def files(self, repository: str, places: Sequence[Place]) -> Iterator[tuple[list[Place], bytes | None]]:
         """The places that hold a regular file, grouped by its content, which is None if the blob is missing."""
 
+    def applies(self, repository: str, base: str, patch: str) -> bool | None:
+        """Whether git takes the patch on that commit. None if the mirror lacks it."""
+
 
 class Memo(Protocol):
     def __call__(

@@ -57,3 +57,10 @@ def invalid_fields(rows: pl.DataFrame, shape: type[Shape]) -> list[str]:
     """The fields in which some row breaks the shape, and how. Free text and JSON only have to be there."""
     batches = (batch.to_struct().to_arrow() for batch in rows.iter_slices(BATCH_ROWS))
     return sorted({fault for batch in batches for fault in _faults("", batch, shape, kind_of(shape))})
+
+
+def faults_by_row(rows: pl.DataFrame, shape: type[Shape]) -> list[str | None]:
+    """The first such field of each row. Rows are halved until the bad ones stand alone, since there are seldom any."""
+    if not (faults := invalid_fields(rows, shape)) or rows.height == 1:
+        return [faults[0] if faults else None] * rows.height
+    return faults_by_row(rows[: rows.height // 2], shape) + faults_by_row(rows[rows.height // 2 :], shape)

@@ -13,7 +13,7 @@ from sediment_assets.contracts.facts import STORED
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import Lakehouse, StepFailure, build_of, discreet, generations
 from sediment_assets.pipeline.ahead import faults_of
-from sediment_assets.pipeline.checks import BLOCKING, CHECKS
+from sediment_assets.pipeline.checks import BLOCKING, CHECKS, blocking
 from sediment_assets.pipeline.ledger import builds_table, latest_build
 from sediment_assets.pipeline.publish import finish
 
@@ -48,13 +48,13 @@ def snapshot(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.Mate
     return dg.MaterializeResult(metadata=details | {"build_id": taken.build_id, "mirrors_not_refreshed": failed})
 
 
-def _verdict(check: str, faults: list[str]) -> dg.AssetCheckResult:
-    if faults and check != BLOCKING:
+def _verdict(check: str, faults: list[str], blocks: bool) -> dg.AssetCheckResult:
+    if faults and not blocks:
         log.warning("the check %s failed: %s", check, faults[0])
     return dg.AssetCheckResult(
         check_name=check,
         passed=not faults,
-        severity=dg.AssetCheckSeverity.ERROR if check == BLOCKING else dg.AssetCheckSeverity.WARN,
+        severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
         metadata={"faults": len(faults), "examples": faults[:SHOWN_FAULTS]},
     )
 
@@ -67,7 +67,7 @@ def _verdict(check: str, faults: list[str]) -> dg.AssetCheckResult:
     kinds={"deltalake"},
     # The checks share the step, so that no selection of assets can publish without them.
     check_specs=[
-        dg.AssetCheckSpec(name, asset="builds", description=check.__doc__, blocking=name == BLOCKING)
+        dg.AssetCheckSpec(name, asset="builds", description=check.__doc__, blocking=name in BLOCKING)
         for name, check in CHECKS.items()
     ],
 )
@@ -75,11 +75,16 @@ def builds(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[
     """Checks the build and publishes it: a row with every table's version, and `current/` if its policy is active."""
     build = discreet(build_of)(context, lakehouse)
     faults = discreet(faults_of)(build)
-    verdicts = [_verdict(check, found) for check, found in faults.items()]
-    if leaks := faults[BLOCKING]:
+    blocks = blocking(build.snapshot.policy)
+    verdicts = [_verdict(check, found, check in blocks) for check, found in faults.items()]
+    if grave := [fault for check in blocks for fault in faults[check]]:
         yield from verdicts
-        raise StepFailure(InputError(f"the build was not published, since {leaks[0]}; please report this as a bug"))
-    record = discreet(finish)(build)
+        raise StepFailure(InputError(f"the build was not published, since {grave[0]}; please report this as a bug"))
+    try:
+        record = discreet(finish)(build)
+    except StepFailure:
+        yield from verdicts
+        raise
     table = builds_table(lakehouse)
     details: dict[str, Any] = {"build_id": record.build_id, "rows": {made.name: made.rows for made in record.tables}}
     yield dg.MaterializeResult(metadata=metadata.stored(table.uri, table.open().version(), record.sequence) | details)

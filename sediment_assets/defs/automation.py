@@ -11,10 +11,10 @@ from sediment_assets.contracts.facts import STORED
 from sediment_assets.contracts.text import fingerprint
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import GENERATIONS, Lakehouse, discreet
+from sediment_assets.pipeline.current import current_table
 from sediment_assets.pipeline.landing import unread_files
 from sediment_assets.pipeline.ledger import snapshot_of
 from sediment_assets.pipeline.policies import active_policy
-from sediment_assets.pipeline.publish import current_table
 from sediment_assets.pipeline.runs import buildable_generations
 from sediment_assets.pipeline.steps import TRAINING
 from sediment_assets.pipeline.store import Facts, Store

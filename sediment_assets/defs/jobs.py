@@ -10,7 +10,7 @@ from sediment_assets.contracts.facts import FACTS
 from sediment_assets.defs.context import Lakehouse, discreet
 from sediment_assets.pipeline.holders import holders
 from sediment_assets.pipeline.landing import ingest_landing
-from sediment_assets.pipeline.quarantine import Action, is_stored, record_action
+from sediment_assets.pipeline.quarantine import Action, record_action
 
 
 @dg.op(out=dg.Out(dg.Nothing))
@@ -36,20 +36,19 @@ class Order(dg.Config):
     table: Literal[tuple(FACTS)] = Field(description="The facts' table.")  # type: ignore[valid-type]
     fact_ids: list[str] = Field(description="Their ids.")
     reason: str = Field(description="Why. It is kept in the log.")
+    ahead: bool = Field(False, description="Allow quarantining ids that have not arrived yet.")
 
 
 def _order_job(action: Action, description: str) -> dg.JobDefinition:
     @dg.op(name=f"record_{action}", out=dg.Out(dg.Nothing))
     @discreet
     def record(context: dg.OpExecutionContext, config: Order, lakehouse: Lakehouse) -> None:
-        if not config.fact_ids:
-            raise InputError("fact_ids is empty; list the facts' ids")
-        revision = record_action(lakehouse, action, config.table, config.fact_ids, config.reason)
-        if absent := [key for key in config.fact_ids if not is_stored(lakehouse, config.table, key)]:
-            context.log.warning(f"{config.table} holds none of {absent}; the records hold if they arrive")
+        revision, withdrawn = record_action(
+            lakehouse, action, config.table, config.fact_ids, config.reason, ahead=config.ahead and action != "release"
+        )
         builds, current, bundles = holders(lakehouse, config.table, [key.strip() for key in config.fact_ids])
         held = {"builds": [build._asdict() for build in builds], "current": current, "bundles": bundles}
-        context.add_output_metadata({"quarantine_revision": revision, "held_by": held})
+        context.add_output_metadata({"quarantine_revision": revision, "withdrawn": withdrawn, "held_by": held})
 
     form = {"ops": {record.name: {"config": {"table": "inference_calls", "fact_ids": [], "reason": ""}}}}
 
@@ -60,5 +59,5 @@ def _order_job(action: Action, description: str) -> dg.JobDefinition:
     return order
 
 
-quarantine = _order_job("quarantine", "Hides facts from every later build. This does not erase them.")
+quarantine = _order_job("quarantine", "Hides facts from current/ and from every later build. This does not erase them.")
 release = _order_job("release", "Shows quarantined facts again.")

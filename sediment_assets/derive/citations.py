@@ -44,3 +44,14 @@ def facts_in(rows: pl.DataFrame | pl.LazyFrame, facts: pl.DataFrame) -> pl.DataF
                 cited = rows.lazy().select(fact_id=ids).filter(pl.col("fact_id").is_in(wanted.implode()))
                 found.append(cited.select(fact_table=pl.lit(table), fact_id="fact_id"))
     return pl.concat(found).unique().sort(pl.all()).collect()
+
+
+def citing(rows: pl.DataFrame | pl.LazyFrame, facts: pl.DataFrame) -> pl.Series:
+    """The places of the rows that embed or name one of `facts`."""
+    found = [pl.Series("place", dtype=pl.UInt32)]
+    for name, dtype in rows.collect_schema().items():
+        for table, ids in _citations(name, pl.col(name), dtype):
+            if len(wanted := facts.filter(fact_table=table)["fact_id"]):
+                each = rows.lazy().with_row_index("_place").group_by("_place")
+                found.append(each.agg(cites=ids.is_in(wanted.implode()).any()).filter("cites").collect()["_place"])
+    return pl.concat(found)

@@ -18,7 +18,7 @@ _IDS = ("_id", "_ids", "_sha", "_digest")  # rows are joined by them
 _PART_ID = re.compile(r'"type": "tool_call(?:_response)?", "id": "([^"]+)"')  # and results find their calls by these
 MARKED_BATCH = 5000
 # Ours, Entire's for personal data, and Entire's for a secret: the bare word. A backslash starts an escape of JSON.
-_MARK = re.compile(r"\[REDACTED_(?:CREDENTIAL|EMAIL|PHONE|ADDRESS)\]|(?:\b|\\[nrt]|\\u[0-9a-f]{4})REDACTED\b")
+MARK = re.compile(r"\[REDACTED_(?:CREDENTIAL|EMAIL|PHONE|ADDRESS)\]|(?:\b|\\[nrt]|\\u[0-9a-f]{4})REDACTED\b")
 
 
 class Redactor:
@@ -76,15 +76,20 @@ def for_export(messages: Messages, policy: RedactionPolicy | None) -> Messages:
     return _shared(messages, policy) if policy else messages
 
 
+def exported(texts: pl.Series, messages: Messages, policy: RedactionPolicy) -> pl.Series:
+    """A column of text as it leaves."""
+    return _shared(messages, policy).rows(texts.to_frame()).to_series()
+
+
 def _holds_mark(message: str) -> bool:
     """In what the model wrote, that is. Entire also takes some ids of tool calls for secrets."""
     parts = json.loads(message)["parts"] if "REDACTED" in message else []
-    return any(_MARK.search(json.dumps(part | {"id": None})) for part in parts)
+    return any(MARK.search(json.dumps(part | {"id": None})) for part in parts)
 
 
 def marked(messages: Messages, hashes: pl.Series, policy: RedactionPolicy | None) -> pl.Series:
     """The distinct ones of these messages that, as exported, hold a mark in the place of a secret."""
-    exported, found = for_export(messages, policy), []
+    shown, found = for_export(messages, policy), []
     for batch in hashes.drop_nulls().unique().sort().to_frame().iter_slices(MARKED_BATCH):
-        found += [digest for digest, text in exported.texts(batch.to_series()).items() if _holds_mark(text)]
+        found += [digest for digest, text in shown.texts(batch.to_series()).items() if _holds_mark(text)]
     return pl.Series(hashes.name, found, pl.Binary)

@@ -127,7 +127,7 @@ def diff_sft(
     rows, faulty = sift(rows, "patch", patch_fault(pl.col("patch"), upstream))
     rows, repeats = Derived(rows) if upstream else _once(rows, commits)
     answers = [[json.dumps({"role": "assistant", "content": unescape(patch)})] for patch in rows["patch"]]
-    rows = rows.with_columns(completion=pl.Series(answers, dtype=pl.List(pl.String))).drop("patch", "paths")
+    rows = rows.with_columns(completion=pl.Series(answers, dtype=pl.List(pl.String))).drop("paths")
     return derived(
         rows.sort("inference_call_id", "commit_sha", "repository"),
         *(abandoned, rejected, ambiguities(standing, "patch"), ineligible, declined.filter(unit="file"), unreadable),

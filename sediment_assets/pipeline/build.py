@@ -86,8 +86,10 @@ class Build:
         if name in STEPS:
             return self._load(name, "rows")
         if name in FACTS:
-            return self._frame(name, name, lambda: self.facts.visible(name).collect())
+            return self._frame(name, name, lambda: self._facts(name))
         match name:
+            case "recorded_calls":
+                return self.facts.recorded_calls(self.facts.hidden("inference_calls"))
             case "messages":
                 return self.messages
             case "memo":
@@ -107,12 +109,23 @@ class Build:
                 return pl.DataFrame(sorted(self.snapshot.verifiers.items()), VERIFIERS, orient="row")
         return getattr(self.snapshot.policy, name.removesuffix("_policy"))
 
+    def _withholds(self, table: str) -> bool:
+        return table == "inference_calls" and not self.snapshot.policy.upstream and len(self.facts.hidden(table)) > 0
+
+    def _facts(self, table: str) -> pl.DataFrame:
+        rows = self.facts.visible(table).collect()
+        if self._withholds(table):
+            return rows.join(self.rows("withheld_calls"), on="inference_call_id", how="anti", maintain_order="left")
+        return rows
+
     def _state(self, name: str) -> Any:
         """What that value depends on, without reading it."""
         if name in STEPS:
             return self.result(name).rows
         if name in FACTS:
-            return self.facts.state(name)
+            return self.facts.state(name), self._withholds(name) and self.facts.state("session_origins")
+        if name == "recorded_calls":
+            return self.facts.state("inference_calls")
         if name in ("messages", "memo"):  # both answer by content
             return None
         if name == "history":
@@ -141,7 +154,7 @@ class Build:
     def _compute(self, name: str) -> Result:
         log.info("computing %s", name)
         step, memo = STEPS[name], self.value("memo")
-        frames = step.function(*(memo if read == "memo" else self.value(read) for read in step.inputs))
+        frames = step.run(lambda read: memo if read == "memo" else self.value(read))
         memo.flush()
         result = Result(*map(self._save, frames))
         readings = {read: self.reading(read) for read in step.inputs}

@@ -59,15 +59,17 @@ def _as_steps(frames: Frames) -> dict[str, Any]:
 class BundleBuild(Build):
     """Runs steps in memory, on the values that a bundle gives and on this machine's mirrors."""
 
-    def __init__(self, store: Store, manifest: BundleManifest, frames: Frames, texts: BundleTexts) -> None:
+    def __init__(
+        self, store: Store, manifest: BundleManifest, frames: Frames, texts: BundleTexts, withheld: pl.DataFrame
+    ) -> None:
         super().__init__(store, _snapshot(store, manifest, frames))
         self.messages = texts  # type: ignore[assignment]
-        self._given = _as_steps(frames) | {"memo": _unstaged}
+        self._given = _as_steps(frames) | {"memo": _unstaged, "withheld_calls": withheld}
         self._derived: dict[str, Derived] = {}
 
     def _run(self, name: str) -> Derived:
         if name not in self._derived:
-            self._derived[name] = STEPS[name].function(*map(self.value, STEPS[name].inputs))
+            self._derived[name] = STEPS[name].run(self.value)
         return self._derived[name]
 
     def value(self, name: str) -> Any:

@@ -10,13 +10,16 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import IO
 
+import polars as pl
+
 from sediment_assets.contracts.bundle import BundleManifest, Scope
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.text import canonical
+from sediment_assets.derive.withheld import WITHHELD
 from sediment_assets.exports.bundle.cohort import cohort
 from sediment_assets.exports.bundle.encoding import CanonicalOnce, Checksum, data_line, manifest_document
-from sediment_assets.exports.bundle.formats import MANIFEST, OWN, SEED
-from sediment_assets.exports.bundle.linking import link
+from sediment_assets.exports.bundle.formats import IDENTITIES, MANIFEST, OWN, SEED
+from sediment_assets.exports.bundle.linking import Frames, link
 from sediment_assets.exports.bundle.manifest import manifest_of, read_manifest
 from sediment_assets.exports.bundle.reading import MAX_LINE_BYTES, Reader, whole
 from sediment_assets.exports.bundle.relations import check_relations
@@ -27,6 +30,7 @@ from sediment_assets.pipeline.bundle_build import BundleBuild
 from sediment_assets.pipeline.holders import record_bundle
 from sediment_assets.pipeline.steps import STEPS
 from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.traces import Trace, trace_of
 from sediment_resources.drafts import draft_in
 from sediment_resources.objects import Folder, Objects, objects_at
 
@@ -118,6 +122,20 @@ def _refusing(prefix: str) -> Iterator[None]:
         raise InputError(f"{prefix}{error}") from None
 
 
+def _refuse_hidden(store: Store, manifest: BundleManifest, frames: Frames) -> pl.DataFrame:
+    """The lakehouse's quarantine holds for its organisation's bundles. Gives what it withholds."""
+    if store.org_id != manifest.org_id:
+        return WITHHELD.to_frame()
+    facts = store.facts()
+    hidden = trace_of(facts, facts.quarantined)
+    if manifest.policy.upstream and manifest.quarantine_revision >= facts.revision:
+        hidden = Trace(hidden.facts)
+    for name, rows in frames.items():
+        if name != IDENTITIES and len(places := hidden.places(rows)):  # those name every call, and hold none
+            raise InputError(f"{len(places)} of its {name} hold what is quarantined; `sediment derive` a new one")
+    return hidden.withheld
+
+
 def open_bundle(store: Store, location: Path | str) -> Build:
     """Check a whole bundle, in a folder or on S3, and give a build for its exports. The lakehouse is left as it is."""
     source, refusal = objects_at(str(location)), f"the bundle {location} is refused: "
@@ -130,7 +148,8 @@ def open_bundle(store: Store, location: Path | str) -> Build:
             with _open(source, f"{name}.jsonl") as stream:
                 tables[name] = reader.frame(name, table.shape, stream)
         frames = link(tables, manifest, form)
-    build = BundleBuild(store, manifest, frames, reader.texts)
+        withheld = _refuse_hidden(store, manifest, frames)
+    build = BundleBuild(store, manifest, frames, reader.texts, withheld)
     with _refusing(refusal):
         check_relations(frames, form, build, redacted=manifest.policy.redaction is not None)
     return build

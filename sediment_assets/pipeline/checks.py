@@ -3,28 +3,25 @@
 A check gives its faults in one table, a line each. They hold ids and counts, and never the text of a row.
 """
 
-import json
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
-import polars.selectors as cs
 
-from sediment_assets.contracts.conform import conform
+from sediment_assets.contracts.policy import Policy
 from sediment_assets.contracts.text import unescape
 from sediment_assets.contracts.validity import invalid_fields
-from sediment_assets.derive.citations import CITED_CALLS, facts_in
+from sediment_assets.derive.citations import facts_in
+from sediment_assets.exports.redacting import exported
+from sediment_assets.exports.screening import patches_of, sessions_of
 from sediment_assets.pipeline.build import Build
-from sediment_assets.pipeline.ledger import latest_build
+from sediment_assets.pipeline.current import fall_of, rows_to_keep
+from sediment_assets.pipeline.step import in_shape
 from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
 from sediment_assets.pipeline.threads import Pair
-from sediment_resources.mirror.patches import applies
 
 SAMPLED_PATCHES = 2
-YIELD_FLOOR, LEAST_FALL = 0.5, 10
-"""A fall is sudden if less than this share of a table is left, and at least this many rows are gone."""
-
 _CONTENT = {"prompt": "a prompt", "reference_patch": "a patch", "recovery_diff": "a patch"}
 
 
@@ -34,18 +31,6 @@ class Table(NamedTuple):
     """As its step gave them."""
     shaped: pl.DataFrame
     """With the columns of its contract."""
-
-
-def _patches(table: Table) -> Iterator[tuple[str, str, str]]:
-    """The repository, base and text of a few patches, spread over the table."""
-    texts = table.rows.select(cs.by_dtype(pl.String), cs.by_name("completion", require_all=False) - cs.string())
-    for row in texts.gather_every(table.rows.height // SAMPLED_PATCHES + 1).iter_rows(named=True):
-        if "reference_patch" in row:
-            yield row["repository"], row["base_commit"], unescape(row["reference_patch"])
-        elif "recovery_diff" in row:
-            yield row["repository"], row["failed_commit_sha"], unescape(row["recovery_diff"])
-        elif table.name.startswith("diff_"):
-            yield row["repository"], f"{row['commit_sha']}^", json.loads(row["completion"][0])["content"]
 
 
 class Checks:
@@ -58,28 +43,19 @@ class Checks:
             for fact_table, fact_id in facts_in(table.shaped, hidden).iter_rows():
                 yield f"holds the quarantined fact {fact_id} of {fact_table}"
 
-    @cached_property
-    def _calls(self) -> pl.LazyFrame:
-        calls = self.build.facts.visible("inference_calls").select("inference_call_id", "session_id").collect()
-        return calls.join(self.build.rows("session_splits").rename({"split": "side"}), on="session_id").lazy()
-
     def _members(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The sessions behind each row, by its `index` and `split`, with their own `side`."""
-        numbered, sessions = rows.lazy().with_row_index(), self._calls.select("session_id", "side").unique()
-        own = "session_id" if "session_id" in rows else pl.lit(None, pl.String)
-        members = [numbered.select("index", "split", session_id=own).join(sessions, on="session_id")]
-        for column in cs.expand_selector(rows, CITED_CALLS):
-            cited = numbered.select("index", "split", inference_call_id=pl.concat_list(column)).explode(
-                "inference_call_id"
-            )
-            members.append(cited.join(self._calls, on="inference_call_id"))
-        return pl.concat(found.select("index", "split", "session_id", "side") for found in members).unique().collect()
+        """The sessions behind each row, by its `index` and `split`."""
+        return sessions_of(rows, self._calls).join(rows.select("split").with_row_index(), on="index")
+
+    @cached_property
+    def _calls(self) -> pl.DataFrame:
+        return self.build.rows("openings")
 
     def no_session_on_both_sides(self, table: Table) -> Iterator[str]:
-        """Each session keeps to its side of the split. A row of several sessions is held out if one of them is."""
+        """Each session keeps to its side of the split."""
         if "split" in table.rows:
-            wrong = (pl.col("split") == "eval") != (pl.col("side") == "eval").any().over("index")
-            misplaced = self._members(table.rows).filter(wrong).select("session_id", "split").unique()
+            members = self._members(table.rows).join(self.build.rows("session_splits"), on="session_id")
+            misplaced = members.filter(pl.col("split") != pl.col("split_right")).select("session_id", "split").unique()
             for session, split in misplaced.sort(pl.all()).iter_rows():
                 yield f"has the session {session} on the wrong side, in {split}"
 
@@ -115,27 +91,32 @@ class Checks:
             yield f"breaks its schema in {fault}"
 
     def sampled_patches_apply(self, table: Table) -> Iterator[str]:
-        """Git takes a sample of each table's patches. One that changes a binary file cannot apply, and is not tried."""
-        history = self.build.history
-        for repository, base, patch in _patches(table) if table.name in TRAINING else ():
-            textual = patch and "\nBinary files " not in patch
-            if textual and history.has(repository) and applies(history.git(repository), base, patch) is False:
+        """Git takes a sample of each table's patches, as they are published."""
+        patches = patches_of(table.rows if table.name in TRAINING else pl.DataFrame())
+        sample = patches.gather_every(patches.height // SAMPLED_PATCHES + 1)
+        if policy := self.build.snapshot.policy.redaction:
+            sample = sample.with_columns(exported(sample["patch"], self.build.messages, policy))
+        for repository, base, patch in sample.iter_rows():
+            if self.build.history.applies(repository, base, unescape(patch)) is False:
                 yield f"has a patch that does not apply to {base} of {repository}"
 
     @cached_property
-    def _earlier_rows(self) -> dict[str, int]:
-        earlier = latest_build(self.build.store, policy_digest=self.build.snapshot.policy.digest)
-        return {table.name: table.rows for table in earlier.tables if table.name in TRAINING} if earlier else {}
+    def _served_rows(self) -> dict[str, int]:
+        return rows_to_keep(self.build.store, self.build.snapshot)
 
     def no_sudden_fall_in_yield(self, table: Table) -> Iterator[str]:
-        """No training table has lost more than half its rows since the policy's last build."""
-        before, now = self._earlier_rows.get(table.name, 0), table.rows.height
-        if now < YIELD_FLOOR * before and before - now >= LEAST_FALL:
-            yield f"fell from {before} rows to {now}"
+        """No training table has lost more than half its rows in `current/`. If one has, `current/` stays as it is."""
+        if table.name in TRAINING and (fall := fall_of(table.name, self._served_rows, table.rows.height)):
+            yield fall
 
 
 CHECKS = {name: check for name, check in vars(Checks).items() if not name.startswith("_")}
-BLOCKING = Checks.no_quarantined_fact.__name__
+BLOCKING = ["no_quarantined_fact", "no_session_on_both_sides", "rows_match_their_schemas", "sampled_patches_apply"]
+
+
+def blocking(policy: Policy) -> list[str]:
+    """The checks that keep a build from being published. Sediment 0.6.1's rules can meet only the first."""
+    return BLOCKING[:1] if policy.upstream else BLOCKING
 
 
 def run_checks(build: Build) -> dict[str, list[str]]:
@@ -144,8 +125,7 @@ def run_checks(build: Build) -> dict[str, list[str]]:
 
     def examine(name: str) -> dict[str, list[str]]:
         rows = build.rows(name)
-        shaped = conform(rows, TABLES[name], build.snapshot.origin, {"prompt", "messages"} & {*rows.columns})
-        table = Table(name, rows, shaped)
+        table = Table(name, rows, in_shape(rows, TABLES[name], build.snapshot.origin))
         return {title: [f"{name} {fault}" for fault in check(checks, table)] for title, check in CHECKS.items()}
 
     with Pair() as pool:

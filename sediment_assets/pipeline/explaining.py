@@ -61,10 +61,14 @@ def _evidence(build: Build, subject: Subject) -> dict[str, list[Row]]:
 
 def _callless(build: Build, subject: Subject) -> list[Row]:
     """Why calls are missing altogether."""
+    resent = build.skips("withheld_calls").filter(pl.col(CALL).is_in(subject.calls)).group_by(REASON).len("calls")
     if subject.hidden:
-        return [{"stage": None, "reason": "quarantined", "detail": None, "calls": len(subject.hidden)}]
+        return [
+            {"stage": None, "reason": "quarantined", "detail": None, "calls": len(subject.hidden)},
+            *resent.to_dicts(),
+        ]
     if subject.calls:
-        return []
+        return resent.to_dicts()
     skips = build.skips("changed_code", "attributions").filter(pl.col("commit_sha").is_in(subject.commits))
     reason = "no_call_captured" if subject.kind == "session" else "no_attributed_call"
     found = skips.select(REASON).unique().sort(pl.all()).rows() or [(None, reason, None)]
@@ -82,7 +86,10 @@ def _table(build: Build, name: str, subject: Subject, calls: pl.DataFrame, missi
         detail=pl.when(pl.col("detail").n_unique() == 1).then(pl.first("detail")), calls=pl.col(CALL).n_unique()
     )
     counted = counts.sort("calls", "reason", descending=[True, False]).to_dicts()
-    return {"rows": shown.to_dicts(), "reasons": counted + (missing if subject.hidden or shown.is_empty() else [])}
+    return {
+        "rows": shown.to_dicts(),
+        "reasons": counted + (missing if subject.hidden or subject.calls or shown.is_empty() else []),
+    }
 
 
 def explain(build: Build, subject: Subject) -> dict[str, Any]:

@@ -13,13 +13,22 @@ import polars as pl
 from sediment_assets.contracts.builds import BuildRecord, Generation
 from sediment_assets.contracts.facts import STORED
 from sediment_assets.pipeline.build import frame_key, staged_record
-from sediment_assets.pipeline.ledger import Manifest, current_revision, file_keys, manifest_key, whole_builds
+from sediment_assets.pipeline.current import served_build, withdraw_hidden
+from sediment_assets.pipeline.holders import holding_tables
+from sediment_assets.pipeline.ledger import (
+    Manifest,
+    file_keys,
+    manifest_key,
+    scan_files,
+    snapshot_of,
+    whole_builds,
+)
 from sediment_assets.pipeline.mending import SOUND
 from sediment_assets.pipeline.pins import pins
-from sediment_assets.pipeline.policies import active_policy
 from sediment_assets.pipeline.snapshots import code_version
 from sediment_assets.pipeline.steps import TABLES
 from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.traces import Trace, trace_of
 from sediment_resources.delta import Table
 from sediment_resources.objects import Entry
 from sediment_resources.tidying import DRAFT, LOG, TABLE_FILE, compact, is_draft, small_files, unused_files
@@ -69,12 +78,19 @@ def _tables(store: Store, entries: list[Entry], *, append_only: bool) -> Iterato
             yield Table(store.objects, path, pl.Schema(), append_only=append_only), inside
 
 
+def _clean(store: Store, builds: Builds, hidden: Trace, revision: int) -> Iterator[tuple[BuildRecord, Manifest]]:
+    """The builds that hold nothing quarantined, and the pinned ones."""
+    pinned = pins(store)
+    for record, manifest in builds:
+        spared = record.build_id in pinned or record.quarantine_revision >= revision
+        if spared or not holding_tables(store, hidden.under(snapshot_of(store, record.build_id)), record, manifest):
+            yield record, manifest
+
+
 def _kept(store: Store, builds: Builds, revision: int) -> Builds:
-    """Pinned builds, the newest of each generation that can be built, and the last one that filled `current/`."""
+    """Pinned builds, the newest of each generation that can be built, and the one in `current/`."""
     newest = {record.generation: record for record, _ in builds if record.quarantine_revision >= revision}
-    digest = active_policy(store).digest
-    active = [record for record, _ in builds if record.policy_digest == digest][-1:]
-    ids = {*pins(store), *(record.build_id for record in (*newest.values(), *active))}
+    ids = {*pins(store), *(record.build_id for record in (*newest.values(), served_build(store)) if record)}
     return [(record, manifest) for record, manifest in builds if record.build_id in ids]
 
 
@@ -115,6 +131,34 @@ class _Sweep:
         if self.apply:
             self.store.objects.delete(entry.key for entry in chosen)
 
+    def superseded(self, builds: Builds, kept: Builds, revision: int) -> list[str]:
+        """Drop all but these builds from older revisions, where none can finish any more. Gives the generations gone.
+
+        One that is not kept has its margin too, from the time when a build of a later revision took its place.
+        """
+        times, lasting = {entry.key: entry.modified for entry in self.entries}, {r.build_id for r, _ in kept}
+        settled = (r.quarantine_revision for r, _ in builds if times.get(manifest_key(r), self.cutoff) < self.cutoff)
+        replaced = max(settled, default=0)
+        spared = [(r, files) for r, files in builds if r.build_id in lasting or r.quarantine_revision >= replaced]
+        needed = {key for r, files in spared for key in chain([manifest_key(r)], *file_keys(r, files).values())}
+        folders, in_use = _subfolders(self.entries, "generations"), {record.generation for record, _ in spared}
+        old = [name for name in folders if _superseded(name, revision)]
+        unused = (
+            e for name in old for e in folders[name] if name not in in_use or not (e.key in needed or LOG in e.key)
+        )
+        self.drop("superseded generations", unused)
+        return [name for name in old if name not in in_use]
+
+    def withdrawn(self, hidden: Trace) -> None:
+        """Drop the files of earlier versions of `current/` that hold what is quarantined, whatever the margin."""
+        served = [entry for entry in self.entries if entry.key.startswith("current/")]
+        for table, inside in _tables(self.store, served, append_only=False):
+            latest = table.latest()
+            trace = hidden.under(snapshot_of(self.store, latest.label or ""))
+            present = {f"{table.path}/{file.name}" for file in latest.files}
+            earlier = (e for e in inside if e.key.endswith(".parquet") and LOG not in e.key and e.key not in present)
+            self.drop("quarantined", (e for e in earlier if len(trace.places(scan_files(self.store, [e.key])))))
+
     def built_tables(self, builds: Builds, kept: Builds) -> list[str]:
         """Drop the files of replaced versions, and return the builds that had some."""
         # By name, since `current/` has a build's files too, and going back to that build finds them there.
@@ -147,12 +191,15 @@ class _Sweep:
 
 def collect(store: Store, margin: timedelta, *, apply: bool) -> Garbage:
     """What can go, given that no ingest, build or reader takes longer than the margin. With `apply`, it goes."""
-    sweep, revision, builds = _Sweep(store, margin, apply), current_revision(store), whole_builds(store)
-    kept = _kept(store, builds, revision)
-    # No build of an older revision can finish any more, so such a generation needs no margin.
-    folders, in_use = _subfolders(sweep.entries, "generations"), {record.generation for record, _ in kept}
-    generations = [name for name in folders if _superseded(name, revision) and name not in in_use]
-    sweep.drop("superseded generations", (entry for name in generations for entry in folders[name]))
+    if apply:
+        withdraw_hidden(store)  # a quarantine may have been killed before it did
+    sweep, facts, builds = _Sweep(store, margin, apply), store.facts(), whole_builds(store)
+    clean = builds
+    if facts.quarantined.height:
+        sweep.withdrawn(hidden := trace_of(facts, facts.quarantined))
+        clean = list(_clean(store, builds, hidden, facts.revision))
+    kept = _kept(store, clean, facts.revision)
+    generations = sweep.superseded(clean, kept, facts.revision)
     sweep.drop("staging", _unused_staging(store, sweep.entries, kept, sweep.cutoff))
     old = (entry for entry in sweep.entries if entry.modified < sweep.cutoff)
     sweep.drop("leftovers", (entry for entry in old if is_draft(entry) or entry.key.startswith("runs/")))

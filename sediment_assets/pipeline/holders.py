@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sediment_assets.contracts.facts import FACTS
+from sediment_assets.contracts.builds import BuildRecord
 from sediment_assets.contracts.text import fingerprint
-from sediment_assets.derive.citations import FACT, facts_in
-from sediment_assets.pipeline.ledger import file_keys, scan_files, snapshot_of, whole_builds
+from sediment_assets.derive.citations import FACT
+from sediment_assets.pipeline.current import current_table
+from sediment_assets.pipeline.ledger import Manifest, file_keys, scan_files, snapshot_of, whole_builds
 from sediment_assets.pipeline.pins import pins
-from sediment_assets.pipeline.publish import current_table
 from sediment_assets.pipeline.steps import TRAINING
 from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.traces import Trace, trace_of
 
 BUNDLE_RECORDS = "bundle-records"
 
@@ -55,30 +56,30 @@ def _bundles(store: Store) -> dict[str, str]:
     }
 
 
+def holding_tables(store: Store, trace: Trace, record: BuildRecord, manifest: Manifest) -> list[str]:
+    """A skip may name a fact, as the cause of a missing row, and holds nothing of it."""
+    tables = file_keys(record, manifest).items()
+    return [name for name, keys in tables if name != "skips" and len(trace.places(scan_files(store, keys)))]
+
+
 def holders(store: Store, table: str, fact_ids: Sequence[str]) -> Holders:
-    """What was made from any of these facts, and is still there to be read."""
-    facts, pinned = pl.DataFrame([(table, fact_id) for fact_id in fact_ids], FACT, orient="row"), pins(store)
+    """What was made from any of these facts, or from calls that resend them, and is still there to be read."""
+    wanted = pl.DataFrame([(table, fact_id) for fact_id in fact_ids], FACT, orient="row")
+    trace, pinned = trace_of(store.facts(), wanted), pins(store)
 
     @cache
     def was_read_by(build_id: str) -> bool:
-        if (read := store.facts_of(snapshot_of(store, build_id))) is None:
+        if (snapshot := snapshot_of(store, build_id)) is None or (then := store.facts_of(snapshot)) is None:
             return True
-        visible = read.visible(table)
-        return bool(visible.filter(pl.col(FACTS[table].id_field).is_in(fact_ids)).select(pl.len()).collect().item())
-
-    @cache
-    def hold(*keys: str) -> bool:
-        return not facts_in(scan_files(store, keys), facts).is_empty()
+        cascaded = not (snapshot.policy.upstream or snapshot.policy.outdated)
+        known = cascaded and wanted.join(then.quarantined, on=list(FACT), how="anti").is_empty()
+        return not known and trace.read_in(then) is not None
 
     builds = [
-        Holder(
-            record.build_id,
-            record.generation,
-            record.build_id in pinned,
-            [name for name, keys in file_keys(record, manifest).items() if hold(*keys)],
-        )
+        Holder(record.build_id, record.generation, record.build_id in pinned, tables)
         for record, manifest in whole_builds(store)
-        if was_read_by(record.build_id)
+        if (tables := holding_tables(store, trace, record, manifest)) or was_read_by(record.build_id)
     ]
-    current = [name for name in TRAINING if not facts_in(current_table(store, name).scan(), facts).is_empty()]
+    served = (name for name in TRAINING if current_table(store, name).last_commit().label)
+    current = [name for name in served if len(trace.places(current_table(store, name).scan()))]
     return Holders(builds, current, {place: build for place, build in _bundles(store).items() if was_read_by(build)})

@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from os import PathLike, fspath
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import polars as pl
 import pyarrow as pa
 
 from sediment_assets.contracts.builds import BuildRecord
 from sediment_assets.contracts.errors import InputError
-from sediment_assets.contracts.facts import FACTS
 from sediment_assets.contracts.kinds import schema_of
 from sediment_assets.exports.profiles.preparation import Preparation, split_of
+from sediment_assets.pipeline.current import served_build
 from sediment_assets.pipeline.ledger import (
     current_build,
     current_revision,
@@ -26,11 +27,12 @@ from sediment_assets.pipeline.policies import active_policy
 from sediment_assets.pipeline.profiles import budget_of, tools_of
 from sediment_assets.pipeline.steps import TABLES
 from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.traces import hidden_since
 from sediment_resources.extras import optional
 from sediment_resources.objects import objects_at
 from sediment_resources.settings import Settings
 
-Side = Literal["train", "eval"]
+Side = Literal["train", "eval", "all"]
 log = logging.getLogger("sediment")
 
 
@@ -39,11 +41,15 @@ class Rows:
 
     def __init__(self, store: Store, record: BuildRecord, rows: pl.LazyFrame, split: Side | None) -> None:
         self.build_id, self.generation = record.build_id, record.generation
-        self._store, self._rows = store, rows
-        self._wanted = split_of(rows.collect_schema()) == split if split else pl.lit(True)
+        self.store, self._rows = store, rows
+        self._shown = split_of(rows.collect_schema()) == split if split in ("train", "eval") else pl.lit(True)
+        self._wanted = self._shown
+        if split is None:  # what goes to a trainer holds no eval row unless it was asked for
+            with suppress(InputError):  # a table that has no split
+                self._wanted = split_of(rows.collect_schema()) == "train"
 
     def frame(self) -> pl.DataFrame:
-        return self._rows.filter(self._wanted).collect()
+        return self._rows.filter(self._shown).collect()
 
     def batches(self, *, rank: int = 0, world_size: int = 1, batch_size: int = 64) -> Iterator[pa.RecordBatch]:
         """This rank's share of the rows, streamed. Shares are disjoint, and differ in size by one row at most."""
@@ -65,9 +71,9 @@ class Rows:
     ) -> Any:
         """A Hugging Face dataset whose messages and tools are objects, as TRL takes them."""
         datasets = optional("sediment_resources.hub_datasets", "datasets")
-        snapshot = snapshot_of(self._store, self.build_id)
+        snapshot = snapshot_of(self.store, self.build_id)
         preparation = Preparation(
-            tools_of(self._store, snapshot), budget_of(tokenizer, max_tokens), reasoning_key, developer_as_system
+            tools_of(self.store, snapshot), budget_of(tokenizer, max_tokens), reasoning_key, developer_as_system
         )
         empty = self._rows.clear().collect()
         batches = (preparation.batch(pl.DataFrame(batch)) for batch in self.batches())
@@ -82,13 +88,19 @@ def _since_quarantined(store: Store, record: BuildRecord) -> str | None:
     then = store.facts_of(snapshot_of(store, record.build_id))
     if then and current_revision(store) == record.quarantine_revision:
         return None
-    for (table,), hidden in store.facts().quarantined.group_by("fact_table", maintain_order=True):
-        ids, id_field = hidden["fact_id"], FACTS[table].id_field
-        if then:
-            ids = then.visible(table).select(id_field).filter(pl.col(id_field).is_in(ids.implode())).collect()[id_field]
-        if len(ids):
-            return f"{table} {ids[0]}"
-    return None
+    now = store.facts()
+    if then is None:
+        return " ".join(now.quarantined.row(0)) if now.quarantined.height else None
+    return hidden_since(now, record.quarantine_revision).under(snapshot_of(store, record.build_id)).read_in(then)
+
+
+def _default_build(store: Store) -> BuildRecord | None:
+    """The one in `current/`, unless the active policy has a build of another generation."""
+    newest, served = (
+        current_build(store) or latest_build(store, policy_digest=active_policy(store).digest),
+        served_build(store),
+    )
+    return served if newest is None or (served and served.generation == newest.generation) else newest
 
 
 def load(
@@ -103,10 +115,10 @@ def load(
     settings = Settings(**{"lakehouse": fspath(lakehouse)} if lakehouse else {})
     if (objects := objects_at(settings.lakehouse)).get_json("lakehouse.json") is None:
         raise InputError(f"{objects.root} is not a lakehouse; give `lakehouse`, or set SEDIMENT_LAKEHOUSE")
-    if split not in (None, "train", "eval"):
-        raise InputError(f"a split is train or eval, not {split!r}")
+    if split not in (None, *get_args(Side)):
+        raise InputError(f"a split is train, eval or all, not {split!r}")
     store = Store(settings, read_only=True)
-    newest = None if build else current_build(store) or latest_build(store, policy_digest=active_policy(store).digest)
+    newest = None if build else _default_build(store)
     if (found := find_build(store, build or (newest.build_id if newest else ""))) is None:
         raise InputError(f"no build {build or 'of the active policy'} is in {objects.root}; run `sediment build`")
     record, files = found[0], file_keys(*found)

@@ -15,9 +15,9 @@ from sediment_assets.derive.citations import facts_in
 from sediment_assets.exports.redacting import for_export
 from sediment_assets.exports.render import Renderer
 from sediment_assets.pipeline.build import Build
+from sediment_assets.pipeline.current import publish_current
 from sediment_assets.pipeline.ledger import (
     Manifest,
-    current_build,
     current_revision,
     latest_build,
     manifest_of,
@@ -33,10 +33,6 @@ from sediment_resources.delta import DataFile, Table, Version
 
 def generation_table(store: Store, generation: str, name: str) -> Table:
     return Table(store.objects, f"generations/{generation}/{name}", schema_of(TABLES[name]))
-
-
-def current_table(store: Store, name: str) -> Table:
-    return Table(store.objects, f"current/{name}", schema_of(TABLES[name]))
 
 
 def finished_build(store: Store, snapshot: Snapshot) -> BuildRecord | None:
@@ -152,23 +148,3 @@ def finish(build: Build) -> BuildRecord:
     record_build(store, record, Manifest(files=files, staged=[build.staged_key(name) for name in STEPS]))
     publish_current(store, record)
     return latest_build(store, build_id=record.build_id) or record
-
-
-def publish_current(store: Store, record: BuildRecord) -> None:
-    """If the build's generation is the active one, link its newest training tables into `current/`."""
-    if (wanted := current_build(store)) and wanted.generation == record.generation:
-        for name in TRAINING:
-            mend(current_table(store, name))
-        behind = [name for name in TRAINING if current_table(store, name).last_commit().label != wanted.build_id]
-        side_by_side(lambda name: current_table(store, name).replace_by(partial(_link, store, name)), behind)
-
-
-def _link(store: Store, name: str, present: Version) -> tuple[list[DataFile], str] | None:
-    """The build is chosen after the table was read, so a commit that lands is never older than the one before."""
-    record = current_build(store)
-    manifest = manifest_of(store, record) if record and record.build_id != present.label else None
-    if record is None or manifest is None or name not in manifest.files:
-        return None
-    for file in manifest.files[name]:
-        store.objects.copy(f"generations/{record.generation}/{name}/{file.name}", f"current/{name}/{file.name}")
-    return manifest.files[name], record.build_id

@@ -11,7 +11,10 @@ import polars as pl
 
 from sediment_assets.contracts.errors import InputError
 from sediment_assets.contracts.outcomes import OutcomeName
+from sediment_assets.derive.withheld import CALL
 from sediment_assets.pipeline.loading import load
+from sediment_assets.pipeline.store import Store
+from sediment_assets.pipeline.traces import trace_of
 from sediment_assets.sources.summaries import session_of
 from sediment_resources.embedders import embed
 from sediment_resources.memory import Memory, Neighbour
@@ -54,8 +57,25 @@ def _closeness(distance: float) -> float:
     return 1 / (1 + distance) if distance > 0 else 1 - distance
 
 
+def hidden_sessions(store: Store) -> set[str]:
+    """Those with a quarantined summary or call, or one that resends such a call: a summary may tell what it said."""
+    facts = store.facts()
+    calls = facts.stored("inference_calls").filter(pl.col(CALL).is_in(facts.hidden("inference_calls").implode()))
+    told = facts.stored("session_summaries").filter(
+        pl.col("summary_id").is_in(facts.hidden("session_summaries").implode())
+    )
+    found = (calls, told, trace_of(facts, facts.quarantined).withheld.lazy())
+    return set(pl.concat(rows.select("session_id") for rows in found).collect()["session_id"])
+
+
 def search(
-    settings: Settings, session_rewards: pl.DataFrame, query: str, limit: int, weight: float, outcomes: Collection[str]
+    settings: Settings,
+    session_rewards: pl.DataFrame,
+    query: str,
+    limit: int,
+    weight: float,
+    outcomes: Collection[str],
+    hidden: Collection[str] = (),
 ) -> list[Hit]:
     if not query.strip() or limit < 1 or not 0 <= weight <= 1:
         raise InputError("recall needs a query, a limit of at least 1, and a weight from 0 to 1")
@@ -77,7 +97,8 @@ def search(
     count = max(CANDIDATES, 4 * limit)
     while True:  # a rare outcome may lie beyond the nearest
         nearest = memory.nearest(query, vector, count)
-        hits = [hit for hit in map(weighed, nearest) if not outcomes or hit.outcome in outcomes]
+        shown = (hit for hit in map(weighed, nearest) if hit.session_id not in hidden)
+        hits = [hit for hit in shown if not outcomes or hit.outcome in outcomes]
         if len(hits) >= limit or len(nearest) < count or count >= MOST_CANDIDATES:
             break
         count *= 4
@@ -95,4 +116,6 @@ def recall(
     lakehouse: str | PathLike[str] | None = None,
 ) -> list[Hit]:
     """The summaries that best answer a query, by relevance * (1 + weight * reward), with the newest build's rewards."""
-    return search(Settings(), load("session_rewards", lakehouse=lakehouse).frame(), query, limit, weight, outcomes)
+    # The rewards only weigh summaries that are not hidden, so a search need not wait for the build after a quarantine.
+    rewards = load("session_rewards", lakehouse=lakehouse, allow_quarantined=True)
+    return search(Settings(), rewards.frame(), query, limit, weight, outcomes, hidden_sessions(rewards.store))

@@ -10,6 +10,7 @@ from sediment_assets.contracts.builds import Snapshot
 from sediment_assets.contracts.errors import InputError, describe
 from sediment_assets.contracts.facts import FACTS, LATER_READINGS, LOGGED, STORED, stored_schema
 from sediment_assets.contracts.scalars import OrgId
+from sediment_assets.derive.withheld import RECORDED
 from sediment_assets.ingest.readings import best_calls, best_edits
 from sediment_assets.ingest.twins import FROM_GATEWAY, FROM_TRANSCRIPT, TWINS, as_one_call, as_one_decision, twin_calls
 from sediment_assets.pipeline.migrations import migrate
@@ -73,8 +74,12 @@ class Facts:
     def __init__(self, store: Store, versions: Mapping[str, int]) -> None:
         self.store, self.versions = store, dict(versions)
         self.log = self.stored("quarantine_records").sort("revision").collect()
-        latest = self.log.unique(["fact_table", "fact_id"], keep="last")
-        self.quarantined = self._with_twins(latest.filter(action="quarantine").select("fact_table", "fact_id"))
+        self.quarantined = self.with_twins(self.hidden_at(self.revision))
+
+    def hidden_at(self, revision: int) -> pl.DataFrame:
+        """The facts whose latest record, up to that one, says `quarantine`."""
+        latest = self.log.head(revision).unique(["fact_table", "fact_id"], keep="last")
+        return latest.filter(action="quarantine").select("fact_table", "fact_id")
 
     @cached_property
     def digests(self) -> dict[str, str | None]:
@@ -90,7 +95,7 @@ class Facts:
         calls = best_calls(calls.filter(FROM_TRANSCRIPT | FROM_GATEWAY), self.stored("call_continuations"))
         return twin_calls(calls, self.stored("messages"))
 
-    def _with_twins(self, hidden: pl.DataFrame) -> pl.DataFrame:
+    def with_twins(self, hidden: pl.DataFrame) -> pl.DataFrame:
         """A call that is quarantined under one id must not come back under the other."""
         if len(calls := hidden.filter(fact_table="inference_calls")["fact_id"]):
             both = self.twins.select("inference_call_id", "twin_id").filter(
@@ -132,6 +137,13 @@ class Facts:
         elif table in LATER_READINGS.values():
             rows = rows.join(self._withheld(table), on=_READ_OF[table], how="anti")
         return (as_one_decision(rows) if table == "developer_decisions" else rows).sort(id_field)
+
+    def recorded_calls(self, hidden: pl.Series) -> pl.LazyFrame:
+        """Every reading of these calls, as `hidden`, and the other calls that are visible."""
+        chosen = pl.col("inference_call_id").is_in(hidden.implode())
+        readings = [self.stored(table).filter(chosen) for table in ("inference_calls", "call_continuations")]
+        parts = (*readings, self.visible("inference_calls").filter(~chosen))
+        return pl.concat(rows.select(RECORDED) for rows in parts).with_columns(hidden=chosen)
 
     def shown(self, table: str) -> pl.LazyFrame:
         """The rows of any stored table, without quarantined facts."""

@@ -12,6 +12,7 @@ from sediment_resources.mirror.checkpoints import Checkpoints
 from sediment_resources.mirror.clone import cut_off, shallow_commits, write_ids
 from sediment_resources.mirror.command import Git, GitError
 from sediment_resources.mirror.mirrors import Mirrors
+from sediment_resources.mirror.patches import applies
 
 Range = tuple[str | None, str]
 Place = tuple[str, str]
@@ -63,6 +64,9 @@ class MirrorHistory:
         ):
             seconds, sha, *parents = line.split()
             yield sha, int(seconds), parents, sha in shallow
+
+    def applies(self, repository: str, base: str, patch: str) -> bool | None:
+        return applies(self.git(repository), base, patch) if self.has(repository) else None
 
     def tags(self, repository: str) -> dict[str, str]:
         oids = [oid for name, oid in self.refs(repository).items() if name.startswith("refs/tags/")]

@@ -10,7 +10,7 @@ def visible_calls(sediment):
 
 def test_the_latest_record_holds_and_every_record_counts(org, lake, sediment, monkeypatch):
     call_id = org.call("s", [], said("assistant", "a"))["inference_call_id"]
-    early = ("quarantine", "inference_calls", call_id, "--reason", "early")
+    early = ("quarantine", "inference_calls", call_id, "--reason", "early", "--ahead")
     assert "holds no facts yet" in sediment(*early).err
     monkeypatch.setenv("SEDIMENT_ORG_ID", org.org_id)
     assert sediment(*early).code == 0
@@ -55,5 +55,19 @@ def test_ten_thousand_calls_are_quarantined_in_one_commit(org, lake, sediment):
 
 def test_a_blank_reason_or_an_unknown_table_is_refused(sediment, monkeypatch):
     monkeypatch.setenv("SEDIMENT_ORG_ID", "acme")
-    assert sediment("quarantine", "pushes", "p", "--reason", " ").err == "error: reason: must not be blank\n"
+    assert sediment("quarantine", "pushes", "p", "--ahead", "--reason", " ").err == "error: reason: must not be blank\n"
     assert sediment("quarantine", "nothing", "p", "--reason", "r").code == 2
+
+
+def test_an_id_that_matches_nothing_fails_and_records_nothing(org, lake, sediment):
+    call_id = org.call("s", [], said("assistant", "a"))["inference_call_id"]
+    lake.ingest()
+    for *command, cause in [
+        ("quarantine", "inference_calls", "typo", "--ahead"),
+        ("quarantine", "pushes", call_id, "holds no fact"),
+        ("release", "inference_calls", call_id, "is not quarantined"),
+        ("quarantine-inference-calls", "--session-id", "typo", "--apply", "no call passes"),
+    ]:
+        ran = sediment(*command, "--reason", "r")
+        assert (ran.code, cause in ran.err) == (1, True)
+    assert lake.store.facts().revision == 0

@@ -88,7 +88,7 @@ def test_shards_give_the_rows_of_one_step(story, lake, instance):
 )
 def test_a_key_that_cannot_be_built_says_why(lake, launch, key, message):
     lake.store.claim("acme")
-    record_action(lake.store, "quarantine", "pushes", ["push-1"], "a test")
+    record_action(lake.store, "quarantine", "pushes", ["push-1"], "a test", ahead=True)
     result = launch("build", key, ["snapshot"])
     assert message in result.failure_data_for_node("snapshot").error.message
 

@@ -6,7 +6,7 @@ from functools import wraps
 import polars as pl
 import pytest
 
-from sediment_assets.pipeline import checks
+from sediment_assets.pipeline import checks, current
 from sediment_assets.pipeline.build import Build
 from sediment_assets.pipeline.ledger import latest_build
 from sediment_assets.pipeline.quarantine import record_action
@@ -48,7 +48,7 @@ def test_each_check_sees_its_own_fault(story, lake, monkeypatch):
     }
 
     applied_twice = {
-        "diff_sft_curated": pl.col("completion").list.eval(pl.element().str.replace_all("@@ -0,0", "@@ -7,7")),
+        "diff_sft_curated": pl.col("patch").str.replace_all("@@ -0,0", "@@ -7,7"),
         "rlvr_tasks": pl.col("commit_sha").alias("base_commit"),
     }
     for table, change in applied_twice.items():
@@ -56,7 +56,7 @@ def test_each_check_sees_its_own_fault(story, lake, monkeypatch):
         assert list(faults) == ["sampled_patches_apply"]
         assert faults["sampled_patches_apply"][0].startswith(f"{table} has a patch that does not apply")
 
-    monkeypatch.setattr(checks, "LEAST_FALL", 2)
+    monkeypatch.setattr(current, "LEAST_FALL", 2)
     assert with_broken("sft_curated", lambda rows: rows.head(1)) == {
         "no_sudden_fall_in_yield": [f"sft_curated fell from {build.rows('sft_curated').height} rows to 1"]
     }

@@ -14,10 +14,12 @@ from sediment_assets.derive import (
     retention,
     rollouts,
     split,
+    withheld,
 )
 from sediment_assets.pipeline.step import Step, derived_table
 
 STEPS: dict[str, Step] = {
+    "withheld_calls": Step(withheld.withheld_calls),
     "repository_evidence": Step(repositories.repository_evidence),
     "repositories": Step(repositories.repositories),
     "commits": Step(commits.commits),
