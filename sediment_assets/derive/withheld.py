@@ -86,7 +86,8 @@ def _holding(hashes: pl.Series) -> pl.Expr:
 
 def _quoting(calls: pl.DataFrame, lines: pl.Series, messages: Messages) -> pl.DataFrame:
     """The calls that have one of the lines within a longer one, as a summary of the conversation may."""
-    quotes = pl.col("text").str.contains_any([line for line in lines if len(line) >= TELLING_CHARACTERS])
+    telling = [line for line in lines if len(line) >= TELLING_CHARACTERS]
+    quotes = pl.col("text").str.contains_any(pl.lit(telling, pl.List(pl.String)))
     return calls.filter(_holding(pl.concat(texts.filter(quotes)["hash"] for texts in _texts(_hashes(calls), messages))))
 
 
