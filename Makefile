@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo test integration upgrade git-faults clients train harnesses bench redaction-audit schemas lint install
+.PHONY: demo test integration upgrade git-faults quarantines clients train harnesses bench redaction-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -21,6 +21,9 @@ upgrade: install ## Open lakehouses that the last release wrote, which is instal
 
 git-faults: install ## Kill or fail each git call of an import in turn; SEED picks how each one dies
 	EVERY_CALL=1 $(BIN)/pytest -s tests/clones/test_failures.py
+
+quarantines: install ## Quarantine, resume, fork and import at random, with SEEDS seeds
+	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/upkeep/test_quarantine.py -k marked_text
 
 clients: install ## Run the real Claude Code and Codex against a stand-in; CLAUDE_CODE and CODEX name versions, or latest
 	npm install --prefix .clients --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)

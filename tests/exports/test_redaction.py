@@ -52,7 +52,9 @@ def test_no_table_or_bundle_holds_them_and_attribution_still_sees_them(org, lake
         written[name] = f"{table.to_dicts()} {lake.shown(name, build)}"
     assert not [name for name, text in written.items() if TOKEN in text or "lovelace" in text]
     marked = {name for name, text in written.items() if MARKER in text}
-    assert marked >= {"sft_curated", "diff_sft_curated", "rlvr_tasks", "rlvr_rollouts", "sft_shipped", "rollouts.jsonl"}
+    assert marked >= {"rlvr_rollouts", "rollouts.jsonl"}
+    for name in ("sft_curated", "diff_sft_curated", "rlvr_tasks", "sft_shipped"):
+        assert "redacted_answer" in build.skips(name)["reason"], name
     opened = open_bundle(lake.store, tmp_path / "bundle")
     for name in ("sft_curated", "diff_sft_curated", "rlvr_tasks", "rlvr_rollouts"):
         assert lake.shown(name, opened) == lake.shown(name, build)

@@ -62,6 +62,7 @@ def test_a_revert_turns_the_reward_and_the_ranking_and_a_quarantine_clears_it(su
     for table in ("inference_calls", "session_commit_observations"):
         fact = lake.org.facts[table][0]
         record_action(lake.store, "quarantine", table, [fact[FACTS[table].id_field]], "not this session's work")
+    assert "first" not in [hit.session_id for hit in sediment_assets.recall("payments fail now and then")]
     lake.publish()
     sediment("rewards", "sync")
     assert (summaries["first"], tags(summaries["second"])) == ({"sessionId": "first", "quality": 90}, [1.0, 2])

@@ -37,7 +37,7 @@ def test_gc_drops_what_is_superseded_and_keeps_facts_pins_and_the_newest_build(l
     record_bundle(store, unpinned.snapshot.build_id, "/elsewhere/second")
     record_bundle(store, unpinned.snapshot.build_id, store.objects.uri("bundles/expired"))
     said = sediment("quarantine", "inference_calls", calls[1], "--reason", "a secret").out
-    assert all(word in said for word in (unpinned.snapshot.build_id, "/elsewhere/second", "current/ holds it"))
+    assert all(word in said for word in (unpinned.snapshot.build_id, "/elsewhere/second", "sft_curated 1"))
     assert not any(word in said for word in (pinned.snapshot.build_id, "/elsewhere/first", "expired"))
     superseded = lake.publish()
     sediment("release", "inference_calls", calls[1], "--reason", "no secret")
@@ -47,14 +47,15 @@ def test_gc_drops_what_is_superseded_and_keeps_facts_pins_and_the_newest_build(l
     assert {"attributions", "rollouts", "sft_curated"} <= set(found["builds"][0]["tables"])
 
     facts, files = lake.shown("inference_calls"), store.objects.keys("")
-    dry = sediment("gc", "--json").json
+    dry = sediment("gc", "--json", "--margin-hours", 0).json
     assert store.objects.keys("") == files
     assert dry["generations"] == [superseded.snapshot.generation]
-    assert sediment("gc", "--apply", "--json").json == dry | {"applied": True}
+    assert sediment("gc", "--apply", "--json", "--margin-hours", 0).json == dry | {"applied": True}
     assert not (store.local_folder / "generations" / superseded.snapshot.generation).exists()
     assert "have been removed" in sediment("pin", superseded.snapshot.build_id).err
+    assert dry["files"]["staging"]["files"]
     age(lake)
-    assert sediment("gc", "--apply", "--json").json["files"]["staging"]["files"]
+    sediment("gc", "--apply")
 
     assert len(list((store.local_folder / "facts/inference_calls").glob("*.parquet"))) == 1
     assert lake.shown("inference_calls") == facts
@@ -66,7 +67,7 @@ def test_gc_drops_what_is_superseded_and_keeps_facts_pins_and_the_newest_build(l
 
     assert sediment("unpin", pinned.snapshot.generation).code == 0
     assert "is not pinned" in sediment("unpin", pinned.snapshot.build_id).err
-    sediment("gc", "--apply")
+    sediment("gc", "--apply", "--margin-hours", 0)
     assert [build["build_id"] for build in sediment("builds", "--json").json] == [newest.snapshot.build_id]
 
 
