@@ -52,7 +52,7 @@ def _with_standings(
         [completions, refused.with_columns(pl.lit([]).alias(name) for name in _EMBEDDED)], how="diagonal_relaxed"
     )
     rows = attach(with_shortfall(rows, call_standings), undone_commits.select(*COMMIT, "reason"), COMMIT)
-    return rows.with_columns(pl.coalesce("shortfall", "reason")).drop("reason")
+    return rows.with_columns(shortfall=pl.coalesce("reason", "shortfall")).drop("reason")
 
 
 def labels(

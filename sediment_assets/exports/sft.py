@@ -111,6 +111,7 @@ def diff_sft(
 ) -> Derived:
     """One row per call and commit that the recipe admits: the commit's patch of the files that the call wrote."""
     labels, conflicts = consistent(labels)
+    labels = labels.with_columns(pl.col("shortfall").replace("edit_refused", None))  # a patch has only what was taken
     members, abandoned = sift(_eligibility(labels, recipe), "completion", abandoned=_abandoned)
     groups = _groups(members).join(conversations, on="inference_call_id", how="left")
     standing, rejected = sift(groups, "patch", explicit_reject=pl.col("rejected"))

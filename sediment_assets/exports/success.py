@@ -51,13 +51,14 @@ def call_standings(
     shared = undone_work.filter(pl.col(CALL).is_null()).select("session_id", fate="reason")
     rows = attach(attach(attach(replies.select("session_id", CALL), lines, CALL), own, CALL), shared, "session_id")
     fate, unshipped = pl.col("fate"), pl.col("surviving_lines").fill_null(0) == 0
-    refused = refusals.filter(pl.col("overturned").is_null())[CALL]
+    refused = pl.col(CALL).is_in(refusals.filter(pl.col("overturned").is_null())[CALL].implode())
     shortfall = first_reason(
-        first_reason(edit_refused=pl.col(CALL).is_in(refused.implode())),
+        first_reason(edit_refused=refused & pl.col("committed").is_null()),
         pl.col("undone"),
         pl.when(unshipped & (pl.col("committed").is_null() | (fate == "closed_unmerged"))).then(fate),
         resolved_ci_failure=pl.col(CALL).is_in(_failed_calls(shipments, ci_resolutions).implode()),
         mostly_not_shipped=pl.col("lost"),
+        edit_refused=refused,
     )
     rows = rows.select("session_id", CALL, pl.col("added_lines", "surviving_lines").fill_null(0), shortfall=shortfall)
     return Derived(rows.filter((pl.col("added_lines") > 0) | pl.col("shortfall").is_not_null()).sort(CALL))

@@ -41,7 +41,7 @@ def _evidence_of_success(tables: Frames) -> Frames:
         "undone_work": pl.concat(
             [undone, standing, undone.group_by("session_id").agg(pl.max("reason"))], how="diagonal"
         ),
-        "refusals": pl.DataFrame(schema=dict.fromkeys([CALL, "overturned"], pl.String)),
+        "refusals": tables["judged_edits"].filter("refused_by_person").select(CALL, overturned=None),
     }
 
 

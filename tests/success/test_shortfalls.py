@@ -81,6 +81,14 @@ def test_each_edit_of_a_response_must_ship(team):
     team.check(["work"], SESSION_TABLES)
 
 
+def test_a_response_that_was_refused_in_part_is_taught_only_as_the_patch_that_was_taken(team, org):
+    team.write("work", "taken", "refused")
+    org.facts["developer_decisions"][-1]["accepted"] = False
+    team.commit("taken")
+    team.build()
+    assert [table for table in CALL_TABLES if team.successes(table)] == ["diff_sft_curated", "diff_sft_verified"]
+
+
 @pytest.mark.parametrize("squash", [False, True])
 def test_what_review_took_out_did_not_ship_and_earns_nothing(team, squash):
     team.api.switch("topic", new=True)
