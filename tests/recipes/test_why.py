@@ -43,7 +43,8 @@ def test_the_demo_is_explained(lake, sediment):
     call = build.rows("sft_verified").filter(session_id="cart-total").row(0, named=True)
     told = sediment("why", call[CALL], "--json").json
     assert (told["kind"], list(told["tables"])) == ("call", TRAINING)
-    assert told["tables"]["dpo_human"]["reasons"][0]["reason"] == "no_rival"
+    assert len(told["tables"]["dpo_human"]["rows"]) == 1
+    assert told["tables"]["dpo_outcome"]["reasons"][0]["reason"] == "no_rival"
     [holder] = told["builds"]
     assert (holder["build_id"], "sft_verified" in holder["tables"]) == (build.snapshot.build_id, True)
     arithmetic = "1 (explicit_accept) x 1.1 (CI passed) x 1 (reliability) x 1 (attribution) = 1 (the limit)"
