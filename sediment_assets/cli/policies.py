@@ -1,6 +1,7 @@
 """Commands for changing a policy: what it would cost, what it would do to the rows, and the switch."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from sediment_assets.pipeline.store import Store
 
 app = typer.Typer()
+log = logging.getLogger("sediment")
 policy_app = typer.Typer(help="List policies, show or store one, or make one active.", no_args_is_help=True)
 
 BUILD_HELP = "A build id, a generation, or a policy (which is built if need be)."
@@ -112,12 +114,11 @@ def diff(
 def list_policies(as_json: Json = False) -> None:
     """List the shipped and the stored policies."""
     from sediment_assets.contracts.policy import Policy
-    from sediment_assets.pipeline.policies import SHIPPED, active_policy
-    from sediment_assets.pipeline.runs import known_policies
+    from sediment_assets.pipeline.policies import SHIPPED, active_policy, stored_policies
 
     store = open_store("stand_in")
     names = {Policy.shipped(name).digest: name for name in SHIPPED}
-    digests = dict.fromkeys([*names, *(policy.digest for policy in known_policies(store).values())])
+    digests = dict.fromkeys([*names, *(policy.digest for policy in stored_policies(store).values())])
     active = active_policy(store).digest
     rows = [{"digest": digest, "name": names.get(digest), "active": digest == active} for digest in digests]
     print_json(rows) if as_json else print_table(rows[0], (row.values() for row in rows))
@@ -137,11 +138,15 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a policy with every default filled in, as TOML to start a new one from."""
-    from sediment_assets.pipeline.policies import find_policy
+    from sediment_assets.pipeline.policies import named_policy
 
-    found = find_policy(open_store("stand_in"), policy)
+    found = named_policy(open_store("stand_in"), policy)
     document = found.model_dump()
     lines = _toml_lines({"extends": found.extends} | document)
+    if found.outdated:
+        lines = _toml_lines(document)
+        successor = found.as_thorough().digest[:12]
+        log.warning("its switches are gone; to start a new policy from its values, show %s", successor)
     print_json(document) if as_json else print(f"# digest {found.digest}", *lines, sep="\n")
 
 
