@@ -21,19 +21,22 @@ def shelf_of(store: Store) -> Objects:
     return objects_at(store.settings.bundles or store.objects.uri("bundles"))
 
 
-def _bundles(shelf: Objects) -> list[str]:
+def _published(store: Store, shelf: Objects) -> dict[str, str]:
+    """The build behind each bundle that this lakehouse has on the shelf."""
     folders = (key.removesuffix(f"/{MANIFEST}") for key in shelf.keys("") if key.endswith(f"/{MANIFEST}"))
-    return list(filter(_NAME.fullmatch, folders))
+    return {
+        name: build for name in folders if _NAME.fullmatch(name) and (build := bundled_build(store, shelf.uri(name)))
+    }
 
 
 def _name(store: Store, shelf: Objects, record: BuildRecord) -> str:
     """The last name is the active policy's newest bundle, also after a backfill or a return to an earlier policy."""
-    name, present = f"{record.sequence:08}-{record.generation}", _bundles(shelf)
+    name, present = f"{record.sequence:08}-{record.generation}", _published(store, shelf)
     if record.policy_digest != active_policy(store).digest:
-        return name if bundled_build(store, shelf.uri(name)) == record.build_id and name in present else INACTIVE + name
+        return name if present.get(name) == record.build_id else INACTIVE + name
     if (last := max(present, default="")) < name or record != current_build(store):
         return name
-    if bundled_build(store, shelf.uri(last)) == record.build_id:
+    if present[last] == record.build_id:
         return last
     return f"{int(last[:8]) + 1:08}-{record.generation}"
 

@@ -38,6 +38,6 @@ def test_an_empty_lakehouse_builds_empty_tables(sediment):
     assert sediment("export", "sft", "--out", "out", "--json").json == {"rows": 0, "files": {}, "skipped": {}}
 
 
-def test_reading_facts_does_not_load_dagster():
+def test_reading_facts_does_not_load_dagster(lake):
     script = "import sys\nfrom sediment_assets.cli import app\napp(['facts'], standalone_mode=False)\n"
     subprocess.run([sys.executable, "-c", script + "assert 'dagster' not in sys.modules"], check=True)
