@@ -20,10 +20,10 @@ upgrade: install ## Open lakehouses that the last release wrote, which is instal
 	$(BIN)/pytest tests/releases
 
 git-faults: install ## Kill or fail each git call of an import in turn; SEED picks how each one dies
-	EVERY_CALL=1 $(BIN)/pytest -s tests/clones/test_failures.py
+	EVERY_CALL=1 $(BIN)/pytest -s tests/engine/mirrors/test_failures.py
 
 quarantines: install ## Quarantine, resume, fork and import at random, with SEEDS seeds
-	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/upkeep/test_quarantine.py -k marked_text
+	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/engine/upkeep/test_quarantine.py -k marked_text
 
 clients: install ## Run the real Claude Code and Codex against a stand-in; CLAUDE_CODE and CODEX name versions, or latest
 	npm install --prefix .clients --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)
@@ -34,10 +34,10 @@ train: | $(UV) ## Run real TRL steps on the demo's tables, in an environment of 
 	$(PYTHON) -m venv .venv-train
 	.venv-train/bin/pip install --quiet torch==2.13.0
 	$(UV) pip install --quiet --python .venv-train --editable '.[datasets,tokens]' trl pytest hypothesis
-	.venv-train/bin/pytest -s tests/training/test_trl.py
+	.venv-train/bin/pytest -s tests/trainers/test_trl.py
 
 harnesses: install ## Read two profiles with swebench and nemo-gym, which needs HARNESS_PYTHON to be 3.13 or later
-	UV=$(CURDIR)/$(UV) UV_PYTHON=$(HARNESS_PYTHON) $(BIN)/pytest tests/training/test_harnesses.py
+	UV=$(CURDIR)/$(UV) UV_PYTHON=$(HARNESS_PYTHON) $(BIN)/pytest tests/trainers/test_harnesses.py
 
 bench: install ## Time the commands on a synthetic organisation; ARGS is month, year or million, and --policy
 	$(BIN)/python -m tests.benchmarks $(ARGS)
@@ -46,7 +46,7 @@ redaction-audit: install ## Print each line that redaction changes in the folder
 	$(BIN)/python -m tests.redaction.changed_lines $(ARGS)
 
 schemas: install ## Generate schemas/ and the reference pages from the contracts
-	$(BIN)/python -m sediment_assets.schemas
+	$(BIN)/python -m sediment_assets.reference.schemas
 
 lint: install ## Check format, types and the direction of imports
 	$(BIN)/ruff format --check

@@ -1,20 +1,30 @@
-"""Sediment Lakehouse. `load` reads a built table and `recall` searches a memory store; neither imports Dagster."""
+"""Sediment Lakehouse. `load` reads a built table, `recall` searches a memory store, and `table` declares a table."""
 
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sediment_assets.pipeline.loading import load
-    from sediment_assets.pipeline.recall import recall
+    from sediment_assets.engine.table import table
+    from sediment_assets.export.loading import load
+    from sediment_assets.frames import Derived, sift
+    from sediment_assets.memory.recall import recall
+    from sediment_assets.shapes.shape import Shape
 
-__all__ = ["load", "recall"]
-_HOMES = {"load": "loading", "recall": "recall"}
+__all__ = ["Derived", "Shape", "load", "recall", "sift", "table"]
+_HOMES = {
+    "Derived": "frames",
+    "Shape": "shapes.shape",
+    "load": "export.loading",
+    "recall": "memory.recall",
+    "sift": "frames",
+    "table": "engine.table",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Every module imports this one first, so it imports nothing until it is asked."""
+    """Every module imports this one first, so it imports nothing until it is asked. None of these imports Dagster."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # neither runs git, which a training machine may lack
-    return getattr(import_module(f"{__name__}.pipeline.{_HOMES[name]}"), name)
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # none runs git, which a training machine may lack
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

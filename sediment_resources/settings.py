@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import HttpUrl, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import HttpUrl, PositiveInt, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from sediment_resources.errors import ResourceError
@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     mirror_path: Path | None = None
     allowed_clone_hosts: Annotated[list[str], NoDecode] = ["github.com"]
     verifier_commands_file: Path | None = None
+    tables: Annotated[list[str], NoDecode] = []
 
     landing: str | None = None
     nightly_cron: str = "0 2 * * *"
@@ -59,12 +60,13 @@ class Settings(BaseSettings):
             raise ValueError("it has a space or a character that no token has")
         return given and SecretStr(given.get_secret_value().strip())
 
-    @field_validator("allowed_clone_hosts", "github_repositories", mode="before")
+    @field_validator("allowed_clone_hosts", "github_repositories", "tables", mode="before")
     @classmethod
-    def _names(cls, given: Any) -> Any:
+    def _names(cls, given: Any, about: ValidationInfo) -> Any:
         if isinstance(given, str):
             given = json.loads(given) if given.lstrip().startswith("[") else given.split(",")
-        return [str(name).strip().lower() for name in given if str(name).strip()]
+        names = [str(name).strip() for name in given if str(name).strip()]
+        return names if about.field_name == "tables" else [name.lower() for name in names]
 
 
 def without_credentials(message: str, token: SecretStr | None = None) -> str:

@@ -8,15 +8,16 @@ import pytest
 from hypothesis import settings
 
 from sediment_assets.cli import main
-from sediment_assets.contracts.policy import UPSTREAM, Policy
 from sediment_assets.demo.organisation import Organisation
-from sediment_assets.pipeline.build import Build
-from sediment_assets.pipeline.policies import activate, find_policy
-from sediment_assets.pipeline.publish import finish
-from sediment_assets.pipeline.reading import ingest
-from sediment_assets.pipeline.snapshots import save_snapshot, take_snapshot
-from sediment_assets.pipeline.store import DEMO_ORG_ID, LOCAL_REMOTES, Store
-from sediment_assets.pipeline.views import table_lines
+from sediment_assets.engine.build import Build
+from sediment_assets.engine.lakehouse.policies import activate, find_policy
+from sediment_assets.engine.lakehouse.store import DEMO_ORG_ID, LOCAL_REMOTES, Store
+from sediment_assets.engine.publishing.publish import finish
+from sediment_assets.engine.snapshots import save_snapshot, take_snapshot
+from sediment_assets.engine.table import parameters
+from sediment_assets.explain.show import table_lines
+from sediment_assets.ingest.files import ingest
+from sediment_assets.policy.policy import UPSTREAM, Policy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -68,6 +69,11 @@ class Lake:
     def shown(self, table, build=None):
         """A table's rows, as `sediment show --json` gives them."""
         return [json.loads(line) for line in table_lines(self.store, table, lambda: build or self.build(), None)[1]]
+
+
+def inputs_of(build, table):
+    """What the build gives a table's function, by parameter."""
+    return {name: build.provider(table)(name, kind) for name, kind in parameters(table.function).items()}
 
 
 @pytest.fixture

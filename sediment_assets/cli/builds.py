@@ -11,8 +11,8 @@ from sediment_assets.cli.console import print_json, print_table
 from sediment_assets.cli.options import Json, PolicyName, built, open_store
 
 if TYPE_CHECKING:
-    from sediment_assets.contracts.builds import BuildRecord
-    from sediment_assets.pipeline.store import Store
+    from sediment_assets.engine.generations import BuildRecord
+    from sediment_assets.engine.lakehouse.store import Store
 
 app = typer.Typer()
 app.add_typer(deployment.app)
@@ -57,7 +57,7 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print whole rows, one JSON object a line.")] = False,
 ) -> None:
     """Print a table's rows."""
-    from sediment_assets.pipeline.views import SHOWN_TABLES, table_lines
+    from sediment_assets.explain.show import SHOWN_TABLES, table_lines
 
     if table not in SHOWN_TABLES:
         raise typer.BadParameter(f"{table!r} is not one of {', '.join(SHOWN_TABLES)}")

@@ -52,10 +52,10 @@ def derive(
     """Write a bundle: derived rows and their evidence, from which exports can be made elsewhere."""
     from pydantic import ValidationError
 
-    from sediment_assets.contracts.bundle import Scope
-    from sediment_assets.contracts.errors import describe
-    from sediment_assets.exports.bundle.encoding import manifest_document
-    from sediment_assets.pipeline.bundles import check_destination, write_bundle
+    from sediment_assets.errors import describe
+    from sediment_assets.export.bundle.encoding import manifest_document
+    from sediment_assets.export.bundle.files import check_destination, write_bundle
+    from sediment_assets.export.bundle.shapes import Scope
 
     try:
         scope = Scope(since=since, until=until, users=users)

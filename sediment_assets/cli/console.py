@@ -58,8 +58,8 @@ def _naming_damage() -> Iterator[None]:
         yield
     except BaseException as error:  # a panic of Polars is no Exception
         if type(error).__module__.partition(".")[0] in _READERS or isinstance(error, OSError):
-            from sediment_assets.pipeline.mending import refuse_damage
-            from sediment_assets.pipeline.store import Store
+            from sediment_assets.engine.lakehouse.damage import refuse_damage
+            from sediment_assets.engine.lakehouse.store import Store
             from sediment_resources.errors import DamageError
             from sediment_resources.objects import Folder
 
@@ -80,7 +80,7 @@ def explained() -> Iterator[None]:
         with _naming_damage():
             yield
     except Exception as error:
-        from sediment_assets.contracts.errors import InputError
+        from sediment_assets.errors import InputError
         from sediment_resources.settings import without_credentials
 
         outside = type(error).__module__.partition(".")[0] in _OUTSIDE_ERRORS

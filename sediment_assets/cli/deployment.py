@@ -55,8 +55,8 @@ def worker(concurrency: Annotated[int, typer.Option(min=1, help="How many steps 
 @app.command()
 def doctor(as_json: Json = False) -> None:
     """Check the set-up, and name the remedy for each fault."""
-    from sediment_assets.contracts.errors import InputError
     from sediment_assets.defs.doctor import examine
+    from sediment_assets.errors import InputError
 
     findings = list(examine())
     if as_json:

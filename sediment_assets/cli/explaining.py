@@ -74,8 +74,8 @@ def why(
     as_json: Json = False,
 ) -> None:
     """Show the evidence about something, the rows and builds that hold it, and why the other tables do not."""
-    from sediment_assets.pipeline.explaining import explain
-    from sediment_assets.pipeline.subjects import find_subject
+    from sediment_assets.explain.why.evidence import explain
+    from sediment_assets.explain.why.subjects import find_subject
 
     build, _ = built(open_store(), policy, on_loss="warn")
     told = explain(build, find_subject(build, printable(name.strip())))
@@ -101,10 +101,10 @@ def html(
     policy: PolicyName = None,
 ) -> None:
     """One page of charts that opens offline: calls to rows, models, retention, rewards, lengths and skips."""
-    from sediment_assets.pipeline.files import replace_file
-    from sediment_assets.pipeline.steps import TRAINING
-    from sediment_assets.pipeline.whereabouts import yield_of
-    from sediment_assets.reports.overview import overview
+    from sediment_assets.engine.catalog import TRAINING
+    from sediment_assets.explain.reports.overview import overview
+    from sediment_assets.explain.why.reasons import yield_of
+    from sediment_assets.export.files import replace_file
 
     build, _ = built(open_store(), policy, on_loss="warn")
     file = out / "report.html" if out.is_dir() else out

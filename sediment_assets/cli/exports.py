@@ -13,7 +13,7 @@ from sediment_assets.cli.console import counted, print_json, printable
 from sediment_assets.cli.options import Json, Out, PolicyName, built, open_store
 
 if TYPE_CHECKING:
-    from sediment_assets.pipeline.build import Build
+    from sediment_assets.engine.build import Build
 
 app = typer.Typer(help="Write a training set as JSON Lines.", no_args_is_help=True)
 
@@ -31,19 +31,19 @@ def _source(bundle: str | None, policy: str | None) -> "Build":
         return built(open_store(), policy)[0]
     if policy:
         raise typer.BadParameter("a bundle has its own policy; give --from or --policy, not both")
-    from sediment_assets.pipeline.bundles import open_bundle
+    from sediment_assets.export.bundle.files import open_bundle
 
     return open_bundle(open_store("stand_in"), bundle)
 
 
 def _skipped(build: "Build", table: str | None) -> dict[str, int]:
-    from sediment_assets.derive.frames import tally
+    from sediment_assets.frames import tally
 
     return tally(build.skips(table)) if table else {}
 
 
 def _write(out: Path, files: Mapping[str, Iterable[str]], as_json: bool, **counters: dict[str, int]) -> None:
-    from sediment_assets.pipeline.files import replace_export
+    from sediment_assets.export.files import replace_export
 
     written = replace_export(out, files)
     rows = {name: lines for name, lines in written.items() if name.endswith(".jsonl")}
@@ -61,14 +61,14 @@ def _write(out: Path, files: Mapping[str, Iterable[str]], as_json: bool, **count
 def _carded(
     build: "Build", files: Mapping[str, Iterable[str]], stem: str, tables: Iterable[str], **counters: dict[str, int]
 ) -> Mapping[str, Iterable[str]]:
-    from sediment_assets.exports.cards import with_card
-    from sediment_assets.pipeline.steps import TABLES
+    from sediment_assets.engine.catalog import TABLES
+    from sediment_assets.export.cards import with_card
 
-    return with_card(files, f"card-{stem}.md", build.snapshot, {name: TABLES[name] for name in tables}, counters)
+    return with_card(files, f"card-{stem}.md", build.snapshot, {name: TABLES[name].shape for name in tables}, counters)
 
 
 def _export(build: "Build", table: str, stem: str, out: Path, as_json: bool, **counters: dict[str, int]) -> None:
-    from sediment_assets.pipeline.files import table_files
+    from sediment_assets.export.files import table_files
 
     counters["skipped"] = _skipped(build, table)
     _write(out, _carded(build, table_files(build, {stem: table}), stem, [table], **counters), as_json, **counters)
@@ -141,7 +141,7 @@ def recovery(
     as_json: Json = False,
 ) -> None:
     """Diffs that turned CI from red to green."""
-    from sediment_assets.exports.counters import pair_counters
+    from sediment_assets.export.counters import pair_counters
 
     build = _source(None, policy)
     _export(build, "recovery", "recovery", out, as_json, pair_skipped=pair_counters(build))
@@ -158,8 +158,8 @@ def rlvr(
     as_json: Json = False,
 ) -> None:
     """Tasks and trajectories, rewarded by CI."""
-    from sediment_assets.exports.environment import environment_lines
-    from sediment_assets.pipeline.files import holds_out, table_files
+    from sediment_assets.export.environment import environment_lines
+    from sediment_assets.export.files import holds_out, table_files
     from sediment_resources.frameworks import Frameworks
 
     if profile:

@@ -8,7 +8,7 @@ from sediment_assets.cli.console import counted, print_json, print_table
 from sediment_assets.cli.options import Json, open_store
 
 if TYPE_CHECKING:
-    from sediment_assets.pipeline.intake import Summary
+    from sediment_assets.ingest.intake import Summary
 
 app = typer.Typer()
 
@@ -35,15 +35,15 @@ def ingest(
     as_json: Json = False,
 ) -> None:
     """Store the facts in files, or in a Sediment database. Bad records go to `rejects`, and the others land."""
-    from sediment_assets.contracts.errors import InputError
-    from sediment_assets.pipeline import reading
+    from sediment_assets.errors import InputError
+    from sediment_assets.ingest import files as reading
     from sediment_assets.sources import dumps
     from sediment_assets.sources.formats import UNKNOWN_FORMAT
     from sediment_assets.sources.table_rows import REMEDY
 
     summary = reading.ingest(store := open_store("create"), paths)
     if summary.stored["quarantine_records"]:
-        from sediment_assets.pipeline.current import withdraw_hidden
+        from sediment_assets.engine.publishing.current import withdraw_hidden
 
         withdraw_hidden(store)
     print_json(vars(summary)) if as_json else print_summary(summary)

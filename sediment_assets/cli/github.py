@@ -23,8 +23,8 @@ def poll(
     as_json: Json = False,
 ) -> None:
     """Store what is new on GitHub: pull requests, reviews, merges and workflow runs."""
-    from sediment_assets.contracts.errors import InputError
-    from sediment_assets.pipeline import polling
+    from sediment_assets.errors import InputError
+    from sediment_assets.ingest import github as polling
 
     start, store = parse_time(since).astimezone(UTC) if since else None, open_store("create")
     if not (names := repositories or store.settings.github_repositories):

@@ -49,9 +49,11 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Read a clone and its Claude Code and Codex transcripts, and build."""
-    from sediment_assets.contracts.errors import InputError
-    from sediment_assets.derive.frames import tally
-    from sediment_assets.pipeline import agent_folders, clones, importing
+    from sediment_assets.engine.mirrors import clones
+    from sediment_assets.errors import InputError
+    from sediment_assets.frames import tally
+    from sediment_assets.ingest import discovery as agent_folders
+    from sediment_assets.ingest import importing
     from sediment_resources.inputs import find_files
     from sediment_resources.mirror.checkpoints import FETCH, Checkpoints, uses_entire
     from sediment_resources.mirror.clone import Clone

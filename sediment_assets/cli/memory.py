@@ -23,7 +23,7 @@ def _opening(summary: str) -> str:
 @app.command()
 def ingest_memory(as_json: Json = False) -> None:
     """Store the session summaries of the ChromaDB collection."""
-    from sediment_assets.pipeline.tagging import ingest_summaries
+    from sediment_assets.memory.tags import ingest_summaries
     from sediment_resources.memory import Memory
 
     store = open_store("create")
@@ -38,7 +38,7 @@ def sync(
     as_json: Json = False,
 ) -> None:
     """Write outcomeReward and prNumber into the ChromaDB collection's summaries."""
-    from sediment_assets.pipeline.tagging import sync_rewards
+    from sediment_assets.memory.tags import sync_rewards
     from sediment_resources.memory import Memory
 
     store = open_store()
@@ -69,7 +69,7 @@ def recall(
     as_json: Json = False,
 ) -> None:
     """Search past sessions' summaries, favouring those whose work shipped."""
-    from sediment_assets.pipeline.recall import hidden_sessions, search
+    from sediment_assets.memory.recall import hidden_sessions, search
 
     store = open_store()
     session_rewards = built(store, policy)[0].rows("session_rewards")

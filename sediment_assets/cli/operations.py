@@ -18,8 +18,8 @@ app.add_typer(policies.policy_app, name="policy")
 @app.command()
 def builds(as_json: Json = False) -> None:
     """List the builds whose tables can still be read, oldest first."""
-    from sediment_assets.pipeline.ledger import whole_builds
-    from sediment_assets.pipeline.pins import pins
+    from sediment_assets.engine.publishing.builds import whole_builds
+    from sediment_assets.engine.publishing.pins import pins
 
     store = open_store()
     pinned = pins(store)
@@ -34,7 +34,7 @@ def pin(
     note: Annotated[str, typer.Option(help="Why, such as the model that was trained on it.")] = "",
 ) -> None:
     """Keep a build's tables, at their versions, from `gc`."""
-    from sediment_assets.pipeline import pins
+    from sediment_assets.engine.publishing import pins
 
     store = open_store()
     record, _ = named_build(store, build)
@@ -45,7 +45,7 @@ def pin(
 @app.command()
 def unpin(build: Annotated[str, typer.Argument(help="A build id, or a generation.")]) -> None:
     """Let `gc` drop a build once it is superseded."""
-    from sediment_assets.pipeline import pins
+    from sediment_assets.engine.publishing import pins
 
     print(f"unpinned {', '.join(pins.unpin(open_store(), build))}")
 
@@ -59,7 +59,7 @@ def gc(
     as_json: Json = False,
 ) -> None:
     """Drop superseded builds and leftovers, and merge small files. Every fact and every pinned build stays."""
-    from sediment_assets.pipeline.garbage import collect
+    from sediment_assets.engine.publishing.gc import collect
 
     garbage = collect(open_store(), timedelta(hours=margin_hours), apply=apply)
     sizes = {why: {"files": len(files), "bytes": sum(f.size for f in files)} for why, files in garbage.files.items()}

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from sediment_assets.contracts.builds import BuildRecord
-    from sediment_assets.pipeline.build import Build
-    from sediment_assets.pipeline.store import Store
+    from sediment_assets.engine.build import Build
+    from sediment_assets.engine.generations import BuildRecord
+    from sediment_assets.engine.lakehouse.store import Store
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
@@ -23,8 +23,8 @@ PolicyName = Annotated[
 
 def open_store(if_absent: Literal["fail", "create", "stand_in"] = "fail") -> "Store":
     """Only a command that brings something into a lakehouse creates one, so that a mistyped path is noticed."""
-    from sediment_assets.pipeline.opening import existing_store, store_or_stand_in
-    from sediment_assets.pipeline.store import Store
+    from sediment_assets.engine.lakehouse.opening import existing_store, store_or_stand_in
+    from sediment_assets.engine.lakehouse.store import Store
     from sediment_resources.settings import Settings
 
     if if_absent == "create":
@@ -35,7 +35,7 @@ def open_store(if_absent: Literal["fail", "create", "stand_in"] = "fail") -> "St
 def parse_time(text: str) -> datetime:
     from pydantic import TypeAdapter, ValidationError
 
-    from sediment_assets.contracts.scalars import Time
+    from sediment_assets.shapes.scalars import Time
 
     try:
         return TypeAdapter(Time).validate_python(text)
@@ -54,12 +54,12 @@ def built(
 
     `on_loss` says what to do if the build has lost too many rows to replace `current/`.
     """
-    from sediment_assets.pipeline.build import Build
-    from sediment_assets.pipeline.current import HeldBack, publish_current
-    from sediment_assets.pipeline.ledger import latest_build
-    from sediment_assets.pipeline.policies import find_policy
-    from sediment_assets.pipeline.publish import finished_build
-    from sediment_assets.pipeline.snapshots import take_snapshot
+    from sediment_assets.engine.build import Build
+    from sediment_assets.engine.lakehouse.policies import find_policy
+    from sediment_assets.engine.publishing.builds import latest_build
+    from sediment_assets.engine.publishing.current import HeldBack, publish_current
+    from sediment_assets.engine.publishing.publish import finished_build
+    from sediment_assets.engine.snapshots import take_snapshot
     from sediment_resources.errors import ResourceError
 
     snapshot = take_snapshot(store, find_policy(store, policy_name), refresh=refresh)
@@ -67,7 +67,7 @@ def built(
     if not (record := finished_build(store, snapshot)):
         if not refresh:
             return built(store, policy_name, refresh=True, on_loss=on_loss)
-        from sediment_assets.pipeline.ahead import working_ahead
+        from sediment_assets.engine.running import working_ahead
 
         with nullcontext() if store.settings.celery_broker else working_ahead(build):
             from sediment_assets.defs.instance import run_build

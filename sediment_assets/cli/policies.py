@@ -12,9 +12,9 @@ from sediment_assets.cli.console import counted, print_json, print_table, printa
 from sediment_assets.cli.options import Json, PolicyName, built, open_store
 
 if TYPE_CHECKING:
-    from sediment_assets.contracts.builds import BuildRecord
-    from sediment_assets.pipeline.ledger import Manifest
-    from sediment_assets.pipeline.store import Store
+    from sediment_assets.engine.generations import BuildRecord
+    from sediment_assets.engine.lakehouse.store import Store
+    from sediment_assets.engine.publishing.builds import Manifest
 
 app = typer.Typer()
 log = logging.getLogger("sediment")
@@ -26,9 +26,9 @@ _BECAUSE = {"reuse": "{}", "recompute": "changed: {}", "depends": "only if these
 
 
 def named_build(store: "Store", name: str | None) -> tuple["BuildRecord", "Manifest"]:
-    from sediment_assets.contracts.errors import InputError
-    from sediment_assets.pipeline.ledger import find_build
-    from sediment_assets.pipeline.policies import find_policy
+    from sediment_assets.engine.lakehouse.policies import find_policy
+    from sediment_assets.engine.publishing.builds import find_build
+    from sediment_assets.errors import InputError
 
     if name and (found := find_build(store, name)):
         return found
@@ -44,16 +44,17 @@ def named_build(store: "Store", name: str | None) -> tuple["BuildRecord", "Manif
 @app.command()
 def plan(policy: PolicyName = None, as_json: Json = False) -> None:
     """Say which steps a build would recompute and which it would reuse, with the mirrors as they are now."""
-    from sediment_assets.pipeline import plans
-    from sediment_assets.pipeline.build import Build
-    from sediment_assets.pipeline.policies import find_policy
-    from sediment_assets.pipeline.publish import finished_build
-    from sediment_assets.pipeline.snapshots import take_snapshot
+    from sediment_assets.engine import plans
+    from sediment_assets.engine.build import Build
+    from sediment_assets.engine.catalog import in_order
+    from sediment_assets.engine.lakehouse.policies import find_policy
+    from sediment_assets.engine.publishing.publish import finished_build
+    from sediment_assets.engine.snapshots import take_snapshot
 
     store = open_store()
     snapshot = take_snapshot(store, find_policy(store, policy), refresh=False)
     done = finished_build(store, snapshot) is not None
-    steps = dict.fromkeys(plans.in_order(), plans.Planned("reuse", [])) if done else plans.plan(Build(store, snapshot))
+    steps = dict.fromkeys(in_order(), plans.Planned("reuse", [])) if done else plans.plan(Build(store, snapshot))
     if as_json:
         planned = {name: step._asdict() for name, step in steps.items()}
         print_json({"generation": snapshot.generation, "up_to_date": done, "steps": planned})
@@ -89,7 +90,7 @@ def diff(
     as_json: Json = False,
 ) -> None:
     """Show the rows that each table gains, loses and changes from A to B, and why."""
-    from sediment_assets.pipeline.differences import differences
+    from sediment_assets.explain.diff.builds import differences
 
     store = open_store()
     sides = {"from": named_build(store, first), "to": named_build(store, second)}
@@ -113,8 +114,8 @@ def diff(
 @policy_app.command("list")
 def list_policies(as_json: Json = False) -> None:
     """List the shipped and the stored policies."""
-    from sediment_assets.contracts.policy import Policy
-    from sediment_assets.pipeline.policies import SHIPPED, active_policy, stored_policies
+    from sediment_assets.engine.lakehouse.policies import SHIPPED, active_policy, stored_policies
+    from sediment_assets.policy.policy import Policy
 
     store = open_store("stand_in")
     names = {Policy.shipped(name).digest: name for name in SHIPPED}
@@ -138,7 +139,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a policy with every default filled in, as TOML to start a new one from."""
-    from sediment_assets.pipeline.policies import named_policy
+    from sediment_assets.engine.lakehouse.policies import named_policy
 
     found = named_policy(open_store("stand_in"), policy)
     document = found.model_dump()
@@ -153,9 +154,9 @@ def show(
 @policy_app.command()
 def add(policy: Annotated[str, typer.Argument(help="A TOML file.")]) -> None:
     """Store a policy without building it, and print the generation to backfill in the UI."""
-    from sediment_assets.contracts.builds import Generation
-    from sediment_assets.pipeline.ledger import current_revision
-    from sediment_assets.pipeline.policies import find_policy, remember
+    from sediment_assets.engine.generations import Generation
+    from sediment_assets.engine.lakehouse.policies import find_policy, remember
+    from sediment_assets.engine.publishing.builds import current_revision
 
     store = open_store("create")
     print(Generation.of(current_revision(store), remember(store, find_policy(store, policy))))
@@ -164,8 +165,8 @@ def add(policy: Annotated[str, typer.Argument(help="A TOML file.")]) -> None:
 @policy_app.command()
 def use(policy: Annotated[str, typer.Argument(help=POLICY_HELP)]) -> None:
     """Make a policy the active one, and fill `current/` from its build. If that build fails, nothing changes."""
-    from sediment_assets.pipeline.current import publish_current
-    from sediment_assets.pipeline.policies import activate, active_policy
+    from sediment_assets.engine.lakehouse.policies import activate, active_policy
+    from sediment_assets.engine.publishing.current import publish_current
 
     store = open_store("create")
     earlier = active_policy(store)

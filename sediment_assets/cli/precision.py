@@ -14,9 +14,9 @@ def precision(
     as_json: Json = False,
 ) -> None:
     """Score a policy's attributions against a truth file."""
-    from sediment_assets.contracts.errors import InputError
-    from sediment_assets.pipeline.reading import open_source
-    from sediment_assets.reports import precision as report
+    from sediment_assets.errors import InputError
+    from sediment_assets.explain.reports import precision as report
+    from sediment_assets.ingest.files import open_source
     from sediment_resources.inputs import find_files
 
     if len(files := find_files(truth)) != 1:

@@ -9,7 +9,7 @@ import typer
 from sediment_assets.cli.console import counted, print_json, printable
 
 if TYPE_CHECKING:
-    from sediment_assets.pipeline.build import Build
+    from sediment_assets.engine.build import Build
 
 Profile = Annotated[str | None, typer.Option(metavar="NAME", help="A consumer's format, such as parquet-v1.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="What a profile's harness must be told, as JSON.")]
@@ -34,15 +34,15 @@ def export_profile(
     reasoning_key: str = "reasoning_content",
     developer_as_system: bool = False,
 ) -> None:
-    from sediment_assets.contracts.errors import InputError
-    from sediment_assets.contracts.kinds import schema_of
-    from sediment_assets.exports.profiles.preparation import Preparation, chats_of
-    from sediment_assets.pipeline import profiles
-    from sediment_assets.pipeline.steps import TABLES
+    from sediment_assets.engine.catalog import TABLES
+    from sediment_assets.errors import InputError
+    from sediment_assets.export.profiles import files as profiles
+    from sediment_assets.export.profiles.preparation import Preparation, chats_of
+    from sediment_assets.shapes.kinds import schema_of
 
     if profile not in (suitable := profiles.profiles_for(table)):
         raise typer.BadParameter(f"for {table}, --profile must be one of {', '.join(suitable)}")
-    if tokenizer and not chats_of(schema_of(TABLES[table])):
+    if tokenizer and not chats_of(schema_of(TABLES[table].shape)):
         raise typer.BadParameter(f"{table} holds no chat messages, so it takes no tokenizer")
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty; a profile needs a new folder")

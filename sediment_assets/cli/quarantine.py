@@ -8,13 +8,13 @@ from sediment_assets.cli.console import counted, print_json, print_table, printa
 from sediment_assets.cli.options import Json, open_store, parse_time
 
 if TYPE_CHECKING:
-    from sediment_assets.pipeline.store import Store
+    from sediment_assets.engine.lakehouse.store import Store
 
 app = typer.Typer()
 
 
 def _fact_table(name: str) -> str:
-    from sediment_assets.contracts.facts import FACTS
+    from sediment_assets.facts.catalog import FACTS
 
     if name not in FACTS:
         raise typer.BadParameter(f"{name!r} is not one of {', '.join(FACTS)}")
@@ -26,7 +26,7 @@ Reason = Annotated[str, typer.Option(help="Why. It is kept in the log.")]
 
 
 def _print_holders(store: "Store", table: str, fact_ids: list[str]) -> None:
-    from sediment_assets.pipeline.holders import holders
+    from sediment_assets.engine.quarantine.lineage import holders
 
     builds, current, bundles = holders(store, table, fact_ids)
     if builds:
@@ -45,7 +45,7 @@ def _print_holders(store: "Store", table: str, fact_ids: list[str]) -> None:
 
 
 def _quarantine(store: "Store", table: str, fact_ids: list[str], name: str, reason: str, ahead: bool = False) -> None:
-    from sediment_assets.pipeline.quarantine import record_action
+    from sediment_assets.ingest.quarantine import record_action
 
     revision, withdrawn = record_action(store, "quarantine", table, fact_ids, reason, ahead=ahead)
     print(f"quarantined {printable(name)}; the quarantine revision is now {revision}")
@@ -69,7 +69,7 @@ def quarantine(
 @app.command()
 def release(table: FactTable, fact_id: str, reason: Reason) -> None:
     """Show a quarantined fact again, from the next build on."""
-    from sediment_assets.pipeline.quarantine import record_action
+    from sediment_assets.ingest.quarantine import record_action
 
     revision, _ = record_action(open_store(), "release", table, [fact_id], reason)
     print(f"released {table} {printable(fact_id)}; the quarantine revision is now {revision}")
@@ -78,7 +78,7 @@ def release(table: FactTable, fact_id: str, reason: Reason) -> None:
 @app.command()
 def holders(table: FactTable, fact_id: str, as_json: Json = False) -> None:
     """Say which builds and bundles hold a fact."""
-    from sediment_assets.pipeline import holders
+    from sediment_assets.engine.quarantine import lineage as holders
 
     if as_json:
         found = holders.holders(open_store(), table, [fact_id.strip()])
@@ -94,8 +94,8 @@ def quarantine_log(
     as_json: Json = False,
 ) -> None:
     """List quarantines and releases, oldest first."""
-    from sediment_assets.contracts.codec import json_writer
-    from sediment_assets.contracts.facts import QuarantineRecord
+    from sediment_assets.facts.catalog import QuarantineRecord
+    from sediment_assets.shapes.codec import json_writer
 
     log = open_store().facts().log
     shown = log if everything else log.tail(tail)
@@ -121,8 +121,8 @@ def quarantine_inference_calls(
     """Hide every call that passes the filters."""
     from typing import get_args
 
-    from sediment_assets.contracts.scalars import GatewayProvider
-    from sediment_assets.pipeline.quarantine import matching_calls
+    from sediment_assets.ingest.quarantine import matching_calls
+    from sediment_assets.shapes.scalars import GatewayProvider
 
     if session_id is None and provider is None and between is None and not everything:
         raise typer.BadParameter("give --session-id, --provider or --between, or --all for every call")

@@ -12,8 +12,8 @@ from sediment_assets.cli.options import Json, PolicyName, built
 from sediment_assets.cli.precision import precision
 
 if TYPE_CHECKING:
-    from sediment_assets.contracts.shape import Shape
-    from sediment_assets.pipeline.build import Build
+    from sediment_assets.engine.build import Build
+    from sediment_assets.shapes.shape import Shape
 
 app = typer.Typer(help="Print a report on a build.", no_args_is_help=True)
 app.command()(precision)
@@ -26,7 +26,7 @@ Database = Annotated[str | None, typer.Option(hidden=True)]
 
 
 def _build(policy: str | None, org: str | None, mirror_path: Path | None, database_url: str | None) -> "Build":
-    from sediment_assets.pipeline.opening import existing_store
+    from sediment_assets.engine.lakehouse.opening import existing_store
     from sediment_resources.settings import Settings
 
     if database_url:
@@ -36,7 +36,7 @@ def _build(policy: str | None, org: str | None, mirror_path: Path | None, databa
 
 
 def _show(report: "Shape", as_json: bool) -> None:
-    from sediment_assets.reports.tables import tables
+    from sediment_assets.explain.reports.tables import tables
 
     if as_json:  # Sediment 0.6.1 spells the times of an abandonment report as `str` does
         print(json.dumps(report.model_dump(), default=str))
@@ -57,7 +57,7 @@ def lifecycle(
     database_url: Database = None,
 ) -> None:
     """Accepted work, from the edit to the merge."""
-    from sediment_assets.reports.lifecycle import lifecycle
+    from sediment_assets.explain.reports.lifecycle import lifecycle
 
     _show(lifecycle(_build(policy, org, mirror_path, database_url)), as_json)
 
@@ -74,13 +74,12 @@ def merge_retention(
     database_url: Database = None,
 ) -> None:
     """How much attributed code lasted through review."""
-    from sediment_assets.pipeline.files import replace_file
-    from sediment_assets.pipeline.publish import renderer
-    from sediment_assets.reports.merge_retention import merge_retention
+    from sediment_assets.explain.reports.merge_retention import merge_retention
+    from sediment_assets.export.files import replace_file
 
     build = _build(policy, org, mirror_path, database_url)
     if rows_out:
-        lines = renderer(build, "merge_retentions").lines(build.rows("merge_retentions"))
+        lines = build.renderer("merge_retentions").lines(build.rows("merge_retentions"))
         replace_file(rows_out, lines, RETENTION_ROW)
     _show(merge_retention(build), as_json)
 
@@ -95,9 +94,9 @@ def abandonment(
     database_url: Database = None,
 ) -> None:
     """Which sessions went on to a commit, and which never did."""
-    from sediment_assets.contracts.policy import AbandonmentPolicy
-    from sediment_assets.pipeline.build import Build
-    from sediment_assets.reports.abandonment import abandonment
+    from sediment_assets.engine.build import Build
+    from sediment_assets.explain.reports.abandonment import abandonment
+    from sediment_assets.policy.policy import AbandonmentPolicy
 
     build = _build(policy, org, mirror_path, database_url)
     if not (stated := build.snapshot.policy).abandonment:
@@ -117,7 +116,7 @@ def recovery_yield(
     database_url: Database = None,
 ) -> None:
     """How many CI failures gave a recovery."""
-    from sediment_assets.reports.recovery_yield import recovery_yield
+    from sediment_assets.explain.reports.recovery_yield import recovery_yield
 
     _show(recovery_yield(_build(policy, org, mirror_path, database_url)), as_json)
 
@@ -140,8 +139,8 @@ def model(
     database_url: Database = None,
 ) -> None:
     """Outcomes and costs by model."""
-    from sediment_assets.contracts.prices import MAX_MANIFEST_BYTES, parse_prices
-    from sediment_assets.reports.model import model_report
+    from sediment_assets.explain.reports.model import model_report
+    from sediment_assets.explain.reports.prices import MAX_MANIFEST_BYTES, parse_prices
 
     if (compare and compare_all) or (models and not compare_all):
         raise typer.BadParameter("name two models after --compare, or any number after --compare-all")
@@ -171,7 +170,7 @@ def dataset_diagnostics(
     database_url: Database = None,
 ) -> None:
     """What an SFT and a DPO export would hold, and what could be wrong with them."""
-    from sediment_assets.reports.diagnostics import dataset_diagnostics
+    from sediment_assets.explain.reports.diagnostics import dataset_diagnostics
 
     build = _build(policy, org, mirror_path, database_url)
     options = sft_recipe, dpo_recipe, dpo_near_duplicate_threshold, max_examples

@@ -16,7 +16,7 @@ def rewards(context: typer.Context, policy: PolicyName = None, as_json: Json = F
         if policy or as_json:
             raise typer.BadParameter(f"give the options after `{command}`")
         return
-    from sediment_assets.outcomes.distribution import distribution
+    from sediment_assets.explain.reports.rewards import distribution
 
     build, _ = built(open_store(), policy)
     pulls = build.rows("pr_outcomes")

@@ -7,15 +7,15 @@ from typing import Any
 
 import dagster as dg
 
-from sediment_assets.contracts.builds import BuildRecord
-from sediment_assets.contracts.errors import InputError
-from sediment_assets.contracts.facts import STORED
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import Lakehouse, StepFailure, build_of, discreet, generations
-from sediment_assets.pipeline.ahead import faults_of
-from sediment_assets.pipeline.checks import BLOCKING, CHECKS, blocking
-from sediment_assets.pipeline.ledger import builds_table, latest_build
-from sediment_assets.pipeline.publish import finish
+from sediment_assets.engine.checks import CHECKS
+from sediment_assets.engine.generations import BuildRecord
+from sediment_assets.engine.publishing.builds import builds_table, latest_build
+from sediment_assets.engine.publishing.publish import finish
+from sediment_assets.engine.running import faults_of
+from sediment_assets.errors import InputError
+from sediment_assets.facts.catalog import STORED
 
 SHOWN_FAULTS = 20
 log = logging.getLogger("sediment")
@@ -67,7 +67,7 @@ def _verdict(check: str, faults: list[str], blocks: bool) -> dg.AssetCheckResult
     kinds={"deltalake"},
     # The checks share the step, so that no selection of assets can publish without them.
     check_specs=[
-        dg.AssetCheckSpec(name, asset="builds", description=check.__doc__, blocking=name in BLOCKING)
+        dg.AssetCheckSpec(name, asset="builds", description=check.description, blocking=check.blocking)
         for name, check in CHECKS.items()
     ],
 )
@@ -75,7 +75,7 @@ def builds(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[
     """Checks the build and publishes it: a row with every table's version, and `current/` if its policy is active."""
     build = discreet(build_of)(context, lakehouse)
     faults = discreet(faults_of)(build)
-    blocks = blocking(build.snapshot.policy)
+    blocks = [name for name, check in CHECKS.items() if check.blocks(build.snapshot.policy)]
     verdicts = [_verdict(check, found, check in blocks) for check, found in faults.items()]
     if grave := [fault for check in blocks for fault in faults[check]]:
         yield from verdicts
@@ -95,7 +95,7 @@ def builds(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[
 @discreet
 def bundle(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.MaterializeResult[None]:
     """The build as a bundle of JSON Lines files, in SEDIMENT_BUNDLES. Each policy keeps its newest bundles."""
-    from sediment_assets.pipeline.shelf import publish_bundle  # a build from the command line has no use for it
+    from sediment_assets.export.bundle.nightly import publish_bundle  # a build from the command line has no use for it
 
     build = build_of(context, lakehouse)
     if (record := latest_build(lakehouse, build_id=build.snapshot.build_id)) is None:

@@ -6,18 +6,17 @@ import time
 import dagster as dg
 import polars as pl
 
-from sediment_assets.contracts.builds import Generation
-from sediment_assets.contracts.facts import STORED
-from sediment_assets.contracts.text import fingerprint
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import GENERATIONS, Lakehouse, discreet
-from sediment_assets.pipeline.current import current_table
-from sediment_assets.pipeline.landing import unread_files
-from sediment_assets.pipeline.ledger import snapshot_of
-from sediment_assets.pipeline.policies import active_policy
-from sediment_assets.pipeline.runs import buildable_generations
-from sediment_assets.pipeline.steps import TRAINING
-from sediment_assets.pipeline.store import Facts, Store
+from sediment_assets.engine.generations import Generation
+from sediment_assets.engine.lakehouse.policies import active_policy
+from sediment_assets.engine.lakehouse.store import Facts, Store
+from sediment_assets.engine.publishing.builds import snapshot_of
+from sediment_assets.engine.publishing.current import served_labels
+from sediment_assets.engine.runs import buildable_generations
+from sediment_assets.facts.catalog import STORED
+from sediment_assets.ingest.landing import unread_files
+from sediment_assets.shapes.text import fingerprint
 from sediment_resources.settings import Settings
 
 TICK_SECONDS = 15
@@ -63,10 +62,8 @@ def active_generation(context: dg.SensorEvaluationContext, lakehouse: Lakehouse)
     generation = _active_generation(context.instance, lakehouse, facts)
     if not any(facts.versions.values()):
         return dg.SensorResult(skip_reason="the lakehouse has no facts")
-    # The last table of `current/` is the last thing that a build writes.
-    built = (build_id := current_table(lakehouse, TRAINING[-1]).last_commit().label) and snapshot_of(
-        lakehouse, build_id
-    )
+    served, *others = served_labels(lakehouse)
+    built = snapshot_of(lakehouse, served) if served and not others else None
     if built and (built.generation, built.fact_digests) == (generation, facts.digests):
         return dg.SensorResult(skip_reason=f"{generation} is up to date")
     return _request(context, [generation, facts.digests], generation)

@@ -7,9 +7,9 @@ from typing import Any
 
 import dagster as dg
 
-from sediment_assets.contracts.errors import InputError
-from sediment_assets.pipeline.runs import RUNS
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.runs import RUNS
+from sediment_assets.errors import InputError
 from sediment_resources.settings import Settings
 
 LEASE_SECONDS = 30

@@ -8,11 +8,11 @@ from typing import ParamSpec, TypeVar
 import dagster as dg
 import polars as pl
 
-from sediment_assets.contracts.errors import InputError
-from sediment_assets.pipeline.ahead import AHEAD
-from sediment_assets.pipeline.build import Build
-from sediment_assets.pipeline.runs import snapshot_of_run
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.build import Build
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.running import AHEAD
+from sediment_assets.engine.runs import snapshot_of_run
+from sediment_assets.errors import InputError
 from sediment_resources.errors import ResourceError
 from sediment_resources.settings import without_credentials
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Literal, NamedTuple
 
-from sediment_assets.contracts.verifiers import parse_verifiers
-from sediment_assets.pipeline.mirror_states import last_mirrors
-from sediment_assets.pipeline.opening import has_lakehouse, store_or_stand_in
-from sediment_assets.pipeline.policies import active_policy
-from sediment_assets.pipeline.publish import finished_build
-from sediment_assets.pipeline.snapshots import code_version, take_snapshot
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.opening import has_lakehouse, store_or_stand_in
+from sediment_assets.engine.lakehouse.policies import active_policy
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.mirrors.states import last_mirrors
+from sediment_assets.engine.publishing.publish import finished_build
+from sediment_assets.engine.snapshots import code_version, take_snapshot
+from sediment_assets.policy.verifiers import parse_verifiers
 from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Folder, Objects, objects_at
 from sediment_resources.privacy import other_files

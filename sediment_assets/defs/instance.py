@@ -9,15 +9,15 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock
 
-from sediment_assets.contracts.builds import Snapshot
-from sediment_assets.contracts.errors import InputError
 from sediment_assets.defs.context import BUILD_TAG, GENERATIONS, StepFailure
 from sediment_assets.defs.event_log import kept_open
 from sediment_assets.defs.location import build_job
-from sediment_assets.pipeline.ledger import current_revision
-from sediment_assets.pipeline.runs import buildable_generations
-from sediment_assets.pipeline.snapshots import save_snapshot
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.generations import Snapshot
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.publishing.builds import current_revision
+from sediment_assets.engine.runs import buildable_generations
+from sediment_assets.engine.snapshots import save_snapshot
+from sediment_assets.errors import InputError
 from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Folder
 from sediment_resources.settings import Settings, without_credentials

@@ -5,12 +5,12 @@ from typing import Literal
 import dagster as dg
 from pydantic import Field
 
-from sediment_assets.contracts.errors import InputError
-from sediment_assets.contracts.facts import FACTS
 from sediment_assets.defs.context import Lakehouse, discreet
-from sediment_assets.pipeline.holders import holders
-from sediment_assets.pipeline.landing import ingest_landing
-from sediment_assets.pipeline.quarantine import Action, record_action
+from sediment_assets.engine.quarantine.lineage import holders
+from sediment_assets.errors import InputError
+from sediment_assets.facts.catalog import FACTS
+from sediment_assets.ingest.landing import ingest_landing
+from sediment_assets.ingest.quarantine import Action, record_action
 
 
 @dg.op(out=dg.Out(dg.Nothing))

@@ -5,7 +5,7 @@ import dagster as dg
 from sediment_assets.defs import assets, automation, cluster, jobs, services
 from sediment_assets.defs.context import discreet
 from sediment_assets.defs.tables import table_assets
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.store import Store
 from sediment_resources.settings import Settings
 
 

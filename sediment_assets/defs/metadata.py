@@ -5,13 +5,12 @@ from typing import Any
 
 import dagster as dg
 
-from sediment_assets.contracts.builds import TableVersion
-from sediment_assets.contracts.kinds import schema_of
-from sediment_assets.contracts.shape import Shape
-from sediment_assets.derive.frames import tally
-from sediment_assets.pipeline.build import Build
-from sediment_assets.pipeline.publish import generation_table
-from sediment_assets.pipeline.steps import STEPS
+from sediment_assets.engine.build import Build
+from sediment_assets.engine.generations import TableVersion
+from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.frames import tally
+from sediment_assets.shapes.kinds import schema_of
+from sediment_assets.shapes.shape import Shape
 
 
 def _columns(shape: type[Shape], prefix: str = "") -> Iterator[dg.TableColumn]:
@@ -31,7 +30,7 @@ def stored(uri: str, version: int, rows: int) -> dict[str, Any]:
 
 
 def built(build: Build, table: TableVersion) -> dict[str, Any]:
-    skips = build.skips(table.name) if table.name in STEPS else build.rows(table.name)
+    skips = build.skips(table.name)
     uri = generation_table(build.store, build.snapshot.generation, table.name).uri
     details = {"skipped": skips.height, "skip_reasons": tally(skips), "build_id": build.snapshot.build_id}
     return stored(uri, table.version, table.rows) | details

@@ -6,10 +6,10 @@ from typing import Any
 import dagster as dg
 
 from sediment_assets.defs.context import Lakehouse, discreet, generations
-from sediment_assets.pipeline.intake import Summary
-from sediment_assets.pipeline.ledger import current_build
-from sediment_assets.pipeline.loading import load
-from sediment_assets.pipeline.tagging import ingest_summaries, sync_rewards
+from sediment_assets.engine.publishing.builds import current_build
+from sediment_assets.export.loading import load
+from sediment_assets.ingest.intake import Summary
+from sediment_assets.memory.tags import ingest_summaries, sync_rewards
 from sediment_resources.errors import ResourceError
 from sediment_resources.memory import Memory
 
@@ -30,7 +30,7 @@ def _read(context: dg.AssetExecutionContext, summary: Summary, failures: list[st
 @_source("github", "github")  # type: ignore[untyped-decorator]
 def github(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
     """Stores what is new in SEDIMENT_GITHUB_REPOSITORIES."""
-    from sediment_assets.pipeline.polling import poll  # a build from the command line has no use for the client
+    from sediment_assets.ingest.github import poll  # a build from the command line has no use for the client
 
     yield from _read(context, *discreet(poll)(lakehouse, lakehouse.settings.github_repositories))
 

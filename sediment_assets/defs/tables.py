@@ -1,6 +1,5 @@
 """One asset per step with a shape. Assets exchange data only through the lakehouse, so any executor can run them."""
 
-import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,9 +7,9 @@ import dagster as dg
 
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import Lakehouse, build_of, discreet, generations
-from sediment_assets.pipeline.ahead import table_of
-from sediment_assets.pipeline.publish import commit_table, write_shard, write_table, written
-from sediment_assets.pipeline.steps import STEPS, TABLES, TRAINING
+from sediment_assets.engine.catalog import TABLES, TRAINING, steps_read
+from sediment_assets.engine.publishing.publish import commit_table, write_shard, write_table, written
+from sediment_assets.engine.running import table_of
 from sediment_resources.delta import DataFile
 
 KINDS = {"polars", "deltalake"}
@@ -18,27 +17,25 @@ KINDS = {"polars", "deltalake"}
 
 def _tables_read(step: str) -> Iterator[str]:
     """The nearest tables upstream, looking through the steps that are only staged."""
-    for name in STEPS[step].inputs:
+    for name in steps_read(step):
         if name in TABLES:
             yield name
-        elif name in STEPS:
+        else:
             yield from _tables_read(name)
 
 
 def _upstream(name: str) -> list[str]:
-    if name not in STEPS:  # the skips of every step
-        return [table for table in TABLES if table != name]
     return sorted(set(_tables_read(name))) or ["snapshot"]
 
 
 def _described(name: str) -> dict[str, Any]:
-    step = STEPS.get(name)
+    step = TABLES[name]
     return {
         "name": name,
         "partitions_def": generations,
-        "group_name": step.group if step else "derived",
-        "description": step.description if step else inspect.getdoc(TABLES[name]),
-        "metadata": metadata.columns(TABLES[name]),
+        "group_name": step.group,
+        "description": step.description,
+        "metadata": metadata.columns(step.shape),
         "kinds": KINDS,
     }
 

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from sediment_assets.defs.cluster import LEASE_SECONDS, celery_options
-from sediment_assets.pipeline.snapshots import code_version
+from sediment_assets.engine.snapshots import code_version
 from sediment_resources.objects import objects_at
 from sediment_resources.settings import Settings
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from sediment_assets.contracts.codec import Row
-from sediment_assets.contracts.facts import LOGGED
 from sediment_assets.demo.repository import NO_COMMIT, Repository
+from sediment_assets.facts.catalog import LOGGED
+from sediment_assets.shapes.codec import Row
 
 HOST = "git.example.invalid"
 

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from sediment_assets.contracts.codec import Row
-from sediment_assets.contracts.errors import InputError
 from sediment_assets.demo.organisation import Hosted, Organisation, said, wrote
 from sediment_assets.demo.repository import Repository
 from sediment_assets.demo.transcript import Transcript
-from sediment_assets.pipeline.importing import import_clone, registration_of
-from sediment_assets.pipeline.reading import ingest
-from sediment_assets.pipeline.store import DEMO_ORG_ID, LOCAL_REMOTES, Store
+from sediment_assets.engine.lakehouse.store import DEMO_ORG_ID, LOCAL_REMOTES, Store
+from sediment_assets.errors import InputError
+from sediment_assets.ingest.files import ingest
+from sediment_assets.ingest.importing import import_clone, registration_of
+from sediment_assets.shapes.codec import Row
 from sediment_resources.drafts import draft_in
 from sediment_resources.inputs import find_files
 from sediment_resources.mirror.clone import Clone

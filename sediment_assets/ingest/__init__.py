@@ -1,1 +1,1 @@
-"""From records to rows of the fact tables: validation, redaction, shared text and deduplication."""
+"""From files, clones, GitHub and databases into the fact tables."""

@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from sediment_assets.contracts.agent_facts import CallContinuation
-from sediment_assets.contracts.facts import LOGGED
+from sediment_assets.facts.agent import CallContinuation
+from sediment_assets.facts.catalog import LOGGED
+from sediment_assets.facts.records import Line, Reading, Record, Source, Unreadable
+from sediment_assets.shapes.json_text import NotJson, elements, members, parse
 from sediment_assets.sources import dumps
-from sediment_assets.sources.json_text import NotJson, elements, members, parse
 from sediment_assets.sources.objects import unparsed
-from sediment_assets.sources.records import Line, Reading, Record, Source, Unreadable
 from sediment_assets.sources.table_rows import LOG, LOG_TABLE, REMEDY, TableRow, as_fact, is_table_row
 
 CALL_TABLES = ("inference_calls", "call_continuations")

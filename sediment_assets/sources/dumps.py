@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from sediment_assets.contracts.facts import LOGGED
-from sediment_assets.sources.json_text import NotJson, parse
-from sediment_assets.sources.records import MAX_RECORD_BYTES, Line, Unreadable
+from sediment_assets.facts.catalog import LOGGED
+from sediment_assets.facts.records import MAX_RECORD_BYTES, Line, Unreadable
+from sediment_assets.shapes.json_text import NotJson, parse
 from sediment_assets.sources.table_rows import REMEDY
 
 REASON = "table_dump"

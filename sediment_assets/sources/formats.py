@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Protocol
 
+from sediment_assets.facts.records import Line, Reading, Source, Unreadable
+from sediment_assets.shapes.json_text import NotJson, values
 from sediment_assets.sources import canonical, claude_code, codex, dumps, litellm, otlp, summaries
 from sediment_assets.sources.github import exports, webhooks
-from sediment_assets.sources.json_text import NotJson, values
 from sediment_assets.sources.lookalikes import lookalike
 from sediment_assets.sources.objects import unparsed
-from sediment_assets.sources.records import Line, Reading, Source, Unreadable
 from sediment_assets.sources.table_rows import LOG, REMEDY
 
 HEAD_OBJECTS = 50

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from sediment_assets.sources.records import MAX_RECORD_BYTES, Line, Unreadable
+from sediment_assets.facts.records import MAX_RECORD_BYTES, Line, Unreadable
 
 KEPT_OF_OVERSIZED = 2**16
 _SPANS_LINES = re.compile(rb"\s*(?:\{\s*$|\[\s*(?:[{\]]|$))")

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from sediment_assets.sources.json_text import NotJson, values
-from sediment_assets.sources.records import MAX_DEPTH, Ignored, Line, Reading, Source, Unreadable
+from sediment_assets.facts.records import MAX_DEPTH, Ignored, Line, Reading, Source, Unreadable
+from sediment_assets.shapes.json_text import NotJson, values
 
 
 def unparsed(error: NotJson | RecursionError, line: Line, name: str, settled: bool) -> Unreadable | Ignored:

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from sediment_assets.contracts.text import fingerprint
-from sediment_assets.sources.records import Line, Record
+from sediment_assets.facts.records import Line, Record
+from sediment_assets.shapes.text import fingerprint
 
 
 def origin(session_id: str, origin_id: str, time: datetime, line: Line) -> Record:

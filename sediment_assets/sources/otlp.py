@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
-from sediment_assets.contracts.agent_facts import Witness
-from sediment_assets.contracts.text import fingerprint
+from sediment_assets.facts.agent import Witness
+from sediment_assets.facts.records import Ignored, Line, Reading, Record, Source, Unreadable
+from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.claude_code.edits import TEXT_KEYS
 from sediment_assets.sources.objects import read_objects
 from sediment_assets.sources.patches import patched_files
-from sediment_assets.sources.records import Ignored, Line, Reading, Record, Source, Unreadable
 from sediment_assets.sources.wire import arguments_of
 
 ACCEPTS = ("accept", "approve", "true")

@@ -5,11 +5,8 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
-from sediment_assets.contracts.text import fingerprint
-from sediment_assets.sources.records import Line, Reading, Record
-
-NOTES = frozenset({"billing_line_omitted", "compacted", "replayed", "subagent", "utc_assumed"})
-"""The flags that an exact prompt may have. Any other names a way in which it differs from what the model saw."""
+from sediment_assets.facts.records import NOTES, Line, Reading, Record
+from sediment_assets.shapes.text import fingerprint
 
 
 class Tools(NamedTuple):

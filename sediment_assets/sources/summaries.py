@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from sediment_assets.contracts.codec import Row
+from sediment_assets.facts.records import Line, Reading, Record, Source
+from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.objects import read_objects
-from sediment_assets.sources.records import Line, Reading, Record, Source
 
 REWARD_KEY, PULL_KEY = TAGS = ("outcomeReward", "prNumber")
 ID_PREFIX = "summary_"

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from sediment_assets.contracts.codec import Row
-from sediment_assets.contracts.facts import SEED_FACTS
-from sediment_assets.sources.json_text import NotJson, elements, parse
-from sediment_assets.sources.records import Line, Record, Unreadable
+from sediment_assets.facts.catalog import SEED_FACTS
+from sediment_assets.facts.records import Line, Record, Unreadable
+from sediment_assets.shapes.codec import Row
+from sediment_assets.shapes.json_text import NotJson, elements, parse
 
 REMEDY = "to move in from Sediment 0.6.1, run `sediment ingest postgresql://HOST/DATABASE`"
 LOG, LOG_TABLE, REVISION = "quarantine_records", "fact_quarantine", "quarantine_revision"

@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from sediment_assets.pipeline.reading import ingest
-from sediment_assets.pipeline.store import Store
-from sediment_assets.sources.json_text import parse
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.ingest.files import ingest
+from sediment_assets.shapes.json_text import parse
 from tests.benchmarks.synthetic import Organisation, Profile
 
 PROFILES = {

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from sediment_assets.contracts.facts import LOGGED
 from sediment_assets.demo.organisation import HOST, said, wrote
 from sediment_assets.demo.repository import NO_COMMIT
+from sediment_assets.facts.catalog import LOGGED
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 REPOSITORY = {"repo": "acme/app", "repository_provider": "github", "repository_host": HOST, "repository_id": "1"}

@@ -1,8 +1,8 @@
-from sediment_assets.pipeline.build import Build
-from sediment_assets.pipeline.policies import find_policy
-from sediment_assets.pipeline.reading import ingest
-from sediment_assets.pipeline.snapshots import take_snapshot
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.build import Build
+from sediment_assets.engine.lakehouse.policies import find_policy
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.snapshots import take_snapshot
+from sediment_assets.ingest.files import ingest
 from tests.benchmarks.synthetic import Organisation, Profile
 
 

@@ -6,7 +6,7 @@ import sys
 
 import polars as pl
 
-from sediment_assets.pipeline.steps import TABLES, TRAINING
+from sediment_assets.engine.catalog import TABLES, TRAINING
 
 
 def test_the_demo_fills_every_table_for_any_delta_client(sediment, tmp_path):

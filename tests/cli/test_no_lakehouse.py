@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sediment_assets.demo.organisation import said
-from sediment_assets.pipeline.bundles import write_bundle
+from sediment_assets.export.bundle.files import write_bundle
 
 READERS = ["facts", "show pushes", "why a", "builds", "quarantine-log", "gc", "pin", "rewards", "recall a"]
 READERS += ["plan --policy thorough", "report lifecycle", "report html", "export sft --out a", "derive --out a"]

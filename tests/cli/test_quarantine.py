@@ -1,7 +1,7 @@
 import json
 
 from sediment_assets.demo.organisation import said
-from sediment_assets.pipeline.reading import ingest
+from sediment_assets.ingest.files import ingest
 
 
 def visible_calls(sediment):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from sediment_assets.exports.profiles.tools import function_schemas
+from sediment_assets.chat.tools import function_schemas
 from tests.clients.claude_code import Person, StandIn, text, thought, tool
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="

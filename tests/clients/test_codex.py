@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from sediment_assets.exports.profiles.tools import function_schemas
+from sediment_assets.chat.tools import function_schemas
 from tests.clients.codex import running, say, stand_in, use
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="

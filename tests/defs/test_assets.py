@@ -6,15 +6,15 @@ from functools import wraps
 import dagster as dg
 import pytest
 
-from sediment_assets.contracts.facts import STORED
-from sediment_assets.contracts.policy import Policy
 from sediment_assets.defs.location import definitions
-from sediment_assets.pipeline import runs
-from sediment_assets.pipeline.checks import CHECKS
-from sediment_assets.pipeline.ledger import latest_build
-from sediment_assets.pipeline.publish import generation_table
-from sediment_assets.pipeline.quarantine import record_action
-from sediment_assets.pipeline.steps import STEPS, TABLES
+from sediment_assets.engine import runs
+from sediment_assets.engine.catalog import STEPS, TABLES
+from sediment_assets.engine.checks import CHECKS
+from sediment_assets.engine.publishing.builds import latest_build
+from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.facts.catalog import STORED
+from sediment_assets.ingest.quarantine import record_action
+from sediment_assets.policy.policy import Policy
 from sediment_resources.settings import Settings
 
 THOROUGH = Policy.shipped().digest[:12]

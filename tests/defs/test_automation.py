@@ -8,13 +8,13 @@ import dagster as dg
 import pytest
 from dagster._core.definitions.partitions.context import partition_loading_context
 
-from sediment_assets.contracts.policy import Policy
 from sediment_assets.defs import automation
 from sediment_assets.defs.location import definitions
-from sediment_assets.pipeline import publish
-from sediment_assets.pipeline.bundles import open_bundle
-from sediment_assets.pipeline.policies import activate
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.policies import activate
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.publishing import publish
+from sediment_assets.export.bundle.files import open_bundle
+from sediment_assets.policy.policy import Policy
 from sediment_resources.settings import Settings
 
 DEFAULT, OTHER = (Policy.shipped(name).digest[:12] for name in ("thorough", "sediment-0.6.1"))

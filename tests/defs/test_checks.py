@@ -6,11 +6,13 @@ from functools import wraps
 import polars as pl
 import pytest
 
-from sediment_assets.pipeline import checks, current
-from sediment_assets.pipeline.build import Build
-from sediment_assets.pipeline.ledger import latest_build
-from sediment_assets.pipeline.quarantine import record_action
-from sediment_assets.pipeline.steps import STEPS
+from sediment_assets.engine import checks
+from sediment_assets.engine.build import Build, Given
+from sediment_assets.engine.catalog import STEPS
+from sediment_assets.engine.publishing import current
+from sediment_assets.engine.publishing.builds import latest_build
+from sediment_assets.facts.catalog import FACTS
+from sediment_assets.ingest.quarantine import record_action
 
 
 def failed(build):
@@ -22,8 +24,8 @@ def test_each_check_sees_its_own_fault(story, lake, monkeypatch):
     assert failed(build) == {}
 
     def with_broken(table, change):
-        broken = Build(lake.store, build.snapshot)
-        broken.rows = lambda name: change(build.rows(name)) if name == table else build.rows(name)
+        rows = {name: build.rows(name) for name in [*FACTS, *STEPS] if name != "eval_leaks"}
+        broken = Build(lake.store, build.snapshot, Given(rows | {table: change(rows[table])}, build.messages))
         return failed(broken)
 
     [hidden] = build.facts.quarantined["fact_id"]
@@ -34,7 +36,7 @@ def test_each_check_sees_its_own_fault(story, lake, monkeypatch):
     other_side = pl.col("split").replace({"train": "eval", "eval": "train"})
     session, split = build.rows("sft_curated").select("session_id", other_side).row(0)
     faults = with_broken("sft_curated", lambda rows: rows.head(1).with_columns(other_side))
-    assert list(faults) == ["no_session_on_both_sides", "no_leak_into_eval"]
+    assert set(faults) == {"no_session_on_both_sides", "no_leak_into_eval"}
     assert faults["no_session_on_both_sides"] == [
         f"sft_curated has the session {session} on the wrong side, in {split}"
     ]

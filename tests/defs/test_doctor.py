@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from sediment_assets.defs.instance import dagster_home
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.store import Store
 from sediment_resources.settings import Settings, without_credentials
 
 

@@ -2,8 +2,8 @@
 
 import json
 
-from sediment_assets.contracts.facts import LOGGED
 from sediment_assets.demo.organisation import said, wrote
+from sediment_assets.facts.catalog import LOGGED
 from sediment_assets.sources.table_rows import TABLES
 
 TEXT = 'a "b" \\n é\t\r\n\0\ud800 😀'

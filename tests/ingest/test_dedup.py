@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sediment_assets.demo.organisation import said
-from sediment_assets.ingest.dedup import judge
+from sediment_assets.facts.dedup import judge
 
 SHA = "a" * 40
 

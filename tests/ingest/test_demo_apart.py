@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from sediment_assets.contracts.errors import InputError
 from sediment_assets.demo.organisation import said
 from sediment_assets.demo.transcript import Transcript
-from sediment_assets.pipeline.landing import ingest_landing
-from sediment_assets.pipeline.store import Store
-from sediment_assets.pipeline.tagging import ingest_summaries
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.errors import InputError
+from sediment_assets.ingest.landing import ingest_landing
+from sediment_assets.memory.tags import ingest_summaries
 
 REFUSAL = "holds the demo; set SEDIMENT_LAKEHOUSE"
 

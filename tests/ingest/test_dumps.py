@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sediment_assets.demo.organisation import said
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.facts.records import Line
 from sediment_assets.sources.dumps import without_copy_escapes
-from sediment_assets.sources.records import Line
 from sediment_resources.settings import Settings
 from tests.conftest import Lake
 from tests.ingest.table_rows import RAW, everything, one_of_each, order, table_rows

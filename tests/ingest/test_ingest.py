@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sediment_assets.demo.organisation import said, wrote
-from sediment_assets.ingest.shared_text import SharedText
+from sediment_assets.facts.shared_text import SharedText
 from sediment_assets.redaction.spans import MARKER
 from sediment_assets.sources import lines as splitting
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 import pytest
 
 from sediment_assets.demo.transcript import Transcript
-from sediment_assets.ingest import readings
-from sediment_assets.pipeline.intake import Intake
-from sediment_assets.pipeline.quarantine import record_action
-from sediment_assets.pipeline.reading import ingest
+from sediment_assets.facts import readings
+from sediment_assets.facts.records import Record
+from sediment_assets.ingest.files import ingest
+from sediment_assets.ingest.intake import Intake
+from sediment_assets.ingest.quarantine import record_action
 from sediment_assets.sources.claude_code import read
-from sediment_assets.sources.records import Record
 from tests.sources.test_claude_code import source
 
 APPROVED = {"decision": "accept", "source": "user_temporary"}

@@ -4,11 +4,11 @@ import re
 import pytest
 
 from sediment_assets.demo.organisation import said
-from sediment_assets.ingest.redaction import Redaction
-from sediment_assets.ingest.rejects import reject_row
-from sediment_assets.pipeline.reading import ingest
+from sediment_assets.facts.records import Line, Unreadable
+from sediment_assets.facts.redaction import Redaction
+from sediment_assets.facts.rejects import reject_row
+from sediment_assets.ingest.files import ingest
 from sediment_assets.redaction.spans import MARKER
-from sediment_assets.sources.records import Line, Unreadable
 from tests.sources.examples import answer, payload
 
 BASIC = Redaction(basic=True)

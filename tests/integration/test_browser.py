@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from sediment_assets.defs.instance import open_instance
 from sediment_assets.demo.story import tell
-from sediment_assets.pipeline.ledger import current_revision, latest_build
+from sediment_assets.engine.publishing.builds import current_revision, latest_build
 from tests.integration.servers import PATIENCE_SECONDS, free_port, program, wait_for
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)

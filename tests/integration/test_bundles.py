@@ -1,8 +1,8 @@
 import pytest
 
-from sediment_assets.contracts.errors import InputError
 from sediment_assets.demo.organisation import said
-from sediment_assets.pipeline.bundles import open_bundle, write_bundle
+from sediment_assets.errors import InputError
+from sediment_assets.export.bundle.files import open_bundle, write_bundle
 from sediment_resources.objects import objects_at
 
 

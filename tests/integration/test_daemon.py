@@ -3,8 +3,8 @@
 import polars as pl
 
 from sediment_assets.demo.organisation import said, wrote
-from sediment_assets.pipeline.current import current_table
-from sediment_assets.pipeline.ledger import current_build
+from sediment_assets.engine.publishing.builds import current_build
+from sediment_assets.engine.publishing.current import current_table
 from sediment_resources.objects import objects_at
 from tests.integration.servers import wait_for
 

@@ -6,8 +6,9 @@ import pytest
 import sqlalchemy as sa
 
 from sediment_assets.demo.organisation import said
-from sediment_assets.pipeline import batches, moving
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.ingest import batches
+from sediment_assets.ingest import upstream_database as moving
 from sediment_resources.settings import Settings
 from tests.conftest import Lake
 from tests.ingest.table_rows import everything, one_of_each, order, table_rows

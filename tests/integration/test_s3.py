@@ -6,8 +6,8 @@ import polars as pl
 
 from sediment_assets.demo.repository import Repository
 from sediment_assets.demo.story import tell
-from sediment_assets.pipeline.ledger import latest_build
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.publishing.builds import latest_build
 from sediment_resources.mirror.clone import Clone
 from sediment_resources.mirror.history import MirrorHistory
 from sediment_resources.settings import Settings

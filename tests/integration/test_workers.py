@@ -11,9 +11,9 @@ import polars as pl
 import sqlalchemy
 
 from sediment_assets.demo.story import tell
-from sediment_assets.pipeline.ledger import latest_build
-from sediment_assets.pipeline.publish import generation_table
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.publishing.builds import latest_build
+from sediment_assets.engine.publishing.publish import generation_table
 from sediment_resources.settings import Settings
 from tests.conftest import Lake
 from tests.integration.servers import KEY, PASSWORD, SECRET, wait_for

@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 
 import sediment_assets
-from sediment_assets.contracts.facts import FACTS
 from sediment_assets.defs.location import definitions
-from sediment_assets.pipeline.quarantine import record_action
-from sediment_assets.pipeline.recall import search
-from sediment_assets.pipeline.tagging import sync_rewards
+from sediment_assets.facts.catalog import FACTS
+from sediment_assets.ingest.quarantine import record_action
+from sediment_assets.memory.recall import search
+from sediment_assets.memory.tags import sync_rewards
 from sediment_resources.errors import ResourceError
 from sediment_resources.memory import Memory
 from sediment_resources.settings import Settings
@@ -92,7 +92,7 @@ def test_a_policy_before_sync_is_not_passed_over(summaries, sediment):
 
 
 def test_a_rare_outcome_is_found_beyond_the_nearest(summaries, monkeypatch):
-    monkeypatch.setattr("sediment_assets.pipeline.recall.CANDIDATES", 1)
+    monkeypatch.setattr("sediment_assets.memory.recall.CANDIDATES", 1)
     for number in range(6):
         summaries.add(f"near{number}", RETRY)
     summaries.add("ours", "Redrew the logo in blue.")

@@ -5,7 +5,7 @@ from math import cos, sin
 import polars as pl
 import pytest
 
-from sediment_assets.pipeline import recall
+from sediment_assets.memory import recall
 from sediment_resources.memory import Memory
 from sediment_resources.settings import Settings
 

@@ -5,9 +5,9 @@ import sys
 from itertools import zip_longest
 from pathlib import Path
 
-from sediment_assets.contracts.policy import RedactionPolicy
-from sediment_assets.exports.redacting import Redactor
-from sediment_assets.ingest.redaction import Redaction
+from sediment_assets.engine.publishing.redacting import Redactor
+from sediment_assets.facts.redaction import Redaction
+from sediment_assets.policy.policy import RedactionPolicy
 
 MAX_BYTES = 2**20
 on_export = Redactor(None, RedactionPolicy())

@@ -6,9 +6,9 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from sediment_assets import load
-from sediment_assets.contracts.policy import UPSTREAM, Policy
-from sediment_assets.pipeline.ledger import snapshot_of
-from sediment_assets.pipeline.store import Store
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.publishing.builds import snapshot_of
+from sediment_assets.policy.policy import UPSTREAM, Policy
 
 SAYS = {
     "ingest": "the active policy is now `thorough`;",

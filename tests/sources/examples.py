@@ -4,9 +4,9 @@ import io
 import json
 from datetime import UTC, datetime, timedelta
 
+from sediment_assets.facts.records import Record, Source
 from sediment_assets.sources.formats import open_reader
 from sediment_assets.sources.lines import split_records
-from sediment_assets.sources.records import Record, Source
 
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 APPLIED = "Success. Updated the following files:\nM a.py\n"

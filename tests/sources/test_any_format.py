@@ -9,13 +9,13 @@ from collections import Counter
 import pytest
 
 from sediment_assets.demo.transcript import Transcript
-from sediment_assets.ingest.admission import Admission
-from sediment_assets.ingest.rejects import reject_row
-from sediment_assets.ingest.shared_text import SharedText
+from sediment_assets.facts.admission import Admission
+from sediment_assets.facts.records import Ignored, Record, Source, Unreadable
+from sediment_assets.facts.rejects import reject_row
+from sediment_assets.facts.shared_text import SharedText
 from sediment_assets.sources.claude_code.edits import REFUSAL
 from sediment_assets.sources.formats import open_reader
 from sediment_assets.sources.lines import split_records
-from sediment_assets.sources.records import Ignored, Record, Source, Unreadable
 from tests.sources.examples import START, Rollout, answer, decided, jsonl, otlp, patch, payload
 
 WORDS = 'Add a "café" {or [two'

@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from sediment_assets.contracts.facts import LOGGED
-from sediment_assets.contracts.messages import InferenceMessage
 from sediment_assets.demo.transcript import Transcript, text
+from sediment_assets.facts.catalog import LOGGED
+from sediment_assets.facts.messages import InferenceMessage
+from sediment_assets.facts.records import Ignored, Line, Record, Source, Unreadable
 from sediment_assets.sources.claude_code import read, recognises, workplaces
 from sediment_assets.sources.claude_code.edits import REFUSAL
 from sediment_assets.sources.lines import split_records
-from sediment_assets.sources.records import Ignored, Line, Record, Source, Unreadable
 from tests.sources.examples import brief
 
 IMAGE = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}

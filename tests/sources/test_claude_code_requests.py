@@ -6,9 +6,9 @@ import json
 import pytest
 
 from sediment_assets.demo.transcript import Transcript, text
-from sediment_assets.pipeline.reading import ingest
+from sediment_assets.facts.records import Ignored
+from sediment_assets.ingest.files import ingest
 from sediment_assets.sources.claude_code.edits import REFUSAL
-from sediment_assets.sources.records import Ignored
 from tests.sources.examples import brief
 from tests.sources.test_claude_code import context, flags, propose, readings, rows
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from sediment_assets.sources.records import Ignored, Unreadable
+from sediment_assets.facts.records import Ignored, Unreadable
 from tests.sources.examples import APPLIED, Rollout, brief, jsonl, patch, readings, rows
 
 PATCH = """*** Begin Patch

@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from sediment_assets.exports.profiles.tools import function_schemas
-from sediment_assets.pipeline.reading import open_source
+from sediment_assets.chat.tools import function_schemas
+from sediment_assets.facts.records import Ignored, Record
+from sediment_assets.ingest.files import open_source
 from sediment_assets.sources import codex
 from sediment_assets.sources.codex.truncation import truncated
-from sediment_assets.sources.records import Ignored, Record
 from sediment_resources.inputs import find_files
 from tests.sources.examples import Rollout, brief, readings, rows
 

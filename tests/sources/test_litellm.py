@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from sediment_assets.facts.records import Ignored, Unreadable
 from sediment_assets.sources.lookalikes import lookalike
-from sediment_assets.sources.records import Ignored, Unreadable
 from tests.sources.examples import START, answer, brief, jsonl, payload, readings, rows
 
 TOOL = {"type": "tool_use", "id": "t1", "name": "Read", "input": {"path": "a.py"}}

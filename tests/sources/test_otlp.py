@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sediment_assets.sources.records import Ignored, Unreadable
+from sediment_assets.facts.records import Ignored, Unreadable
 from tests.sources.examples import decided, jsonl, otlp, patch, readings, rows
 
 

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from sediment_assets.contracts.text import fingerprint
 from sediment_assets.demo.transcript import Transcript
-from sediment_assets.pipeline.quarantine import record_action
-from sediment_assets.pipeline.reading import ingest
+from sediment_assets.ingest.files import ingest
+from sediment_assets.ingest.quarantine import record_action
+from sediment_assets.shapes.text import fingerprint
 from tests.sources.examples import APPLIED, START, Rollout, answer, decided, jsonl, otlp, patch, payload
 
 

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from sediment_assets.facts.records import AGAIN, Line, Record
 from sediment_assets.sources.claude_code.entries import HARNESS, Block, Change, Permission, Turn
 from sediment_assets.sources.claude_code.messages import result_text
 from sediment_assets.sources.claude_code.responses import Response
 from sediment_assets.sources.claude_code.tool_ids import Use
 from sediment_assets.sources.claude_code.tree import Node
-from sediment_assets.sources.records import AGAIN, Line, Record
 
 TEXT_KEYS = {"Edit": "new_string", "MultiEdit": "new_string", "Write": "content", "NotebookEdit": "new_source"}
 REFUSAL = "The user doesn't want to proceed with this tool use."

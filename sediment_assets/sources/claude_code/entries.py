@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from sediment_assets.sources.json_text import NotJson, values
+from sediment_assets.facts.records import MAX_DEPTH, Ignored, Line, Unreadable
+from sediment_assets.shapes.json_text import NotJson, values
 from sediment_assets.sources.objects import unparsed
-from sediment_assets.sources.records import MAX_DEPTH, Ignored, Line, Unreadable
 
 HARNESS = "claude-code"
 TURNS = ("user", "assistant")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from sediment_assets.facts.records import Line, Source
 from sediment_assets.sources.claude_code.edits import TEXT_KEYS, text_at
 from sediment_assets.sources.claude_code.entries import Turn, entries_of
 from sediment_assets.sources.places import Touch, Workplace
-from sediment_assets.sources.records import Line, Source
 
 
 def workplaces(source: Source) -> Iterator[Workplace | Touch]:

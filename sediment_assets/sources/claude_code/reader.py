@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from sediment_assets.facts.records import Ignored, Line, Reading, Record, Source, Unreadable
 from sediment_assets.sources.claude_code.edits import Edits
 from sediment_assets.sources.claude_code.entries import (
     BOOKKEEPING,
@@ -18,7 +19,6 @@ from sediment_assets.sources.claude_code.requests import Requests
 from sediment_assets.sources.claude_code.responses import Response
 from sediment_assets.sources.claude_code.tree import Node, Tree
 from sediment_assets.sources.origins import origin
-from sediment_assets.sources.records import Ignored, Line, Reading, Record, Source, Unreadable
 from sediment_assets.sources.requests import each_list_once
 
 _KNOWN = {*TURNS, *LINKED, *BOOKKEEPING}

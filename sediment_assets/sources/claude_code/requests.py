@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from sediment_assets.contracts.text import canonical
+from sediment_assets.facts.records import Line
+from sediment_assets.shapes.json_text import values
+from sediment_assets.shapes.text import canonical
 from sediment_assets.sources.claude_code.entries import Block, Message, Recorded
 from sediment_assets.sources.claude_code.messages import Said, sayings
-from sediment_assets.sources.json_text import values
-from sediment_assets.sources.records import Line
 from sediment_assets.sources.requests import Tools
 
 RUN_TURNS = 64

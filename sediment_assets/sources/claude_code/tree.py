@@ -5,11 +5,11 @@ from itertools import count
 
 from msgspec import structs
 
+from sediment_assets.facts.records import Line
 from sediment_assets.sources.claude_code.entries import Block, Entry, Kept, Turn
 from sediment_assets.sources.claude_code.messages import Input, Said, input_of, sayings
 from sediment_assets.sources.claude_code.responses import Context, Response
 from sediment_assets.sources.claude_code.tool_ids import ToolIds, Use
-from sediment_assets.sources.records import Line
 
 _BOUNDARIES = {"compact_boundary": "compacted", "microcompact_boundary": "microcompacted"}
 

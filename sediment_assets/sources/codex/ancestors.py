@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import convert
 
+from sediment_assets.facts.records import Line, Source
+from sediment_assets.shapes.json_text import NotJson, parse, values
 from sediment_assets.sources.codex.entries import Base, Entry, Session
-from sediment_assets.sources.json_text import NotJson, parse, values
-from sediment_assets.sources.records import Line, Source
 
 Inherited = dict[str, Any] | None
 """A record, or None for history that cannot be read."""

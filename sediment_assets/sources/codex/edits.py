@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sediment_assets.contracts.agent_facts import Witness
-from sediment_assets.contracts.text import fingerprint
+from sediment_assets.facts.agent import Witness
+from sediment_assets.facts.records import AGAIN, Ignored, Line, Reading, Record
+from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.codex.entries import HARNESS
 from sediment_assets.sources.codex.responses import Response
 from sediment_assets.sources.codex.tool_calls import Files, ToolCall, changed_files, declined_by_person
-from sediment_assets.sources.records import AGAIN, Ignored, Line, Reading, Record
 from sediment_assets.sources.wire import text_of
 
 _YIELDED = re.compile(r"Script running with cell ID (\S+)")

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from msgspec import convert
 
+from sediment_assets.facts.records import Line, Source
+from sediment_assets.shapes.json_text import NotJson, values
 from sediment_assets.sources.codex.entries import Entry, Git, Session
 from sediment_assets.sources.codex.tool_calls import ToolCall, changed_files
-from sediment_assets.sources.json_text import NotJson, values
 from sediment_assets.sources.places import Touch, Workplace
-from sediment_assets.sources.records import Line, Source
 
 _TELLING = re.compile(rb'session_meta|turn_context|apply_patch|"changes"')
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import convert
 
-from sediment_assets.contracts.text import fingerprint
+from sediment_assets.facts.records import Ignored, Line, Reading, Source, Unreadable
+from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.codex.ancestors import inherited
 from sediment_assets.sources.codex.context import Context
 from sediment_assets.sources.codex.edits import Edits
@@ -26,7 +27,6 @@ from sediment_assets.sources.codex.responses import Response
 from sediment_assets.sources.codex.truncation import truncated
 from sediment_assets.sources.objects import read_objects
 from sediment_assets.sources.origins import origin
-from sediment_assets.sources.records import Ignored, Line, Reading, Source, Unreadable
 from sediment_assets.sources.requests import each_list_once
 from sediment_assets.sources.wire import UNKNOWN, pieces_of, text_of
 

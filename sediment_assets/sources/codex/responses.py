@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from sediment_assets.facts.records import Line, Record
 from sediment_assets.sources.codex.context import Prompt
 from sediment_assets.sources.codex.entries import HARNESS, Session, Turn, Usage
-from sediment_assets.sources.records import Line, Record
 from sediment_assets.sources.requests import call_raw
 from sediment_assets.sources.wire import SEALED_REASONING, Piece, encoded
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from sediment_assets.contracts.codec import Row
+from sediment_assets.facts.records import Reading, Source
+from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.github.fields import Found, ci_result, facts_of, run_facts
-from sediment_assets.sources.records import Reading, Source
 
 PULL_COMMAND = (
     "gh pr list --state all --limit 5000 --json number,url,title,body,state,isDraft,author,createdAt,updatedAt,"

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from sediment_assets.contracts.codec import Row
+from sediment_assets.facts.records import Ignored, Line, Reading, Record, Source
+from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.objects import read_objects
-from sediment_assets.sources.records import Ignored, Line, Reading, Record, Source
 
 Found = Iterator[tuple[str, Row] | Ignored]
 """The table and the fields of each fact in an object."""

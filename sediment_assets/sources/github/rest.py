@@ -2,9 +2,9 @@
 
 from urllib.parse import urlsplit
 
-from sediment_assets.contracts.codec import Row
+from sediment_assets.facts.records import Ignored
+from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.github.fields import Found, captured, ci_result, run_facts
-from sediment_assets.sources.records import Ignored
 
 
 def identity(repository: Row, side: str = "") -> Row:

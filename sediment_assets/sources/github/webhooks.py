@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sediment_assets.contracts.codec import Row
+from sediment_assets.facts.records import Ignored, Reading, Source
+from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.github import rest
 from sediment_assets.sources.github.fields import Found, captured, facts_of
-from sediment_assets.sources.records import Ignored, Reading, Source
 
 
 def recognises(head: list[dict[str, Any]]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sediment_assets.sources.json_text import parse
+from sediment_assets.shapes.json_text import parse
 from sediment_assets.sources.requests import Tools
 from sediment_assets.sources.wire import UNKNOWN, Piece, pieces_of, tools_in
 

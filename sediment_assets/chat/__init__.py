@@ -1,0 +1,1 @@
+"""Captured messages in the form that trainers read."""

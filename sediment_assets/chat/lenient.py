@@ -1,0 +1,60 @@
+"""Chat messages from conversations as they really are, where the strict mapping would give up."""
+
+import json
+import re
+from itertools import groupby
+from typing import Any
+
+from sediment_assets.chat.strict import Mapper, ToolNames, Unmappable, tool_result
+from sediment_assets.shapes.codec import Row
+
+ORPHAN = "[result of an earlier tool call]\n"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _paragraphs(parts: list[Row], kind: str) -> str:
+    return "\n\n".join(part["content"] for part in parts if part["type"] == kind and part["content"])
+
+
+def _assistant(parts: list[Row], names: ToolNames) -> list[Row]:
+    """A chat message has one place for each kind of part, so text that follows a tool call joins the text before."""
+    tools = [part for part in parts if part["type"] == "tool_call"]
+    names.update({tool["id"]: tool["name"] for tool in tools})
+    said = {
+        "thinking": _paragraphs(parts, "reasoning"),
+        "content": _paragraphs(parts, "text"),
+        "tool_calls": [
+            {"id": tool["id"], "type": "function", "function": {"name": tool["name"], "arguments": tool["arguments"]}}
+            for tool in tools
+        ],
+    }
+    return [{"role": "assistant"} | {key: value for key, value in said.items() if value}] if any(said.values()) else []
+
+
+def _result(part: Row, names: ToolNames) -> Row:
+    """Chat templates refuse a result without its call, so the user passes that one on."""
+    if part["id"] in names:
+        return tool_result(part, names)
+    return {"role": "user", "content": ORPHAN + tool_result(part, {part["id"]: ""})["content"]}
+
+
+class LenientMapper(Mapper):
+    """Leaves out empty messages, and replaces the half characters that a client leaves where it cuts text short."""
+
+    @staticmethod
+    def parse(text: str) -> Any:
+        value = Mapper.parse(text)
+        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))) if "\\ud" in text else value
+
+    def convert(self, message: Row, names: ToolNames) -> list[Row]:
+        role, chat = "user" if message["role"] == "tool" else message["role"], []
+        for are_results, run in groupby(message["parts"], lambda part: part["type"] == "tool_call_response"):
+            if are_results:
+                chat += [_result(part, names) for part in run]
+            elif role == "assistant":
+                chat += _assistant(list(run), names)
+            elif role not in ("developer", "system", "user"):
+                raise Unmappable("unsupported_message_role")
+            elif text := _paragraphs(list(run), "text"):
+                chat.append({"role": role, "content": text})
+        return chat

@@ -1,0 +1,1 @@
+"""Which mirrors make up each repository, and bringing them up to date."""

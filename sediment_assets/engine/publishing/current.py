@@ -1,0 +1,131 @@
+"""`current/`: the active policy's training tables, at an address that never changes."""
+
+from functools import partial
+
+import polars as pl
+
+from sediment_assets.engine.catalog import SKIP_LOG, TABLES, TRAINING
+from sediment_assets.engine.generations import BuildRecord, Snapshot
+from sediment_assets.engine.lakehouse.damage import mend
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.publishing.builds import (
+    current_build,
+    file_keys,
+    latest_build,
+    manifest_of,
+    scan_files,
+    snapshot_of,
+)
+from sediment_assets.engine.quarantine.traces import Trace, trace_of
+from sediment_assets.engine.threads import side_by_side
+from sediment_assets.errors import InputError
+from sediment_assets.shapes.kinds import schema_of
+from sediment_resources.delta import DataFile, Table, Version
+
+YIELD_FLOOR, LEAST_FALL = 0.5, 10
+"""A fall is sudden if less than this share of a table is left, and at least this many rows are gone."""
+REWRITTEN_ROWS = 64
+
+
+class HeldBack(InputError):
+    """A build is recorded, but has lost too many rows to replace `current/` unasked."""
+
+
+def current_table(store: Store, name: str) -> Table:
+    return Table(store.objects, f"current/{name}", schema_of(TABLES[name].shape))
+
+
+def served_labels(store: Store) -> set[str | None]:
+    """The builds that the tables of `current/` hold: one, unless publishing broke off. None for a missing table."""
+    return {current_table(store, name).last_commit().label for name in TRAINING}
+
+
+def served_build(store: Store) -> BuildRecord | None:
+    """The build that `current/` holds; the older one, if publishing broke off."""
+    records = (latest_build(store, build_id=label) for label in served_labels(store) if label)
+    return min(filter(None, records), key=lambda record: record.sequence, default=None)
+
+
+def rows_to_keep(store: Store, snapshot: Snapshot | None) -> dict[str, int]:
+    """The rows of each table in `current/`, unless a quarantine, a policy change or an upgrade lies between."""
+    old = snapshot_of(store, served.build_id) if (served := served_build(store)) else None
+    if served and old and snapshot and (old.generation, old.code) == (snapshot.generation, snapshot.code):
+        return {table.name: table.rows for table in served.tables if table.name in TRAINING}
+    return {}
+
+
+def fall_of(table: str, earlier: dict[str, int], now: int) -> str | None:
+    before = earlier.get(table, 0)
+    return f"fell from {before} rows to {now}" if now < YIELD_FLOOR * before and before - now >= LEAST_FALL else None
+
+
+def _skips(store: Store, record: BuildRecord, name: str) -> pl.DataFrame:
+    keys = file_keys(record, manifest)[SKIP_LOG] if (manifest := manifest_of(store, record)) else []
+    skips = scan_files(store, keys) if keys else pl.LazyFrame(schema=schema_of(TABLES[SKIP_LOG].shape))
+    return skips.group_by(cause=pl.format("{}: {}", "stage", "reason")).len(name).cast({name: pl.Int64}).collect()
+
+
+def _held_back(store: Store, served: BuildRecord, record: BuildRecord, lost: list[str]) -> HeldBack:
+    skips = _skips(store, record, "now").join(_skips(store, served, "before"), on="cause", how="left")
+    grown = skips.select("cause", more=pl.col("now") - pl.col("before").fill_null(0)).filter(pl.col("more") > 0)
+    causes = ", ".join(f"{cause} +{more}" for cause, more in grown.sort(-pl.col("more"), "cause").head(5).rows())
+    return HeldBack(
+        f"current/ stays on build {served.build_id}, since {'; '.join(lost)} "
+        f"({f'new skips: {causes}' if causes else 'no skip is new, so facts are gone'}); "
+        f"`sediment diff {served.build_id} {record.build_id}` shows the rows, "
+        "and `sediment build --accept-loss` publishes the build"
+    )
+
+
+def publish_current(store: Store, record: BuildRecord, *, accept_loss: bool = False) -> None:
+    """If the build's generation is the active one, link its newest training tables into `current/`."""
+    if not (wanted := current_build(store)) or wanted.generation != record.generation:
+        return
+    earlier = {} if accept_loss else rows_to_keep(store, snapshot_of(store, wanted.build_id))
+    lost = [f"{table.name} {fall}" for table in wanted.tables if (fall := fall_of(table.name, earlier, table.rows))]
+    if lost and (served := served_build(store)):
+        raise _held_back(store, served, wanted, lost)
+    for name in TRAINING:
+        mend(current_table(store, name))
+    behind = [name for name in TRAINING if current_table(store, name).last_commit().label != wanted.build_id]
+    side_by_side(lambda name: current_table(store, name).replace_by(partial(_link, store, name)), behind)
+
+
+def _link(store: Store, name: str, present: Version) -> tuple[list[DataFile], str] | None:
+    """The build is chosen after the table was read, so a commit that lands is never older than the one before."""
+    record = current_build(store)
+    manifest = manifest_of(store, record) if record and record.build_id != present.label else None
+    if record is None or manifest is None or name not in manifest.files:
+        return None
+    for file in manifest.files[name]:
+        store.objects.copy(f"generations/{record.generation}/{name}/{file.name}", f"current/{name}/{file.name}")
+    return manifest.files[name], record.build_id
+
+
+def withdraw_hidden(store: Store) -> dict[str, int]:
+    """Take the rows that hold a quarantined fact out of `current/`, without a build. Gives how many, by table."""
+    tables = {name: table for name in TRAINING if (table := current_table(store, name)).last_commit().label}
+    served, facts, withdrawn = served_build(store), store.facts(), dict[str, int]()
+    if not tables or facts.quarantined.is_empty() or (served and served.quarantine_revision >= facts.revision):
+        return {}
+    trace = trace_of(facts, facts.quarantined)
+
+    def without(name: str, hidden: Trace, file: DataFile) -> list[DataFile]:
+        rows = scan_files(store, [f"{tables[name].path}/{file.name}"])
+        if (places := hidden.places(rows)).is_empty():
+            return [file]
+        withdrawn[name] = withdrawn.get(name, 0) + len(places)
+        kept = rows.with_row_index("_place").filter(~pl.col("_place").is_in(places.implode())).drop("_place")
+        batches = kept.collect_batches(chunk_size=REWRITTEN_ROWS)
+        return tables[name].write(batch.rechunk().to_arrow() for batch in batches)
+
+    def choose(name: str, present: Version) -> tuple[list[DataFile], str | None]:
+        """It commits even if nothing goes, so that a build from before the quarantine cannot slip in after it."""
+        hidden = trace.under(snapshot_of(store, present.label or ""))
+        withdrawn.pop(name, None)
+        return [new for file in present.files for new in without(name, hidden, file)], present.label
+
+    for name, table in tables.items():
+        mend(table)
+        table.replace_by(partial(choose, name))
+    return withdrawn

@@ -1,0 +1,95 @@
+"""Rows on their way out, without the secrets and names in their text."""
+
+import json
+import re
+from functools import lru_cache
+
+import polars as pl
+
+from sediment_assets.facts.messages import Messages
+from sediment_assets.policy.policy import RedactionPolicy
+from sediment_assets.redaction.homes import HOME_NAME, home_names
+from sediment_assets.redaction.secrets import secrets
+from sediment_assets.redaction.spans import MARKER, Span, find, replace
+from sediment_assets.shapes.text import content_hash
+
+REMEMBERED = 2**19
+_IDS = ("_id", "_ids", "_sha", "_digest")  # rows are joined by them
+_PART_ID = re.compile(r'"type": "tool_call(?:_response)?", "id": "([^"]+)"')  # and results find their calls by these
+MARKED_BATCH = 5000
+# Ours, Entire's for personal data, and Entire's for a secret: the bare word. A backslash starts an escape of JSON.
+MARK = re.compile(r"\[REDACTED_(?:CREDENTIAL|EMAIL|PHONE|ADDRESS)\]|(?:\b|\\[nrt]|\\u[0-9a-f]{4})REDACTED\b")
+
+
+class Redactor:
+    """Stands in for the message store. A text recurs in many rows and tables, and is searched once."""
+
+    def __init__(self, messages: Messages, policy: RedactionPolicy) -> None:
+        self._messages, self._policy = messages, policy
+        self._changes: dict[bytes, tuple[tuple[Span, str], ...]] = {}
+
+    def __call__(self, text: str) -> str:
+        if (changes := self._changes.get(key := content_hash(text.encode(errors="surrogatepass")))) is None:
+            if len(self._changes) >= REMEMBERED:
+                self._changes.clear()
+            changes = self._changes[key] = tuple(self._changes_in(text))
+        return replace(text, changes)
+
+    def _changes_in(self, text: str) -> list[tuple[Span, str]]:
+        changes = [(span, MARKER) for span in find(text, secrets)]
+        changes += [(span, HOME_NAME) for span in home_names(text)] if self._policy.home_names else []
+        ids = {place for part in _PART_ID.finditer(text) for place in range(*part.span(1))} if changes else set()
+        return [change for change in changes if change[0][0] not in ids]
+
+    def texts(self, hashes: pl.Series) -> dict[bytes, str]:
+        return {digest: self(text) for digest, text in self._messages.texts(hashes).items()}
+
+    def payloads(self, raws: pl.Series) -> list[str]:
+        return list(map(self, self._messages.payloads(raws)))
+
+    def likeness(self) -> pl.DataFrame:
+        return self._messages.likeness()
+
+    def _column(self, column: pl.Expr, values: pl.Series) -> pl.Expr | None:
+        """The column with each string redacted, however deep it lies. None if none changes."""
+        if values.dtype == pl.String and not values.name.endswith(_IDS):
+            changes = {old: new for old in values.drop_nulls().unique() if (new := self(old)) != old}
+            return column.replace(changes) if changes else None
+        if values.dtype == pl.List:
+            item = self._column(pl.element(), values.explode())
+            return None if item is None else column.list.eval(item)
+        fields = values.struct.unnest().get_columns() if values.dtype == pl.Struct else []
+        changed = {field.name: self._column(column.struct[field.name], field) for field in fields}
+        named = [new.alias(name) for name, new in changed.items() if new is not None]
+        return column.struct.with_fields(named) if named else None
+
+    def rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        changed = (self._column(pl.col(column.name), column) for column in rows)
+        return rows.with_columns(column for column in changed if column is not None)
+
+
+_shared = lru_cache(1)(Redactor)  # by the tables of a build
+
+
+def for_export(messages: Messages, policy: RedactionPolicy | None) -> Messages:
+    """What to give the renderer of a training table, an exported file or a bundle."""
+    return _shared(messages, policy) if policy else messages
+
+
+def exported(texts: pl.Series, messages: Messages, policy: RedactionPolicy) -> pl.Series:
+    """A column of text as it leaves."""
+    return _shared(messages, policy).rows(texts.to_frame()).to_series()
+
+
+def _holds_mark(message: str) -> bool:
+    """In what the model wrote, that is. Entire also takes some ids of tool calls for secrets."""
+    parts = json.loads(message)["parts"] if "REDACTED" in message else []
+    return any(MARK.search(json.dumps(part | {"id": None})) for part in parts)
+
+
+def marked(messages: Messages, hashes: pl.Series, policy: RedactionPolicy | None) -> pl.Series:
+    """The distinct ones of these messages that, as exported, hold a mark in the place of a secret."""
+    shown, found = for_export(messages, policy), []
+    for batch in hashes.drop_nulls().unique().sort().to_frame().iter_slices(MARKED_BATCH):
+        found += [digest for digest, text in shown.texts(batch.to_series()).items() if _holds_mark(text)]
+    return pl.Series(hashes.name, found, pl.Binary)

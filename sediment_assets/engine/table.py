@@ -1,0 +1,141 @@
+"""The decorator that declares a table. Its asset, schema, reference page and export all follow from that."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from types import NoneType, UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+import polars as pl
+
+from sediment_assets.chat.strict import Mapper
+from sediment_assets.errors import InputError
+from sediment_assets.frames import Derived, derived, skipped
+from sediment_assets.shapes.conform import Origin, conform
+from sediment_assets.shapes.shape import Shape
+from sediment_assets.shapes.validity import faults_by_row
+
+Function = Callable[..., Derived | pl.DataFrame]
+Check = Callable[..., Iterable[str]]
+"""Takes a table's rows, and then inputs as a table does. Gives a line for each fault, with ids and never text."""
+Provider = Callable[[str, Any], Any]
+"""Gives the value of a parameter, by its name and type."""
+BREAKS_SCHEMA = {"breaks_schema": "A field of the row has a value that the table's shape does not allow."}
+
+
+class UndeclaredSkipWarning(UserWarning):
+    """A table skipped an input for a reason that its declaration does not explain."""
+
+
+def parameters(function: Callable[..., Any]) -> dict[str, Any]:
+    """The type of each positional parameter, without `| None`. One with no annotation is a frame."""
+    hints = get_type_hints(function.func if isinstance(function, partial) else function, include_extras=True)
+    found = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is not parameter.KEYWORD_ONLY:
+            hint = hints.get(name, pl.DataFrame)
+            found[name] = (
+                next(t for t in get_args(hint) if t is not NoneType) if get_origin(hint) is UnionType else hint
+            )
+    return found
+
+
+def apply(function: Callable[..., Any], provide: Provider, *given: Any) -> Any:
+    """Call a function with these first arguments, and with what its other parameters ask for."""
+    return function(*given, *(provide(*asked) for asked in [*parameters(function).items()][len(given) :]))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A pure function and its declaration. A frame parameter names a fact table or a table; any other goes by type."""
+
+    name: str
+    description: str
+    function: Function
+    shape: type[Shape]
+    scope: str
+    """What a row depends on: the inputs of one `session`, of one `repository`, of one value of a column, or `org`."""
+    whole: Collection[str] = ()
+    """Inputs that have the scope's column and are still read whole."""
+    skips: Mapping[str, str] = field(default_factory=dict)
+    """The meaning of each reason for which it leaves an input out."""
+    checks: Sequence[Check] = ()
+    """A fault keeps the build from being published."""
+    warnings: Sequence[Check] = ()
+    group: Literal["private", "derived", "training"] = "derived"
+    mapper: type[Mapper] | None = None
+    """Turns its column of message hashes into chat messages, when rows are written."""
+    screen: Callable[..., Derived] | None = None
+    """Takes all its rows, and then inputs, and keeps those that are fit to be published."""
+
+    def __call__(self, *inputs: Any, **named: Any) -> Derived:
+        result = self.function(*inputs, **named)
+        return result if isinstance(result, Derived) else Derived(result.lazy().collect())
+
+    def twin(self, name: str, description: str, shape: type[Shape] | None = None, **options: Any) -> "Table":
+        """Another table from the same function, with other keyword arguments."""
+        function = partial(self.function, **options)
+        return replace(self, name=name, description=description, function=function, shape=shape or self.shape)
+
+    @property
+    def module(self) -> str:
+        return (self.function.func if isinstance(self.function, partial) else self.function).__module__
+
+    @property
+    def published(self) -> bool:
+        return self.group != "private"
+
+    @property
+    def scope_column(self) -> str:
+        """An input that has this column is sliced by it, and any other is read whole."""
+        return {"session": "session_id"}.get(self.scope, self.scope)
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        return dict(self.skips) | (BREAKS_SCHEMA if self.published else {})
+
+    @cached_property
+    def inputs(self) -> dict[str, Any]:
+        return parameters(self.function) | dict([*parameters(self.screen).items()][1:] if self.screen else [])
+
+    def in_shape(self, rows: pl.DataFrame, origin: Origin) -> pl.DataFrame:
+        """With exactly the shape's columns, and still with hashes in the place of messages."""
+        try:
+            return conform(rows, self.shape, origin, {"prompt", "messages"} & {*rows.columns} if self.mapper else ())
+        except KeyError as error:
+            raise InputError(f"the table {self.name} gave no column {error}, which its shape has") from None
+
+    def run(self, provide: Provider, org_id: str, *, upstream: bool) -> Derived:
+        """A private step gives its shape. A table keeps its further columns, for the steps that read it.
+
+        Under our rules a table has no row that breaks its shape or fails its screen.
+        """
+        rows, skips = self(*(provide(*asked) for asked in parameters(self.function).items()))
+        shaped = self.in_shape(rows, Origin(org_id, 0, "0" * 64))
+        if not self.published:
+            rows = shaped
+        elif not upstream:
+            faults = pl.Series(faults_by_row(shaped, self.shape), dtype=pl.String)
+            invalid = skipped(rows.with_columns(detail=faults).drop_nulls("detail"), "row", "breaks_schema")
+            rows = rows.filter(faults.is_null())
+            rows, unfit = apply(self.screen, provide, rows) if self.screen else Derived(rows)
+            rows, skips = derived(rows, skips, invalid, unfit)
+        for reason in sorted({*skips["reason"].unique()} - self.reasons.keys()):
+            warnings.warn(f"{self.name} does not declare the skip {reason}", UndeclaredSkipWarning, stacklevel=1)
+        return Derived(rows, skips)
+
+
+def table(shape: type[Shape], *, scope: str, **declared: Any) -> Callable[[Function], Table]:
+    """Declare a function as the table of its name. `declared` are further fields of `Table`."""
+
+    def declare(function: Function) -> Table:
+        description = inspect.getdoc(function) or inspect.getdoc(shape) or ""
+        return Table(function.__name__, description, function, shape, scope, **declared)
+
+    return declare
+
+
+step = partial(table, group="private")
+"""Declare a table that is only staged, for others to read."""

@@ -1,0 +1,1 @@
+"""Show a table, and say why its rows are what they are."""

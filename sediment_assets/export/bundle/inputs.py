@@ -1,0 +1,63 @@
+"""A bundle's tables, as the inputs of a build."""
+
+import polars as pl
+
+from sediment_assets.engine.generations import MirrorState, Snapshot
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.snapshots import code_version
+from sediment_assets.export.bundle.formats import CALL, COMPLETIONS, EVIDENCE, IDENTITIES, OWN, RENAMES, ROLLOUTS
+from sediment_assets.export.bundle.linking import PLACE, Frames
+from sediment_assets.export.bundle.manifest import aliases_of
+from sediment_assets.export.bundle.shapes import BundleManifest
+from sediment_assets.frames import field_of_each
+from sediment_assets.policy.verifiers import parse_verifiers
+from sediment_assets.shapes.kinds import schema_of
+
+
+def _evidence_of_success(tables: Frames) -> Frames:
+    """A bundle of version lakehouse-1 has no standings, so they are derived from as much as it tells."""
+    survivals, undone = tables["edit_survivals"], tables["undone_calls"].select("session_id", CALL, "reason")
+    landed, watched = pl.col("on_default_branch"), pl.col("session_id").is_in(survivals["session_id"].implode())
+    standing = tables[COMPLETIONS].select("session_id", CALL).unique().join(undone, on=CALL, how="anti")
+    return {
+        "followed_edits": tables["judged_edits"]
+        .filter("applied", pl.col("added_lines") > 0)
+        .with_columns(watched=watched),
+        "shipments": survivals.with_columns(mainline=landed, settled=landed),
+        "undone_work": pl.concat(
+            [undone, standing, undone.group_by("session_id").agg(pl.max("reason"))], how="diagonal"
+        ),
+        "refusals": tables["judged_edits"].filter("refused_by_person").select(CALL, overturned=None),
+    }
+
+
+def as_steps(frames: Frames) -> Frames:
+    """Each table under its step's name. One that the bundle's version lacks is empty."""
+    tables = {name: schema_of(table.shape).to_frame() for name, table in OWN.tables.items()} | frames
+    del tables[IDENTITIES]  # they only serve the checks
+    if "undone_calls" in tables:
+        del tables["call_standings"], tables["session_standings"]
+        tables |= _evidence_of_success(tables)
+    steps = {name: table.source for name, table in OWN.tables.items()}
+    return {steps.get(name) or name: rows.drop(*PLACE, "provenance", strict=False) for name, rows in tables.items()}
+
+
+def snapshot_of_bundle(store: Store, manifest: BundleManifest, frames: Frames) -> Snapshot:
+    made = frames[ROLLOUTS].select(field_of_each("commits", "repository").explode()).to_series()
+    repositories = pl.concat([frames[COMPLETIONS]["repository"], made]).drop_nulls().unique().sort()
+    aliases = aliases_of(manifest, frames[EVIDENCE], frames[RENAMES])
+    file, mirrors = store.settings.verifier_commands_file, store.mirrors
+    return Snapshot(
+        org_id=manifest.org_id,
+        quarantine_revision=manifest.quarantine_revision,
+        policy=manifest.policy,
+        fact_versions={},
+        mirrors={
+            key: MirrorState(refs=mirrors.git(key).refs(), default_branch=None)
+            for key in (*repositories, *aliases)
+            if mirrors.exists(key)
+        },
+        aliases=aliases,
+        verifiers=parse_verifiers(file.read_bytes(), str(file)) if file else {},
+        code=code_version(),
+    )

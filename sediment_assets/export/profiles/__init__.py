@@ -1,0 +1,1 @@
+"""Training rows in the forms of particular trainers and harnesses."""

@@ -1,0 +1,199 @@
+"""Write a training table in a consumer's form, as a new folder that appears whole."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+from pydantic import ValidationError
+
+from sediment_assets.chat.strict import Unmappable
+from sediment_assets.chat.tools import Offered
+from sediment_assets.engine.build import Build
+from sediment_assets.engine.catalog import TABLES, TRAINING
+from sediment_assets.engine.generations import Snapshot
+from sediment_assets.engine.lakehouse.messages import StoredMessages
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.publishing.redacting import Redactor, for_export
+from sediment_assets.errors import InputError, describe
+from sediment_assets.export.cards import card_lines
+from sediment_assets.export.files import DRAFT, DRAFTED, holds_out
+from sediment_assets.export.profiles.config import ConsumerConfig
+from sediment_assets.export.profiles.entries import PROFILES, Context, digest
+from sediment_assets.export.profiles.fitting import Budget
+from sediment_assets.export.profiles.preparation import LENGTHS, Preparation, narrow_integer
+from sediment_assets.export.profiles.shapes import shapes_first
+from sediment_assets.frames import tally
+from sediment_assets.shapes.codec import Row
+from sediment_assets.shapes.kinds import schema_of
+from sediment_assets.shapes.text import canonical
+from sediment_assets.tables.sessions.requests import offered_tools, requests
+from sediment_resources.drafts import draft_in
+from sediment_resources.extras import optional
+
+PARQUET = "parquet-v1"
+_CALL = ("inference_call_id", "model", "observed_at", "input_messages", "output_messages")
+
+
+def tools_of(store: Store, snapshot: Snapshot | None) -> Offered:
+    """A bundle carries no tool definitions."""
+    if not (snapshot and snapshot.fact_versions.get("tool_definitions")):
+        return {}
+    if (facts := store.facts_of(snapshot)) is None:
+        raise InputError("the fact tables no longer hold the tools that the build read; run `sediment build`")
+    calls = facts.visible("inference_calls").drop("input_messages", "output_messages").collect()
+    tools = (facts.visible(table).collect() for table in ("tool_offers", "tool_definitions"))
+    messages, policy = StoredMessages(facts), snapshot.policy.redaction
+    lists = offered_tools(requests(calls, messages).rows, calls, *tools).rows
+    lists = Redactor(messages, policy).rows(lists) if policy else lists
+    offered: Offered = {}
+    for texts, call_ids in lists.select("tools", "inference_call_ids").iter_rows():
+        schemas = list(map(json.loads, texts))
+        offered |= dict.fromkeys(call_ids, schemas)
+    return offered
+
+
+def budget_of(tokenizer: Any, max_tokens: int | None) -> Budget | None:
+    """`tokenizer` is one of `transformers`, or its name on the Hugging Face Hub, or its folder."""
+    if max_tokens is not None and (tokenizer is None or max_tokens < 1):
+        raise InputError("a budget of tokens must be positive, and needs a tokenizer")
+    if isinstance(tokenizer, str | os.PathLike):
+        os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # such as that PyTorch is missing
+        try:
+            tokenizer = optional("transformers", "tokens").AutoTokenizer.from_pretrained(
+                tokenizer, trust_remote_code=False
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"the tokenizer {tokenizer} cannot be loaded: {error}") from None
+    if tokenizer is not None and not tokenizer.chat_template:
+        raise InputError(f"the tokenizer {tokenizer.name_or_path} has no chat template; name that of a chat model")
+    return None if tokenizer is None else Budget(tokenizer, max_tokens)
+
+
+def read_config(file: Path | None) -> ConsumerConfig:
+    try:
+        return ConsumerConfig.model_validate(json.loads(file.read_bytes()) if file else {})
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file}: {describe(error) if isinstance(error, ValidationError) else error}") from None
+
+
+def profiles_for(table: str) -> list[str]:
+    if table not in TRAINING:
+        raise InputError(f"{table} is not a training table; those are {', '.join(TRAINING)}")
+    columns = TABLES[table].shape.model_fields.keys() - {"tools", "metadata"}
+    return [*(name for name, profile in PROFILES.items() if columns in profile.columns), PARQUET]
+
+
+def _write_lines(build: Build, table: str, profile: str, context: Context, folder: Path) -> list[Row]:
+    """Data and evidence, line for line, in the order of their hashes. Gives a few facts about each row."""
+    skipped, written = context.preparation.skipped, list[Row]()
+    with tempfile.TemporaryFile(dir=folder) as spool, ExitStack() as stack:
+        for row in map(json.loads, build.renderer(table).lines(build.rows(table))):
+            try:
+                data, prompt, more = PROFILES[profile].entry(row, context)
+            except Unmappable as reason:
+                skipped[str(reason)] += 1
+                continue
+            metadata = row["metadata"]
+            evidence = {"row_sha256": digest(data), "canonical_schema": metadata["schema_id"]}
+            evidence |= {"source_row_sha256": digest(row), "prompt_sha256": digest({"prompt": prompt})}
+            order = (metadata["split"], evidence["row_sha256"], evidence["source_row_sha256"])
+            facts: Row = {"order": order, "at": spool.tell(), "split": metadata["split"], "reward": data.get("reward")}
+            written.append(facts | {"prompt": evidence["prompt_sha256"]} | {name: more.get(name) for name in LENGTHS})
+            spool.write(f"{json.dumps(data)}\n{json.dumps(evidence | {'metadata': metadata} | more)}\n".encode())
+        held_out = {row["prompt"] for row in written if row["split"] == "eval"}
+        kept = [row for row in written if row["split"] == "eval" or row["prompt"] not in held_out]
+        skipped += Counter(prompt_in_eval=len(written) - len(kept))
+        files = {}
+
+        def data_of(row: Row) -> bytes:
+            spool.seek(row["at"])
+            return spool.readline()
+
+        splits = groupby(
+            sorted(kept, key=lambda row: row["order"]), lambda row: row["split"] if holds_out(build) else ""
+        )
+        for row in (row for _, rows in splits for row in shapes_first(list(rows), data_of)):
+            spool.seek(row["at"])
+            for stem in ("data", "evidence"):
+                name = f"{stem}.{row['split']}.jsonl" if holds_out(build) else f"{stem}.jsonl"
+                if name not in files:
+                    files[name] = stack.enter_context((folder / name).open("wb"))
+                files[name].write(spool.readline())
+    return kept
+
+
+def _write_parquet(build: Build, table: str, preparation: Preparation, folder: Path) -> list[Row]:
+    """`datasets` finds the splits by these names, and calls the second one test."""
+    written: list[Row] = []
+    for (split,), rows in build.rows(table).group_by("split"):
+        with ExitStack() as stack:
+            writer = None
+            for group in build.renderer(table).row_groups(rows):
+                batch = preparation.batch(pl.DataFrame(group).cast(schema_of(TABLES[table].shape)), narrow_integer)
+                if not batch.num_rows:
+                    continue
+                writer = writer or stack.enter_context(
+                    pq.ParquetWriter(folder / f"{split}.parquet", batch.schema, compression="zstd")
+                )
+                writer.write_table(batch)
+                kept = batch.select([name for name in (*LENGTHS, "reward") if name in batch.column_names])
+                written += [{"split": split} | row for row in kept.to_pylist() or [{}] * batch.num_rows]
+    return written
+
+
+def _diagnostics(rows: list[Row]) -> Row:
+    rewards = Counter(str(row["reward"]) for row in rows if row.get("reward") is not None)
+    found: Row = {"rows_by_split": Counter(row["split"] for row in rows), "reward_counts": rewards}
+    if tokens := [row["tokens"] for row in rows if row.get("tokens") is not None]:
+        marks = np.percentile(tokens, [0, 50, 95, 100], method="inverted_cdf").tolist()
+        found["tokens"] = dict(zip(("min", "median", "p95", "max"), marks, strict=True)) | {"total": sum(tokens)}
+        found["rows_shortened"] = sum(row["dropped_turns"] > 0 for row in rows)
+    return found
+
+
+def _described(file: Path, rows: list[Row]) -> Row:
+    held = sum(row["split"] in file.name for row in rows) or len(rows)
+    with file.open("rb") as stream:
+        return {"rows": held, "bytes": file.stat().st_size, "sha256": hashlib.file_digest(stream, "sha256").hexdigest()}
+
+
+def write_profile(
+    build: Build, table: str, profile: str, out: Path, preparation: Preparation, config: ConsumerConfig
+) -> Row:
+    """Gives the content of `compatibility.json`. Without rows, there is no folder."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with draft_in(out.parent, DRAFT, DRAFTED) as folder:
+        if profile == PARQUET:
+            rows = _write_parquet(build, table, preparation, folder)
+        else:
+            messages = for_export(build.messages, build.snapshot.policy.redaction)
+            context = Context(preparation, config, build.rows("inference_calls").select(_CALL), messages)
+            rows = _write_lines(build, table, profile, context, folder)
+        report: Row = {
+            "profile": {"id": profile, "canonical_schema": TABLES[table].shape.schema_uri},
+            "table": table,
+            "build_id": build.snapshot.build_id if build.snapshot.fact_versions else None,
+            "rows": len(rows),
+            "skipped": preparation.skipped,
+            "canonical_skipped": tally(build.skips(table)),
+            "files": {file.name: _described(file, rows) for file in sorted(folder.iterdir())},
+            "training_execution": "not_run",
+            "tool_definitions": "not_inferred",
+            "diagnostics": _diagnostics(rows),
+        }
+        if rows:
+            (folder / "compatibility.json").write_text(canonical(report) + "\n")
+            skips = {name: report[name] for name in ("canonical_skipped", "skipped")}
+            card = card_lines(build.snapshot, {table: TABLES[table].shape}, report["files"], skips)
+            (folder / "card.md").write_text("\n".join(card) + "\n", "utf-8")
+            folder.rename(out)
+    return report

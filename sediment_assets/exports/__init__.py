@@ -1,1 +1,0 @@
-"""Training rows and files: pure functions of derived frames."""

@@ -1,1 +1,0 @@
-"""Write a bundle, and read one back: nothing here touches a file."""

@@ -1,1 +1,0 @@
-"""Training rows in the forms that particular trainers, hosts and harnesses read."""

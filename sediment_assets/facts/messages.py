@@ -1,0 +1,89 @@
+"""The messages of a call, as they were captured."""
+
+from collections.abc import Hashable
+from typing import Annotated, Literal, Protocol
+
+import polars as pl
+from pydantic import Field
+
+from sediment_assets.shapes.scalars import Content, Id, JsonObject, JsonValue
+from sediment_assets.shapes.shape import Shape, Stored, about
+
+
+class TextPart(Shape, schema="facts/text-part/v1"):
+    """Text that the reader of a message sees."""
+
+    type: Literal["text"] = about("The kind of part.")
+    content: Content = about("The text.")
+
+
+class ReasoningPart(Shape, schema="facts/reasoning-part/v1"):
+    """What a model thought before it answered."""
+
+    type: Literal["reasoning"] = about("The kind of part.")
+    content: Content = about("The reasoning, where the provider shows it.")
+
+
+class ToolCallPart(Shape, schema="facts/tool-call-part/v2"):
+    """A model's request to run a tool."""
+
+    type: Literal["tool_call"] = about("The kind of part.")
+    id: Id = about("The id that the result and any decision refer to.")
+    name: Content = about("The tool.")
+    arguments: JsonObject = about("The tool's arguments, parsed.", default={})
+
+
+class ToolCallResponsePart(Shape, schema="facts/tool-call-response-part/v2"):
+    """What a tool returned."""
+
+    type: Literal["tool_call_response"] = about("The kind of part.")
+    id: Id = about("The tool call that this answers.")
+    result: JsonValue = about("Any JSON value.")
+
+
+Part = Annotated[TextPart | ReasoningPart | ToolCallPart | ToolCallResponsePart, Field(discriminator="type")]
+
+
+class InferenceMessage(Shape, schema="facts/inference-message/v2"):
+    """One message of a request or a response."""
+
+    role: Content = about("Who wrote it: usually system, user, assistant or tool.")
+    parts: list[Part] = about("Its content, in order.")
+    finish_reason: Content | None = about("Why the model stopped, if the provider said.", default=None)
+
+
+MessageRef = Annotated[InferenceMessage, Stored.MESSAGE]
+
+
+class StoredMessage(Shape):
+    """One distinct message. Calls refer to it by hash."""
+
+    hash: bytes = about("The 16-byte BLAKE2b hash of `text`.")
+    text: str = about("The redacted InferenceMessage, as ASCII JSON.")
+    likeness: int = about("A hash that ignores finish_reason, key order and the spelling of numbers.")
+
+
+class RawFragment(Shape):
+    """One distinct piece of a call's `raw` payload."""
+
+    hash: bytes = about("The 16-byte BLAKE2b hash of `text`.")
+    text: str = about("A piece of ASCII JSON text. A call's pieces, joined in order, are its payload.")
+
+
+class Messages(Hashable, Protocol):
+    def texts(self, hashes: pl.Series) -> dict[bytes, str]:
+        """The JSON text of each message."""
+
+    def payloads(self, raws: pl.Series) -> list[str]:
+        """The JSON text of each call's `raw`, given that column."""
+
+    def likeness(self) -> pl.DataFrame:
+        """`hash` and `likeness` of every message."""
+
+
+def likenesses(lists: pl.Series, likeness: pl.DataFrame) -> pl.Series:
+    """Lists of message hashes, as lists of numbers that are equal where the messages say the same."""
+    return lists.list.eval(pl.element().replace_strict(likeness["hash"], likeness["likeness"], return_dtype=pl.Int64))
+
+
+PAYLOAD_ROWS = 200

@@ -1,0 +1,116 @@
+"""Store a batch of facts. Writers may race or die at any point: each commit is whole and judged against the table."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import polars as pl
+import pyarrow as pa
+
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.facts.admission import MESSAGE_LISTS
+from sediment_assets.facts.catalog import LATER_READINGS, LOGGED, stored_schema
+from sediment_assets.facts.dedup import IDENTITY, Verdict, judge, lacks_push, overtaken
+from sediment_assets.facts.readings import identify
+from sediment_assets.facts.records import Line, Unreadable
+from sediment_assets.facts.rejects import reject_row
+from sediment_assets.facts.shared_text import SharedText
+from sediment_assets.shapes.codec import Row
+from sediment_assets.sources.canonical import CALL_TABLES
+
+CONFLICTS = {
+    "conflict": "a stored fact has its id or its natural key, but describes another event",
+    "unsourced": "no stored push has its source_push_id and its repository id; ingest that push, then this file again",
+    "overtaken": "a later order for its fact, by quarantine_revision, is already stored",
+}
+
+
+class Written(NamedTuple):
+    stored: Counter[str]
+    redelivered: Counter[str]
+    conflicts: list[Row]
+
+
+class Arrival(NamedTuple):
+    row: Row
+    file: str
+    line: Line
+
+
+def _frame(table: str, rows: Iterable[Row], columns: Iterable[str] | None = None) -> pl.DataFrame:
+    schema = stored_schema(table)
+    wanted = pl.Schema({name: schema[name] for name in columns or schema if name in schema})
+    return pl.DataFrame(pa.Table.from_pylist(list(rows), wanted.to_arrow(compat_level=pl.CompatLevel.oldest())))
+
+
+class Batch:
+    def __init__(self, store: Store) -> None:
+        self.store, self.shared, self.size = store, SharedText(), 0
+        self.arrivals: defaultdict[str, list[Arrival]] = defaultdict(list)
+        self.rejects: list[Row] = []
+        self._written = Written(Counter(), Counter(), [])
+
+    def write(self) -> Written:
+        self.arrivals["quarantine_records"].sort(key=lambda arrival: arrival.row["source_revision"] or math.inf)
+        for table in LOGGED:
+            if arrivals := self.arrivals[table]:
+                self._settle(table, arrivals, *self._append(table, arrivals))
+        self._append_distinct("rejects", "reject_id", self.rejects + self._written.conflicts)
+        return self._written
+
+    def _append(self, table: str, arrivals: list[Arrival]) -> tuple[list[Verdict], list[Row | None]]:
+        """The verdict on each row, and what it is as a later reading, if it betters a stored one."""
+        id_field = LOGGED[table].id_field
+        verdicts: list[Verdict] = []
+        betters: list[Row | None] = [None] * len(arrivals)
+
+        def choose(stored: pl.LazyFrame) -> pl.DataFrame:
+            rows = [arrival.row for arrival in arrivals]
+            if table in LATER_READINGS and any("rank" in row for row in rows):
+                rows, betters[:] = identify(table, rows, stored, self.store.table(LATER_READINGS[table]).scan())
+            keys = _frame(table, rows, [id_field, "natural_key", "agreement", "source_push_id", *IDENTITY])
+            unsourced = lacks_push(keys, self.store.table("pushes").scan()) if "source_push_id" in keys else None
+            verdicts[:] = judge(keys, stored, id_field, unsourced)
+            if table == "quarantine_records":
+                late = zip(verdicts, overtaken(_frame(table, rows), stored), strict=True)
+                verdicts[:] = ["overtaken" if is_late and was == "stored" else was for was, is_late in late]
+            new = [row for row, verdict in zip(rows, verdicts, strict=True) if verdict == "stored"]
+            if table in CALL_TABLES:
+                self._append_text(new)
+            if table == "quarantine_records":
+                revision = stored.select(pl.len()).collect().item()
+                new = [row | {"revision": number} for number, row in enumerate(new, revision + 1)]
+            return _frame(table, new)
+
+        self.store.table(table).append(choose)
+        return verdicts, betters
+
+    def _append_text(self, calls: list[Row]) -> None:
+        """Store what the calls refer to, and only that: a batch also holds text of calls that do not land."""
+        for table, columns in (("messages", MESSAGE_LISTS), ("raw_fragments", ("raw",))):
+            hashes = dict.fromkeys(digest for call in calls for column in columns for digest in call[column])
+            self._append_distinct(table, "hash", self.shared.select(table, hashes))
+
+    def _append_distinct(self, table: str, key: str, rows: list[Row]) -> None:
+        if rows:
+            batch = _frame(table, rows).unique(key, keep="first", maintain_order=True)
+            among = pl.col(key).is_in(batch[key].implode())
+            self.store.table(table).append(
+                lambda stored: batch.filter(
+                    ~pl.col(key).is_in(stored.select(key).filter(among).collect()[key].implode())
+                )
+            )
+
+    def _settle(self, table: str, arrivals: list[Arrival], verdicts: list[Verdict], betters: list[Row | None]) -> None:
+        for (_, file, line), verdict, better in zip(arrivals, verdicts, betters, strict=True):
+            if verdict == "stored":
+                self._written.stored[table] += 1
+            elif verdict != "redelivered":
+                self._written.conflicts.append(
+                    reject_row(file, Unreadable("conflict", CONFLICTS[verdict], line, table))
+                )
+            elif better:
+                self.arrivals[LATER_READINGS[table]].append(Arrival(better, file, line))
+            else:
+                self._written.redelivered[table] += 1

@@ -1,0 +1,82 @@
+"""Hide facts from every derivation, or show them again."""
+
+import uuid
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+import polars as pl
+from pydantic import ValidationError
+
+from sediment_assets.engine.lakehouse.store import Facts, Store
+from sediment_assets.engine.publishing.current import withdraw_hidden
+from sediment_assets.engine.quarantine.citations import FACT
+from sediment_assets.errors import InputError, describe
+from sediment_assets.facts.catalog import FACTS, QuarantineRecord
+from sediment_assets.facts.records import Line, Record
+from sediment_assets.ingest.intake import Intake
+
+Action = Literal["quarantine", "release"]
+
+
+class Recorded(NamedTuple):
+    revision: int
+    withdrawn: dict[str, int]
+    """The rows that left each table of `current/`."""
+
+
+def _targets(facts: Facts, action: Action, table: str, fact_ids: list[str], ahead: bool) -> list[str]:
+    """A call that two sources recorded is released under whichever id it was quarantined."""
+    named = pl.DataFrame({"fact_table": table, "fact_id": fact_ids}, FACT)
+    known = (
+        facts.hidden(table)
+        if action == "release"
+        else facts.stored(table).select(FACTS[table].id_field).collect()[:, 0]
+    )
+    for fact_id in () if ahead else named.filter(~pl.col("fact_id").is_in(known.implode()))["fact_id"]:
+        raise InputError(
+            f"{table} {fact_id} is not quarantined; `sediment quarantine-log` lists what is"
+            if action == "release"
+            else f"{table} holds no fact {fact_id}; check the id, or quarantine it ahead of its arrival with --ahead"
+        )
+    if action == "release":
+        return facts.with_twins(named).join(facts.hidden_at(facts.revision), on=list(FACT))["fact_id"].sort().to_list()
+    return fact_ids
+
+
+def record_action(
+    store: Store, action: Action, table: str, fact_ids: Iterable[str], reason: str, *, ahead: bool = False
+) -> Recorded:
+    """Append a record for each fact, all in one commit, or none if an id is wrong. `current/` obeys at once."""
+    if store.org_id is None:  # a record would fix the organisation, and turn the first real facts away
+        raise InputError(f"{store.objects.root} holds no facts yet; ingest some first, or set SEDIMENT_ORG_ID")
+    if not (fact_ids := [fact_id.strip() for fact_id in fact_ids]):
+        raise InputError("fact_ids is empty; list the facts' ids")
+    fact_ids = _targets(store.facts(), action, table, fact_ids, ahead)
+    common = {"org_id": store.org_id, "fact_table": table, "action": action, "reason": reason}
+    try:
+        records = [QuarantineRecord(quarantine_id=str(uuid.uuid4()), fact_id=key, **common) for key in fact_ids]
+    except ValidationError as error:
+        raise InputError(describe(error)) from None
+    intake = Intake(store, batch_bytes=None)
+    intake.add("the command line", (Record("quarantine_records", vars(record), Line(1, b"")) for record in records))
+    intake.flush()
+    return Recorded(store.facts().revision, withdraw_hidden(store) if action == "quarantine" else {})
+
+
+def matching_calls(
+    store: Store, session_id: str | None, provider: str | None, between: tuple[datetime, datetime] | None
+) -> list[str]:
+    """The stored calls, hidden ones too, that pass every filter that is given."""
+    calls = store.table("inference_calls").scan()
+    if session_id is not None:
+        calls = calls.filter(session_id=session_id.strip())
+    if provider:
+        calls = calls.filter(gateway_provider=provider)
+    if between:
+        if between[0] > between[1]:
+            raise InputError("--between needs the earlier time first")
+        calls = calls.filter(pl.col("observed_at").is_between(*between))
+    if not (found := calls.select("inference_call_id").collect().to_series().sort().to_list()):
+        raise InputError("no call passes these filters; `sediment show inference_calls` lists the calls")
+    return found

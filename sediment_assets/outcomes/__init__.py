@@ -1,1 +1,0 @@
-"""Pure: what became of pull requests, which sessions worked on them, and the rewards that follow."""

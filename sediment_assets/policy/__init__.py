@@ -1,0 +1,1 @@
+"""The policy's shape, the shipped policies, and the operator's verifier commands."""

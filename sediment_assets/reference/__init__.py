@@ -1,0 +1,1 @@
+"""Generates the JSON Schemas and the reference pages."""

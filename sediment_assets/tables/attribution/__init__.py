@@ -1,0 +1,1 @@
+"""Which edit became which lines, and how long they lasted."""

@@ -1,0 +1,62 @@
+"""How much of each edit got into each commit that carries it."""
+
+from typing import Annotated
+
+import polars as pl
+
+from sediment_assets.engine.table import table
+from sediment_assets.frames import COMMIT, Derived, derived, skipped
+from sediment_assets.shapes.scalars import CallId, CommitSha, Count, Id, OrgId, Repo, SessionId, Share, Time
+from sediment_assets.shapes.shape import Shape, Stamp, about
+from sediment_assets.tables.attribution.carried_lines import CARRIER
+from sediment_assets.tables.fields import Identity, Stamped
+from sediment_assets.tables.git.repositories import named
+from sediment_assets.tables.sessions.judged_edits import EDIT, traceable
+from sediment_assets.tables.sessions.lines import share_of
+
+CommittedAt = Annotated[Time, about("The commit's time, as its committer recorded it.")]
+FileNumber = Annotated[Count, about("Which of that tool call's files, from 0: a patch may change several.")]
+
+
+class EditSurvival(Shape, schema="derived-artifacts/edit-survival/v1", own=True):
+    """One applied edit, and one commit that carries it: its own, a rebased copy, a squash or a merge."""
+
+    org_id: OrgId
+    session_id: SessionId
+    inference_call_id: CallId
+    call_id: Id = about("The tool call that made the edit.")
+    file_number: FileNumber
+    edited_at: Time = about("When the model wrote it.")
+    repo: Repo
+    repository_identity: Identity
+    commit_sha: CommitSha
+    committed_at: CommittedAt
+    file_path: str = about("The file, as the repository names it.")
+    added_lines: Count = about("The lines that the edit added, without blank ones.")
+    surviving_lines: Count = about("Those that the commit adds to the file too, spacing aside.")
+    surviving_share: Share = about("surviving_lines over added_lines.")
+    is_merge: bool = about("Whether the commit has several parents. It is compared with the first.")
+    on_default_branch: bool = about("Whether the default branch contains the commit.")
+    provenance: Annotated[Stamped, Stamp("1")]
+
+
+SURVIVING_SHARE = share_of(pl.col("surviving_lines"), pl.col("added_lines")).alias("surviving_share")
+
+
+@table(EditSurvival, scope="org")
+def edit_survivals(
+    carried_lines: pl.DataFrame, judged_edits: pl.DataFrame, branch_commits: pl.DataFrame, repositories: pl.DataFrame
+) -> Derived:
+    """One row per applied edit and commit that carries it, with the share of its added lines that got there."""
+    edits = traceable(judged_edits).drop("lines", "applied", "reason")
+    commits = branch_commits.select(
+        *COMMIT,
+        "is_merge",
+        "on_default_branch",
+        "place",
+        committed_at=pl.from_epoch("committed_at").dt.replace_time_zone("UTC"),
+    )
+    rows = carried_lines.group_by(CARRIER).agg(surviving_lines=pl.sum("carried")).join(edits, on=EDIT)
+    rows = rows.join(commits, on=COMMIT).with_columns(SURVIVING_SHARE)
+    lost = skipped(edits.join(rows, on=EDIT, how="anti"), "edit", "in_no_commit", file_path="path", detail="call_id")
+    return derived(named(rows.drop("path"), repositories).sort("edited_at", *EDIT, "place"), lost)

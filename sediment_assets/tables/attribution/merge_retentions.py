@@ -1,0 +1,173 @@
+"""How much of an attributed file's added text was left at its pull request's head, and in the merge."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated
+
+import polars as pl
+
+from sediment_assets.engine.services import History, Memo, Upstream
+from sediment_assets.engine.table import table
+from sediment_assets.frames import COMMIT, Derived, attach, derived, first_reason, sift
+from sediment_assets.shapes.scalars import CallId, Id, OrgId, PullNumber, Repo, SessionId, Sha, Share
+from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.shapes.text import unescape
+from sediment_assets.tables.attribution.merge_memberships import (
+    Similarity,
+    SourceCommit,
+    SourcePath,
+    with_sources,
+)
+from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Stamped
+from sediment_assets.tables.git.diffs import commit_sections, git_text
+from sediment_assets.tables.outcomes.recovery_samples import MERGE
+from sediment_assets.tables.outcomes.reported_pulls import PULL
+from sediment_assets.tables.sessions.edit_scores import containment
+
+
+class MergeRetention(Shape, schema="derived-artifacts/merge-retention/v3"):
+    """How much of what a commit added to an attributed file was left after review, and after the merge."""
+
+    org_id: OrgId
+    repo: Repo
+    pr_number: PullNumber
+    merge_id: Id = about("Its merge.")
+    inference_call_id: CallId
+    session_id: SessionId
+    source_commit_sha: SourceCommit
+    source_file_path: SourcePath
+    head_commit_sha: Sha = about("The pull request's last commit.")
+    head_file_path: str = about("The file's name there.")
+    merge_commit_sha: Sha = about("The commit that the merge made.")
+    merge_file_path: str = about("The file's name there.")
+    head_retention_score: Share = about("The share of the added text's runs of four characters left at the head.")
+    merge_retention_score: Share = about("The share left in the merge commit.")
+    attribution_source: LinkSource
+    attribution_similarity_score: Similarity
+    provenance: Annotated[Stamped, MERGE]
+    session_commit_observation_ids: ObservationIds
+    repository_identity: Identity
+
+
+MAX_FILE_BYTES = 1_000_000
+FILE = [*COMMIT, "file_path"]
+_ASKED = [*FILE, "holder", "boundary"]
+"""A file of a commit, and the later commit to look for it in, with the repository that holds that."""
+_FOUND = pl.Schema(
+    dict.fromkeys([*_ASKED, "path", "fault"], pl.String()) | {"score": pl.Float64(), "gone": pl.Boolean()}
+)
+
+
+def _measured(
+    history: History, holder: str, files: pl.DataFrame, paths: list[str | None]
+) -> Iterator[tuple[int, str, str | None, float | None]]:
+    """The `index`, `path`, `fault` and `score` of each file that its boundary has under the path given."""
+    asking = defaultdict(list)
+    for (index, boundary, added), path in zip(
+        files.select("index", "boundary", "added_text").rows(), paths, strict=True
+    ):
+        if path:
+            asking[boundary, path].append((index, added))
+    for places, content in history.files(holder, list(asking)):
+        if content is None:
+            fault = "file_read_failed"
+        else:
+            fault = "file_oversized" if len(content) > MAX_FILE_BYTES else "binary_file" if b"\0" in content else ""
+        text = "" if fault else git_text(content or b"")
+        score = cache(lambda added, text=text: containment(unescape(added), text))
+        yield from (
+            (index, place[1], fault or None, score(added)) for place in places for index, added in asking[place]
+        )
+
+
+def _follow(files: pl.DataFrame, history: History) -> pl.DataFrame:
+    """Look for each file under its own path, and failing that, under the one that git says it was renamed to."""
+    files, found, undiffed = files.with_row_index(), [], []
+    for (holder,), held in files.group_by("holder"):
+        found += (kept := list(_measured(history, holder, held, held["file_path"].to_list())))
+        gone = held.filter(~pl.col("index").is_in([index for index, *_ in kept]))
+        renames = dict(history.renames(holder, gone.select("commit_sha", "boundary").unique().rows()))
+        asked = gone.select("index", "commit_sha", "boundary", "file_path").rows()
+        found += _measured(history, holder, gone, [(renames[sha, end] or {}).get(path) for _, sha, end, path in asked])
+        undiffed += [index for index, sha, end, _ in asked if renames[sha, end] is None]
+    schema = {"index": pl.UInt32, "path": pl.String, "fault": pl.String, "score": pl.Float64}
+    rows = files.join(pl.DataFrame(found, schema, orient="row"), on="index", how="left")
+    unknown = pl.col("index").is_in(undiffed)
+    # A later fetch may bring what git lacked.
+    return rows.with_columns(
+        gone=pl.col("path").is_null() & ~unknown, provisional=unknown | pl.col("fault").eq_missing("file_read_failed")
+    )
+
+
+def _at_boundaries(files: pl.DataFrame, history: History, memo: Memo, upstream: bool) -> pl.DataFrame:
+    """Add the `file_path`, `fault` and `retention_score` of each file at the `head` and at the `merge`."""
+    holders = {"head": "source", "merge": "repository"}
+    ends = {end: files.select(*FILE, holder=key, boundary=f"{end}_commit_sha") for end, key in holders.items()}
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        return _follow(new.join(files.select(*FILE, "added_text"), on=FILE), history)
+
+    found = memo("merge_retentions", pl.concat(ends.values()).sort(FILE), _FOUND, compute)
+    for end, asked in ends.items():
+        gone = pl.col("gone") & (not upstream)  # Sediment 0.6.1 leaves such a file out, which flatters the rest
+        answers = attach(asked, found, _ASKED).select(
+            "fault",
+            file_path=pl.when(gone).then("file_path").otherwise("path"),
+            retention_score=pl.when(gone).then(0.0).otherwise("score"),
+        )
+        files = files.hstack(answers.select(pl.all().name.prefix(f"{end}_")))
+    return files
+
+
+@table(MergeRetention, scope="org")
+def merge_retentions(
+    merge_memberships: pl.DataFrame,
+    pull_request_merges: pl.DataFrame,
+    repository_evidence: pl.DataFrame,
+    repositories: pl.DataFrame,
+    commits: pl.DataFrame,
+    history: History,
+    memo: Memo,
+    upstream: Upstream,
+) -> Derived:
+    """One row per attributed file of a merged pull request, with the share of its added text that was kept."""
+    merges = with_sources(pull_request_merges, "pull_request_merges", repository_evidence)
+    merges = merges.select("merge_id", "source", "merge_commit_sha", head_commit_sha="head_sha").drop_nulls()
+    mirrored = repositories.filter("mirrored")["repository"].implode()
+    held = commits.select(pl.concat_str(COMMIT, separator=" ")).to_series().implode()
+
+    def lacks(repository: str, sha: str) -> pl.Expr:
+        return ~pl.concat_str(repository, sha, separator=" ").is_in(held)
+
+    present, absent = sift(
+        merge_memberships.join(merges, on="merge_id"),
+        "attribution",
+        mirror_absent=~(pl.col("repository").is_in(mirrored) & pl.col("source").is_in(mirrored)),
+        source_commit_absent=lacks("repository", "commit_sha"),
+        merge_commit_absent=lacks("repository", "merge_commit_sha"),
+        head_commit_absent=lacks("source", "head_commit_sha"),
+    )
+    sections, declined = commit_sections(present, commits, history, memo)
+    texts = sections.drop_nulls("added_text").select(*FILE, "added_text").unique(FILE, keep="none")
+    diffed = sections.select(COMMIT).unique().with_columns(diffed=True)
+    files, textless = sift(
+        attach(attach(present, diffed, COMMIT), texts, FILE),
+        "attribution",
+        source_diff_unavailable=pl.col("diffed").is_null(),
+        source_file_diff_absent=pl.col("added_text").is_null(),
+        source_text_empty=pl.col("added_text").str.strip_chars() == "",
+    )
+    faults = pl.col("head_fault"), pl.col("merge_fault")
+    unread = first_reason(
+        head_path_unresolved=pl.col("head_file_path").is_null(),
+        merge_path_unresolved=pl.col("merge_file_path").is_null(),
+        file_read_failed=pl.any_horizontal(fault == "file_read_failed" for fault in faults),
+    )
+    rows, unscored = sift(
+        _at_boundaries(files, history, memo, upstream).drop("added_text"), "attribution", unread, *faults
+    )
+    return derived(
+        rows.sort(*PULL, "commit_sha", "file_path", "inference_call_id"),
+        *(absent, declined.filter(unit="file"), textless, unscored),
+    )

@@ -1,0 +1,120 @@
+"""Git's patches, cut into one section per file."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from sediment_assets.engine.services import History, Memo
+from sediment_assets.frames import COMMIT, Derived, derived, first_reason, skipped
+from sediment_assets.shapes.text import escape
+
+RANGE = ["repository", "base", "head"]
+PATCHES = pl.Schema(dict.fromkeys([*RANGE, "patch"], pl.String()) | {"missing": pl.List(pl.String)})
+
+_SECTION_START = re.compile(r"^(?=diff )", re.MULTILINE)
+_UNSUPPORTED = re.compile(r"^(?:Binary files |(?:.* mode|index \S+) 160000$)", re.MULTILINE)
+_ADDED_LINE = re.compile(r"\n\+(.*)")
+_PATH_LINES = [re.compile(rf"^{start}(.*)", re.MULTILINE) for start in ("rename to ", r"\+\+\+ ", "--- ")]
+
+
+class Section(NamedTuple):
+    """What a commit did to one file. A declined section has a `reason` and no text."""
+
+    file_path: str
+    added_text: str | None = None
+    patch: str | None = None
+    reason: str | None = None
+
+
+SECTION = pl.Struct(dict.fromkeys(Section._fields, pl.String))
+SECTIONS = pl.Schema(dict.fromkeys(COMMIT, pl.String()) | {"sections": pl.List(SECTION)})
+
+
+def git_text(output: bytes) -> str:
+    """Git's output as it is measured: every kind of line end is LF. Exported patches keep their own."""
+    return output.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _unquote(path: str) -> str:
+    path = path.removesuffix("\t")
+    return codecs.escape_decode(path[1:-1].encode())[0].decode(errors="replace") if path.startswith('"') else path
+
+
+def _path(header: str) -> str:
+    renamed, new, old = (found and found[1] for found in (line.search(header) for line in _PATH_LINES))
+    if renamed:
+        return _unquote(renamed)
+    both = header.partition("\n")[0].removeprefix("diff --git ")
+    return _unquote((old if new == "/dev/null" else new) or both[len(both) // 2 + 1 :])[2:]
+
+
+def split_sections(patch: str) -> Iterator[Section]:
+    for text in filter(None, _SECTION_START.split(patch)):
+        header, _, hunks = text.replace("\r\n", "\n").partition("\n@@")
+        if _UNSUPPORTED.search(header):
+            yield Section(_path(header), reason="unsupported_diff_section")
+        elif "\r" in hunks:  # read as a line end, a lone CR would leave the hunk with more lines than it declares
+            yield Section(_path(header), reason="malformed_diff_section")
+        else:
+            yield Section(_path(header), "\n".join(_ADDED_LINE.findall(hunks)), text)
+
+
+def patch_fault(patch: pl.Expr, upstream: bool) -> pl.Expr:
+    """Why a patch cannot turn its base into its head. Bytes that are not UTF-8 were read as U+FFFD."""
+    fault = first_reason(
+        empty_patch=patch == "",
+        binary_patch=patch.str.contains("(?m)^Binary files "),
+        patch_not_utf8=patch.str.contains("\ufffd", literal=True),
+    )
+    return pl.when(not upstream).then(fault)
+
+
+def first_parent_ranges(wanted: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
+    """The `base` and `head` of each wanted commit that a mirror holds with its parent."""
+    held = commits.filter(~pl.col("truncated")).join(wanted, on=COMMIT, how="semi")
+    return held.select(*COMMIT, base=pl.col("parents").list.first(), head="target")
+
+
+def _read(ranges: pl.DataFrame, history: History) -> Iterator[tuple[str, str | None, str, str, list[str]]]:
+    for (repository,), spans in ranges.group_by("repository"):
+        for span, patch, missing in history.diffs(repository, spans.select("base", "head").unique().rows()):
+            if patch is not None:
+                paths = [path.encode(errors="surrogateescape").decode(errors="replace") for path in missing]
+                yield repository, *span, escape(patch.decode(errors="replace")), paths
+
+
+def range_patches(ranges: pl.DataFrame, history: History, memo: Memo) -> pl.DataFrame:
+    """The whole `patch` of each range that git can give in full."""
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame(list(_read(new, history)), PATCHES, orient="row").filter(pl.col("missing").list.len() == 0)
+
+    return memo("range_patches", ranges.select(RANGE), PATCHES, compute).drop("missing")
+
+
+def commit_sections(wanted: pl.DataFrame, commits: pl.DataFrame, history: History, memo: Memo) -> Derived:
+    """A row for each section of each wanted commit, in git's order. An empty commit has one row, all null."""
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        ranges = first_parent_ranges(new, commits)
+        rows = [
+            (repository, head, [*split_sections(patch), *(Section(path, reason="blob_missing") for path in missing)])
+            for repository, _, head, patch, missing in _read(ranges, history)
+        ]
+        found = pl.DataFrame(
+            [(*key, [s._asdict() for s in sections]) for *key, sections in rows], SECTIONS, orient="row"
+        )
+        lacking = pl.col("sections").list.eval(pl.element().struct["reason"] == "blob_missing").list.any()
+        return ranges.join(found.rename({"commit_sha": "head"}), on=["repository", "head"]).with_columns(
+            provisional=lacking
+        )
+
+    keys = wanted.select(COMMIT).unique()
+    found = memo("commit_sections", keys, SECTIONS, compute).sort(COMMIT)
+    rows = found.explode("sections", empty_as_null=True).unnest("sections")
+    rows = rows.with_columns(pl.col("file_path").str.replace_all("\ud7ffd7ff", "\ud7ff", literal=True))
+    unavailable = skipped(keys.join(found, on=COMMIT, how="anti"), "commit", "commit_diff_unavailable")
+    return derived(rows, unavailable, skipped(rows, "file"))

@@ -1,0 +1,1 @@
+"""What became of the work: pull requests, reverts and rewards."""

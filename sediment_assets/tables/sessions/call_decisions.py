@@ -1,0 +1,68 @@
+"""Which call each decision judged."""
+
+import polars as pl
+
+from sediment_assets.engine.table import step
+from sediment_assets.facts.agent import DeveloperDecision
+from sediment_assets.frames import Derived, derived, first_reason, packed, skipped
+from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.sessions.edit_scores import EDIT
+
+CALL = "inference_call_id"
+_NAMED = ["session_id", "call_id"]
+_GESTURE = ["agent_harness", "session_id", "call_id", "accepted", "explicit", "interaction_mode", "occurred_at"]
+
+
+def called_at(fact_id: str, key: str = "called_at") -> pl.Expr:
+    """For a fact that a reader made, a time by which the model had made the tool call that it names."""
+    stated = pl.col("raw").str.extract(f'"{key}": "([^"]+)"').str.to_datetime("%+", time_unit="us", strict=False)
+    by_reader = pl.col(fact_id).str.contains("^(claude-code|codex|otlp):")
+    return pl.when(by_reader).then(pl.coalesce(stated, "occurred_at")).alias("called_at")
+
+
+def with_owners(names: pl.DataFrame, calls: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Add the call that has each `call_id` among its `call_ids`, its `owner_session`, and how many `owners` there are.
+
+    Some providers repeat ids. Of several calls, the owner is then the session's last one by the time `called_at`.
+    """
+    aliases = calls.select(CALL, "session_id", "observed_at", call_id="call_ids").explode("call_id")
+    owner = {CALL: pl.min(CALL), "owners": pl.len(), "owner_session": pl.min("session_id")}
+    rows = names.join(aliases.group_by(key).agg(**owner), on=key, how="left", maintain_order="left").with_row_index()
+    unclear = rows.filter(pl.col("owners") > 1, pl.col("called_at").is_not_null()).sort("called_at")
+    moments = aliases.join(unclear, on=_NAMED, how="semi").group_by(*_NAMED, "observed_at").agg(**owner)
+    found = unclear.select("index", *_NAMED, "called_at").join_asof(
+        moments.sort("observed_at"), left_on="called_at", right_on="observed_at", by=_NAMED, check_sortedness=False
+    )
+    return rows.update(found.select("index", *owner), on="index").drop("index", "called_at")
+
+
+def attach_decisions(decisions: pl.DataFrame, calls: pl.DataFrame, *, within_session: bool) -> Derived:
+    """The `decisions` of each call that has some. A decision joins the one call that owns its `call_id`."""
+    has_file, has_id = pl.col("file_path") != "", pl.col("call_id").is_not_null()
+    # Codex reports one gesture twice: at once without its file, and then with it.
+    echo = (pl.col("agent_harness") == "codex") & has_id & ~has_file & has_file.any().over(_GESTURE)
+    names = decisions.filter(~echo).with_columns(called_at("decision_id"))
+    judged = with_owners(names, calls, _NAMED if within_session else ["call_id"]).with_columns(
+        first_reason(
+            missing_decision_call_id=~has_id,
+            unmatched_decision_call_id=pl.col("owners").is_null(),
+            ambiguous_decision_call_id=pl.col("owners") > 1,
+            decision_session_mismatch=pl.col("owner_session") != pl.col("session_id"),
+        )
+    )
+    attached = judged.filter(pl.col("reason").is_null()).sort("occurred_at", "decision_id")
+    rows = attached.group_by("inference_call_id").agg(decisions=packed(DeveloperDecision)).sort("inference_call_id")
+    return derived(rows, skipped(judged.drop("inference_call_id"), "decision", fact_id="decision_id"))
+
+
+class CallDecision(Shape):
+    inference_call_id: str
+    decisions: list[DeveloperDecision]
+
+
+@step(CallDecision, scope="org")
+def call_decisions(developer_decisions: pl.DataFrame, edit_scores: pl.DataFrame, replies: pl.DataFrame) -> Derived:
+    """The decisions of each call, among all calls. A missing retention score is taken from the edit's observation."""
+    scored = developer_decisions.join(edit_scores.select(*EDIT, "score"), on=EDIT, how="left")
+    filled = scored.with_columns(pl.coalesce("edit_retention_score", "score"))
+    return attach_decisions(filled, replies, within_session=False)

@@ -1,0 +1,58 @@
+"""How much of an edit was still in its file."""
+
+from collections import Counter
+
+import polars as pl
+
+from sediment_assets.engine.services import Memo, Upstream
+from sediment_assets.engine.table import step
+from sediment_assets.frames import Derived
+from sediment_assets.shapes.scalars import Time
+from sediment_assets.shapes.shape import Shape
+from sediment_assets.shapes.text import unescape
+
+EDIT = ["agent_harness", "session_id", "call_id"]
+SCORES = pl.Schema({"key": pl.Int64(), "score": pl.Float64()})
+
+
+def _grams(text: str) -> Counter[tuple[str, ...]]:
+    return Counter(zip(text, text[1:], text[2:], text[3:], strict=False))
+
+
+def containment(part: str, whole: str) -> float:
+    """The share of a text's runs of four characters that another text has too."""
+    if part in whole:
+        return 1.0
+    return (_grams(part) & _grams(whole)).total() / (len(part) - 3) if len(part) >= 4 else 0.0
+
+
+class EditScore(Shape):
+    observation_id: str
+    org_id: str
+    session_id: str
+    user_id: str | None
+    agent_harness: str
+    file_path: str
+    call_id: str
+    external_lines_added: int | None
+    external_lines_removed: int | None
+    occurred_at: Time
+    captured_at: Time
+    score: float
+
+
+@step(EditScore, scope="org")
+def edit_scores(edit_observations: pl.DataFrame, memo: Memo, upstream: Upstream) -> Derived:
+    """Each edit observation without its texts, with the `score` of the one in the other."""
+    texts = ["applied_text", "observed_file_text"]
+    rows = edit_observations.with_columns(key=pl.struct(texts).hash().reinterpret(signed=True))
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        pairs = rows.join(new, on="key", how="semi").unique("key").select("key", *texts).iter_rows()
+        scores = [(key, containment(unescape(applied), unescape(observed))) for key, applied, observed in pairs]
+        return pl.DataFrame(scores, SCORES, orient="row")
+
+    scores = memo("edit_scores", rows.select("key"), SCORES, compute)
+    deleted = (pl.col("observed_file_text") == "") & (not upstream)  # even an edit that added nothing is not in it
+    rows = rows.join(scores, on="key").with_columns(score=pl.when(deleted).then(0.0).otherwise("score"))
+    return Derived(rows.drop(*texts, "raw", "key").sort("observation_id"))

@@ -1,0 +1,114 @@
+"""The edits that calls made, and the lines that each one added."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from posixpath import normpath
+
+import polars as pl
+
+from sediment_assets.engine.table import step
+from sediment_assets.frames import Derived, derived, first_reason, skipped
+from sediment_assets.policy.policy import SurvivalPolicy
+from sediment_assets.shapes.codec import Row
+from sediment_assets.shapes.scalars import Time
+from sediment_assets.shapes.shape import Shape
+from sediment_assets.sources.claude_code.edits import TEXT_KEYS, text_at
+from sediment_assets.sources.patches import patched_files
+from sediment_assets.tables.sessions.lines import Line, hashed, plain_lines
+
+_TOOL_CALL = ["inference_call_id", "call_id"]
+EDIT = [*_TOOL_CALL, "file_number"]
+BATCH = 2000
+_READ = pl.Schema(
+    dict.fromkeys(_TOOL_CALL, pl.String) | {"file_number": pl.Int64, "path": pl.String, "lines": pl.List(pl.String)}
+)
+
+
+def _written(tool: str, arguments: Row) -> Iterator[str]:
+    for piece in pieces if isinstance(pieces := arguments.get("edits"), list) else [arguments]:
+        new, old = (Counter(text_at(piece, key).split("\n")) for key in (TEXT_KEYS[tool], "old_string"))
+        yield from (new - old).elements()
+
+
+def _files(tool: str, arguments: Row, decisions: list[Row]) -> dict[str, Iterable[str]]:
+    """Arguments may hold part of a line, or a whole file of which little is new: the client's own patch is better.
+
+    That is, unless a person changed the edit before it was applied.
+    """
+    raws = {decision["file_path"]: json.loads(decision["raw"]) for decision in decisions}
+    recorded: dict[str, Iterable[str]] = {
+        path: map(str, raw["added_lines"])
+        for path, raw in raws.items()
+        if isinstance(raw.get("added_lines"), list) and not raw.get("user_modified")
+    }
+    if tool in TEXT_KEYS:
+        path = text_at(arguments, "file_path") or text_at(arguments, "notebook_path")
+        recorded = {path: next(iter(recorded.values()), _written(tool, arguments))}
+    files = recorded or dict(patched_files(tool, arguments))
+    return {text_at(raws.get(path), "real_path") or path: lines for path, lines in files.items()}
+
+
+def _read(tools: pl.DataFrame) -> pl.DataFrame:
+    rows = []
+    for *ids, tool, arguments, decisions in tools.select(*_TOOL_CALL, "name", "arguments", "patches").iter_rows():
+        for number, (path, lines) in enumerate(sorted(_files(tool, json.loads(arguments), decisions).items())):
+            plain = path and normpath(path.replace("\\", "/").encode(errors="replace").decode())
+            rows.append((*ids, number, plain, plain_lines(plain, lines)))
+    return pl.DataFrame(rows, _READ, orient="row").with_columns(hashed(pl.col("lines")))
+
+
+class Edit(Shape):
+    inference_call_id: str
+    call_id: str
+    file_number: int
+    path: str
+    lines: list[Line]
+    session_id: str
+    edited_at: Time
+    applied: bool
+    refused_by_person: bool
+    reason: str | None
+    added_lines: int
+
+
+@step(Edit, scope="org")
+def judged_edits(
+    replies: pl.DataFrame, call_decisions: pl.DataFrame, survival_policy: SurvivalPolicy | None
+) -> Derived:
+    """Each edit of a file with a decision: its `path`, added `lines`, and whether `applied` and never refused."""
+    calls = replies if survival_policy else replies.clear()
+    tools = calls.select("inference_call_id", "session_id", "tool_calls", edited_at="observed_at")
+    tools = tools.explode("tool_calls").unnest("tool_calls").rename({"id": "call_id"})
+    tools = tools.unique(_TOOL_CALL, keep="first", maintain_order=True)
+    decisions = call_decisions.explode("decisions").select(
+        "inference_call_id", pl.col("decisions").struct.field("call_id", "accepted", "explicit", "file_path", "raw")
+    )
+    # A decision that names no tool call is about the whole response.
+    overall = decisions.join(tools, on=_TOOL_CALL, how="anti").drop("call_id")
+    overall = overall.join(tools.select(_TOOL_CALL), on="inference_call_id").drop("raw")
+    patches = pl.struct("file_path", "raw").filter(pl.col("raw").str.contains('"added_lines"|"real_path"')).sort()
+    verdicts = pl.concat([decisions, overall], how="diagonal").group_by(_TOOL_CALL)
+    applied, refused = pl.col("accepted").all(), (pl.col("explicit") & ~pl.col("accepted")).any()
+    tools = tools.join(verdicts.agg(applied=applied, refused_by_person=refused, patches=patches), on=_TOOL_CALL)
+    files = pl.concat(map(_read, [tools.clear(), *tools.iter_slices(BATCH)]))
+    rows = files.join(tools.drop("name", "arguments", "patches"), on=_TOOL_CALL).sort(EDIT)
+    doubts = first_reason(
+        edit_refused=~pl.col("applied"),
+        no_added_lines=pl.col("lines").list.len() == 0,
+        only_boilerplate=~pl.col("lines").list.eval(pl.element().struct["telling"]).list.any(),
+    )
+    rows = rows.with_columns(doubts, added_lines=pl.col("lines").list.len().cast(pl.Int64))
+    return derived(rows, skipped(rows, "edit", file_path="path", detail="call_id"))
+
+
+def traceable(judged_edits: pl.DataFrame) -> pl.DataFrame:
+    """The edits that a commit can be said to carry."""
+    return judged_edits.filter(pl.col("reason").is_null())
+
+
+def named_files(edits: pl.DataFrame) -> pl.DataFrame:
+    """Each `path` with each `file_path` that it may be in a repository: where the clone was is not recorded."""
+    paths = {path: path.split("/") for path in edits["path"].unique()}
+    tails = [(path, "/".join(parts[start:])) for path, parts in paths.items() for start in range(len(parts))]
+    return pl.DataFrame(tails, dict.fromkeys(["path", "file_path"], pl.String), orient="row")

@@ -1,0 +1,69 @@
+"""The conversations of a session, told apart by what each was asked to do."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+
+import polars as pl
+
+from sediment_assets.engine.services import Memo
+from sediment_assets.engine.table import step
+from sediment_assets.facts.messages import Messages
+from sediment_assets.frames import Derived, attach
+from sediment_assets.shapes.codec import Row
+from sediment_assets.shapes.scalars import Time
+from sediment_assets.shapes.shape import Shape
+from sediment_assets.shapes.text import fingerprint
+from sediment_assets.sources.claude_code.messages import CLIENT_TEXT
+
+OPENING_MESSAGES = 12
+_TASKS = pl.Schema({"key": pl.Int64(), "task": pl.String()})
+_INJECTED = (*CLIENT_TEXT, "Caveat: The messages below", "<ide_", "<environment_context>", "<user_instr", "# AGENTS.md")
+_PROBES = ("Warmup", "quota")
+
+
+def typed(messages: Iterable[Row]) -> Iterator[str]:
+    """What the user said in these messages, without what clients add in the user's name."""
+    for message in messages:
+        for part in message["parts"] if message["role"] == "user" else ():
+            text = part["content"].strip() if part["type"] == "text" else ""
+            if text and not text.startswith(_INJECTED) and text not in _PROBES:
+                yield text
+
+
+def _task(hashes: list[bytes], texts: Mapping[bytes, str]) -> str | None:
+    """Replies before the first words, such as those to a client's own command, do not end the opening."""
+    words: list[str] = []
+    for message in (json.loads(texts[digest]) for digest in hashes):
+        if words and message["role"] == "assistant":
+            break
+        words += " ".join(typed([message])).split()
+    return fingerprint(words) if words else None
+
+
+class Opening(Shape):
+    inference_call_id: str
+    session_id: str
+    observed_at: Time
+    used_tool: bool
+    task: str
+
+
+@step(Opening, scope="org")
+def openings(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
+    """Each call's `task`: a hash of the words that open its conversation, spacing aside. Null if there are none.
+
+    The calls of one session and task are one conversation. A subagent starts a new one, and so does a compaction.
+    """
+    calls = inference_calls.select("inference_call_id", opening=pl.col("input_messages").list.head(OPENING_MESSAGES))
+    calls = calls.with_columns(key=pl.col("opening").hash().reinterpret(signed=True))  # Delta has no unsigned type
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        asked = calls.join(new, on="key", how="semi").unique("key").select("key", "opening")
+        texts = messages.texts(asked["opening"].explode())
+        return pl.DataFrame([(key, _task(hashes, texts)) for key, hashes in asked.iter_rows()], _TASKS, orient="row")
+
+    calls = calls.join(memo("tasks", calls.select("key"), _TASKS, compute), on="key").drop("opening", "key")
+    rows = replies.select(
+        "inference_call_id", "session_id", "observed_at", used_tool=pl.col("tool_calls").list.len() > 0
+    )
+    return Derived(attach(rows, calls, "inference_call_id"))

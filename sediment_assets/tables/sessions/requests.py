@@ -1,0 +1,78 @@
+"""How faithful each call's prompt is, and the tools that went with it."""
+
+import json
+
+import polars as pl
+
+from sediment_assets.chat.shapes import Tools
+from sediment_assets.chat.tools import function_schemas
+from sediment_assets.engine.table import step
+from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
+from sediment_assets.frames import Derived, attach
+from sediment_assets.shapes.scalars import Id
+from sediment_assets.shapes.shape import Shape, about
+
+
+class OfferedTools(Shape, schema="derived-bundle/offered-tools/v1", own=True):
+    """One distinct list of tools, and the calls that were offered it."""
+
+    definitions_id: Id = about("The list, in tool_definitions.")
+    tools: Tools
+    inference_call_ids: list[Id] = about("The calls, sorted.")
+
+
+CALL = "inference_call_id"
+FIDELITY = ["flags", "prompt_exact"]
+_REQUESTS = pl.Schema({"flags": pl.List(pl.String), "prompt_exact": pl.Boolean(), "definitions_id": pl.String()})
+_LISTS = pl.Schema({"definitions_id": pl.String(), "tools": pl.List(pl.String)})
+
+
+def _request(payload: str) -> tuple[list[str], bool | None, str | None]:
+    match json.loads(payload):
+        case {"flags": list(flags), "exact": bool(exact)} as raw:
+            return sorted(map(str, flags)), exact, str(raw.get("definitions_id", "")) or None
+        case {"flags": list(flags), "source": "litellm"}:  # stored before readers said whether a prompt is exact
+            return sorted(map(str, flags)), None, None
+        case {"flags": list(flags)}:
+            return sorted({*map(str, flags), "reconstructed"}), False, None
+    return [], None, None
+
+
+class Request(Shape):
+    inference_call_id: str
+    flags: list[str]
+    prompt_exact: bool
+    definitions_id: str
+
+
+@step(Request, scope="org")
+def requests(inference_calls: pl.DataFrame, messages: Messages) -> Derived:
+    """What its reader said of each call's request: `flags`, `prompt_exact`, and the `definitions_id` of its tools."""
+    calls = inference_calls.filter((pl.col("gateway_provider") == "unknown") | pl.col(CALL).str.starts_with("litellm:"))
+    said = [_request(text) for batch in calls.iter_slices(PAYLOAD_ROWS) for text in messages.payloads(batch["raw"])]
+    return Derived(calls.select(CALL).hstack(pl.DataFrame(said, _REQUESTS, orient="row")))
+
+
+@step(OfferedTools, scope="org")
+def offered_tools(
+    requests: pl.DataFrame, inference_calls: pl.DataFrame, tool_offers: pl.DataFrame, tool_definitions: pl.DataFrame
+) -> Derived:
+    """Each distinct list of `tools`, as function schemas, with the calls that were offered it."""
+    offers = inference_calls.join(tool_offers, on=["gateway_provider", "model_call_id"]).sort("offer_id")
+    named = pl.concat(rows.select(CALL, "definitions_id") for rows in (requests, offers)).drop_nulls()
+    calls = named.unique(CALL, keep="first").group_by("definitions_id").agg(inference_call_ids=pl.col(CALL).sort())
+    lists = [
+        (key, list(map(json.dumps, function_schemas(json.loads(raw).get("tools")))))
+        for key, raw in tool_definitions.select("definitions_id", "raw").iter_rows()
+    ]
+    return Derived(pl.DataFrame(lists, _LISTS, orient="row").join(calls, on="definitions_id").sort("definitions_id"))
+
+
+def described(
+    rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.DataFrame, session_splits: pl.DataFrame
+) -> pl.DataFrame:
+    """Add each row's `split`, the `tools` of its call, and how faithful its prompt is."""
+    lists = offered_tools.select("definitions_id", inference_call_id="inference_call_ids").explode(CALL)
+    rows = attach(attach(rows.drop("tools"), lists, CALL), offered_tools.select(*_LISTS), "definitions_id")
+    rows = attach(attach(rows, requests.select(CALL, *FIDELITY), CALL), session_splits, "session_id")
+    return rows.with_columns(prompt_reconstructed=pl.col("flags").list.contains("reconstructed"))

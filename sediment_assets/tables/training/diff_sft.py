@@ -1,0 +1,169 @@
+"""Committed patches to imitate."""
+
+import json
+from typing import Annotated, Literal
+
+import polars as pl
+
+from sediment_assets.chat.shapes import Exact, Flags, NoTools, Prompt, Response
+from sediment_assets.chat.strict import Mapper
+from sediment_assets.engine.services import History, Memo, Upstream
+from sediment_assets.frames import COMMIT, Derived, derived, first_reason, sift
+from sediment_assets.shapes.scalars import CallId, CommitSha, Id, OrgId, Repo, SessionId
+from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
+from sediment_assets.shapes.text import unescape
+from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Split, Stamped
+from sediment_assets.tables.git.diffs import commit_sections, patch_fault
+from sediment_assets.tables.training.declaration import training_table
+from sediment_assets.tables.training.fields import (
+    METADATA,
+    RECIPE,
+    RECIPE_VERSION,
+    SCHEMA_ID,
+    SCHEMA_VERSION,
+    SourceModel,
+)
+from sediment_assets.tables.training.labels import ambiguities, consistent
+from sediment_assets.tables.training.sft import (
+    ABANDONED,
+    REJECTED,
+    CIReliability,
+    Confidence,
+    Eligibility,
+    SftRecipe,
+    eligibility,
+    objections,
+)
+
+
+class SourceIds(Shape, schema="training-rows/diff-sft-source-ids/v2"):
+    """The facts behind a patch row."""
+
+    inference_call_id: CallId
+    decision_ids: list[Id] = about("The decisions on the call, sorted.")
+    ci_outcome_ids: list[Id] = about("The commit's CI outcomes, sorted.")
+    session_commit_observation_ids: ObservationIds
+
+
+class DiffSFTMetadata(Shape, schema="training-rows/diff-sft-metadata/v3"):
+    """Why a patch is worth imitating."""
+
+    org_id: OrgId
+    session_id: SessionId
+    repo: Repo
+    commit_sha: CommitSha
+    source_model: SourceModel
+    completion_id: CallId
+    recipe_id: Annotated[SftRecipe, RECIPE]
+    recipe_version: Annotated[Literal[1], RECIPE_VERSION]
+    eligibility_source: Eligibility
+    label_confidence: Confidence
+    ci_reliability: CIReliability
+    provenance: Annotated[Stamped, Stamp("5")]
+    split: Split
+    source_ids: SourceIds = about("The facts behind the row.")
+    repository_identity: Identity
+    attribution_sources: list[AttributionSource] = about("How the patch's files were tied to the call, sorted.")
+    schema_id: Annotated[Literal["https://sediment.so/schemas/training-rows/diff-sft-sample/v3.json"], SCHEMA_ID]
+    schema_version: Annotated[Literal[3], SCHEMA_VERSION]
+    prompt_exact: Annotated[Exact, Stored.EXTRA]
+    flags: Annotated[Flags, Stored.EXTRA]
+
+
+class DiffSFTSample(Shape, schema="training-rows/diff-sft-sample/v3"):
+    """One call's request, answered by what one commit did to the files that the call wrote."""
+
+    prompt: Prompt
+    completion: Response = about("One assistant message that holds the patch.")
+    tools: NoTools
+    metadata: Annotated[DiffSFTMetadata, METADATA]
+
+
+PATCH = ["inference_call_id", *COMMIT]
+
+
+def _groups(members: pl.DataFrame) -> pl.DataFrame:
+    """The files that one call wrote in one commit."""
+    united = ["decision_ids", "ci_outcome_ids", "session_commit_observation_ids"]
+    shared = ["session_id", "repo", "repository_identity", "split", "recipe_id", "eligibility_source", "ci_reliability"]
+    agreed = ("repo", "split", "eligibility_source")
+    mixed = first_reason(**{f"{name}_mismatch": pl.col(name).n_unique() > 1 for name in agreed})
+    return (
+        members.sort("file_path")
+        .group_by(PATCH)
+        .agg(
+            pl.col(shared).first(),
+            pl.col(united).explode().unique().sort(),
+            pl.col("ambiguous").any(),
+            pl.col("label_confidence").min(),
+            rejected=REJECTED.any(),
+            objection=pl.coalesce(pl.col("objection").drop_nulls().first(), mixed),
+            attribution_sources=pl.col("attribution_source").unique().sort(),
+            paths=pl.col("file_path").unique(),
+        )
+    )
+
+
+def _patches(groups: pl.DataFrame, sections: pl.DataFrame) -> pl.DataFrame:
+    """Each group with its files' `patch`, and the number of them that have a section."""
+    files = groups.select(*PATCH, file_path="paths").explode("file_path")
+    chosen = sections.drop_nulls("patch").join(files, on=[*COMMIT, "file_path"], maintain_order="left")
+    patches = chosen.group_by(PATCH).agg(pl.col("patch").str.join(), found=pl.col("file_path").n_unique())
+    changes = sections.group_by(COMMIT).agg(changes=pl.col("file_path").count())
+    return groups.join(patches, on=PATCH, how="left").join(changes, on=COMMIT, how="left")
+
+
+def _once(rows: pl.DataFrame, commits: pl.DataFrame) -> Derived:
+    """Of the patches that hold one call's work on a file, keep the one with most files, and then the earliest."""
+    times = commits.select(*COMMIT, place=pl.int_range(pl.len()))
+    ranked = rows.select(*PATCH, "paths").join(times, on=COMMIT)
+    files = ranked.sort(pl.col("paths").list.len(), "place", descending=[True, False])
+    repeated = ~pl.struct("inference_call_id", "paths").is_first_distinct()
+    marks = files.explode("paths").with_columns(repeats=repeated).group_by(PATCH).agg(pl.col("repeats").any())
+    return sift(rows.join(marks, on=PATCH), "patch", repeated_work=pl.col("repeats"))
+
+
+@training_table(DiffSFTSample, scope="org", skips={}, mapper=Mapper)
+def diff_sft_curated(
+    labels: pl.DataFrame,
+    conversations: pl.DataFrame,
+    repositories: pl.DataFrame,
+    commits: pl.DataFrame,
+    history: History,
+    memo: Memo,
+    upstream: Upstream,
+    *,
+    recipe: SftRecipe = "sft_curated",
+) -> Derived:
+    """One row per accepted or kept call and its commit: the commit's patch of the files that the call wrote."""
+    labels, conflicts = consistent(labels)
+    labels = labels.with_columns(pl.col("shortfall").replace("edit_refused", None))  # a patch has only what was taken
+    members, abandoned = sift(eligibility(labels, recipe), "completion", abandoned=ABANDONED)
+    groups = _groups(members).join(conversations, on="inference_call_id", how="left")
+    standing, rejected = sift(groups, "patch", explicit_reject=pl.col("rejected"))
+    mirrored = pl.col("repository").is_in(repositories.filter("mirrored")["repository"].implode())
+    eligible, ineligible = sift(standing, "patch", *objections("prompt_failure"), mirror_absent=~mirrored)
+    sections, declined = commit_sections(eligible, commits, history, memo)
+    rows, unreadable = sift(
+        _patches(eligible, sections),
+        "patch",
+        commit_diff_unavailable=pl.col("changes").is_null(),
+        empty_patch=pl.col("changes") == 0,
+        file_diff_unavailable=pl.col("found").fill_null(0) < pl.col("paths").list.len(),
+    )
+    rows, faulty = sift(rows, "patch", patch_fault(pl.col("patch"), upstream))
+    rows, repeats = Derived(rows) if upstream else _once(rows, commits)
+    answers = [[json.dumps({"role": "assistant", "content": unescape(patch)})] for patch in rows["patch"]]
+    rows = rows.with_columns(completion=pl.Series(answers, dtype=pl.List(pl.String))).drop("paths")
+    return derived(
+        rows.sort("inference_call_id", "commit_sha", "repository"),
+        *(abandoned, rejected, ambiguities(standing, "patch"), ineligible, declined.filter(unit="file"), unreadable),
+        *(conflicts, faulty, repeats),
+    )
+
+
+diff_sft_verified = diff_sft_curated.twin(
+    "diff_sft_verified",
+    "One row per call and commit that passed CI: the commit's patch of the files that the call wrote.",
+    recipe="sft_verified",
+)

@@ -1,0 +1,186 @@
+"""Pairs of a better and a worse response to one request."""
+
+import json
+from functools import cache
+from typing import Annotated, Literal
+
+import polars as pl
+
+from sediment_assets.chat.faults import FAULTS
+from sediment_assets.chat.shapes import Exact, Flags, NoTools, Prompt, Response
+from sediment_assets.chat.strict import Mapper
+from sediment_assets.facts.messages import Messages, likenesses
+from sediment_assets.frames import Derived, derived, first_reason, sift, skipped
+from sediment_assets.shapes.scalars import Id, OrgId, Share
+from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
+from sediment_assets.shapes.text import canonical
+from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Stamped
+from sediment_assets.tables.sessions.requests import FIDELITY
+from sediment_assets.tables.training.declaration import training_table
+from sediment_assets.tables.training.fields import (
+    METADATA,
+    RECIPE,
+    RECIPE_VERSION,
+    SCHEMA_ID,
+    SCHEMA_VERSION,
+    SourceModel,
+)
+from sediment_assets.tables.training.labels import ambiguities, consistent
+
+DpoRecipe = Literal["dpo_human", "dpo_outcome"]
+SideSource = Annotated[AttributionSource | None, about("How that side was tied to its commit; null if abandoned.")]
+
+
+class DPOProvenance(Shape, schema="training-rows/dpo-provenance/v1"):
+    """What each side of a pair was derived under."""
+
+    chosen: Annotated[Stamped, Stamp("5")]
+    rejected: Annotated[Stamped, Stamp("5")]
+
+
+class DPOMetadata(Shape, schema="training-rows/dpo-metadata/v4"):
+    """Why one response is preferred to the other."""
+
+    org_id: OrgId
+    source_model: SourceModel
+    chosen_completion_id: Id = about("The better call.")
+    rejected_completion_id: Id = about("The worse call.")
+    recipe_id: Annotated[DpoRecipe, RECIPE]
+    recipe_version: Annotated[Literal[2], RECIPE_VERSION]
+    chosen_label_source: Literal["explicit_accept", "resolved_ci_pass"] = about("What speaks for the better call.")
+    rejected_label_source: Literal["explicit_reject", "resolved_ci_fail"] = about("What speaks against the worse one.")
+    label_confidence: Share = about("The lower of the two sides' confidences.")
+    ci_reliability: Share | None = about("The lower of their CI reliabilities; null if neither has a verdict.")
+    confidence_margin: float = about("The chosen side's confidence less the rejected side's. It can be negative.")
+    provenance: DPOProvenance = about("What the sides were derived under.")
+    split: Literal["train", "eval"] = about("eval if either side's session is held out.")
+    chosen_repository_identity: Identity
+    rejected_repository_identity: Identity
+    chosen_attribution_source: SideSource
+    rejected_attribution_source: SideSource
+    chosen_session_commit_observation_ids: ObservationIds
+    rejected_session_commit_observation_ids: ObservationIds
+    schema_id: Annotated[Literal["https://sediment.so/schemas/training-rows/dpo-pair/v4.json"], SCHEMA_ID]
+    schema_version: Annotated[Literal[4], SCHEMA_VERSION]
+    prompt_exact: Annotated[Exact, Stored.EXTRA]
+    flags: Annotated[Flags, Stored.EXTRA]
+
+
+class DPOPair(Shape, schema="training-rows/dpo-pair/v4"):
+    """Two responses of one model to one request, a better and a worse."""
+
+    prompt: Prompt
+    chosen: Response = about("The better response.")
+    rejected: Response = about("The worse response.")
+    tools: NoTools
+    metadata: Annotated[DPOMetadata, METADATA]
+
+
+PAIRS_PER_BUCKET = 3
+SIDE = [
+    "completion_id",
+    "label_source",
+    "repository_identity",
+    "attribution_source",
+    "session_commit_observation_ids",
+    "confidence",
+    "ci_reliability",
+    "split",
+    "failure",
+]
+
+_preferred = pl.col("label_source").is_in(["explicit_accept", "resolved_ci_pass"])
+
+
+def _label_source(recipe: DpoRecipe) -> pl.Expr:
+    branch, verdict, clean = pl.col("branch"), pl.col("verdict"), ~pl.col("suspected_flake")
+    if recipe == "dpo_human":
+        branch = pl.when("partly_refused").then(pl.lit("explicit_reject")).otherwise(branch)
+        return pl.when(branch.is_in(["explicit_accept", "explicit_reject"])).then(branch)
+    return first_reason(resolved_ci_pass=clean & (verdict == "passed"), resolved_ci_fail=clean & (verdict == "failed"))
+
+
+def _bucketed(calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
+    """The calls that may have a rival, with the number of their `bucket`: one model and exactly one request."""
+    alike = calls.with_columns(alike=likenesses(calls["prompt"], messages.likeness()))
+    calls = alike.filter(_preferred.n_unique().over("source_model", "alike") == 2).drop("alike")
+    texts = messages.texts(calls["prompt"].explode())
+
+    @cache
+    def spelled(digest: bytes) -> str:
+        message = json.loads(texts[digest])
+        message["parts"] = [
+            {key: value for key, value in part.items() if value is not None} for part in message["parts"]
+        ]
+        stated = {key: value for key, value in message.items() if value is not None}
+        return json.dumps(stated, sort_keys=True, ensure_ascii=False)
+
+    # These sort as the JSON text of the whole request would, in which an end comes after a further message.
+    keys = [(model, *map(spelled, prompt), "~") for model, prompt in calls.select("source_model", "prompt").rows()]
+    numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+    return calls.with_columns(bucket=pl.Series([numbers[key] for key in keys], dtype=pl.Int64))
+
+
+def _side(calls: pl.DataFrame, side: str) -> pl.DataFrame:
+    """The first calls of each bucket's pool. No later one can be in a pair that is taken."""
+    said = [canonical(list(map(json.loads, texts))) for texts in calls["completion"].to_list()]
+    columns = {
+        side: pl.col("completion"),
+        f"{side}_text": pl.lit(pl.Series(said, dtype=pl.String)),
+        f"{side}s": pl.len().over("bucket"),
+    }
+    pool = calls.select("bucket", pl.col(SIDE).name.prefix(f"{side}_"), **columns).sort(f"{side}_completion_id")
+    return pool.filter(pl.int_range(pl.len()).over("bucket") < PAIRS_PER_BUCKET)
+
+
+def _pairs(calls: pl.DataFrame) -> pl.DataFrame:
+    shared = calls.select(
+        "session_id", "source_model", "prompt", "tools", *FIDELITY, chosen_completion_id="completion_id"
+    )
+    pairs = _side(calls.filter(_preferred), "chosen").join(_side(calls.filter(~_preferred), "rejected"), on="bucket")
+    pairs = pairs.join(shared, on="chosen_completion_id").sort(
+        "bucket", "chosen_completion_id", "rejected_completion_id"
+    )
+    return pairs.filter(pl.int_range(pl.len()).over("bucket") < PAIRS_PER_BUCKET).with_columns(
+        inference_call_id="chosen_completion_id",
+        label_confidence=pl.min_horizontal("chosen_confidence", "rejected_confidence"),
+        confidence_margin=pl.col("chosen_confidence") - pl.col("rejected_confidence"),
+        ci_reliability=pl.min_horizontal("chosen_ci_reliability", "rejected_ci_reliability"),
+        split=pl.when(rejected_split="eval").then("rejected_split").otherwise("chosen_split"),
+    )
+
+
+@training_table(DPOPair, scope="org", skips={}, mapper=Mapper)
+def dpo_human(
+    labels: pl.DataFrame, conversations: pl.DataFrame, messages: Messages, *, recipe: DpoRecipe = "dpo_human"
+) -> Derived:
+    """Up to three pairs for each request to which one model gave an accepted response and a refused one."""
+    failure, unlabelled = pl.col("failure"), pl.col("label_source").is_null()
+    labels, conflicts = consistent(labels)
+    admitted, refused = sift(
+        labels.join(conversations, on="inference_call_id", how="left").with_columns(label_source=_label_source(recipe)),
+        "completion",
+        first_reason(inference_call_not_found=pl.col("prompt").is_null()),
+        first_reason(promptless=pl.col("prompt").list.len() == 0, model_absent=pl.col("source_model").is_null()),
+        pl.when(~failure.is_in(FAULTS)).then(failure),  # a fault counts against each pair that the call is in
+    )
+    kept = admitted.sort(~unlabelled, "confidence", "rank").unique("inference_call_id", keep="last")
+    flaky = unlabelled & pl.col("verdict").is_not_null() & (recipe == "dpo_outcome")
+    short = pl.when(_preferred).then("shortfall")
+    calls, undecided = sift(kept, "call", short, unreliable_ci_resolution=flaky, no_label_source=unlabelled)
+    pairs = _pairs(_bucketed(calls, messages))
+    capped = pairs.filter(pl.col("chosens").cast(pl.Int64) * pl.col("rejecteds") > PAIRS_PER_BUCKET)
+    faults = pl.col("chosen_failure"), pl.col("rejected_failure")
+    rows, declined = sift(pairs, "pair", *faults, identical_responses=pl.col("chosen_text") == pl.col("rejected_text"))
+    return derived(
+        rows.drop("chosen_text", "rejected_text").with_columns(recipe_id=pl.lit(recipe)),
+        *(conflicts, refused, ambiguities(kept, "call"), undecided, declined),
+        skipped(capped.unique("bucket", keep="first"), "bucket", "bucket_capped"),
+    )
+
+
+dpo_outcome = dpo_human.twin(
+    "dpo_outcome",
+    "Up to three pairs for each request to which one model gave a response that passed CI and one that failed.",
+    recipe="dpo_outcome",
+)

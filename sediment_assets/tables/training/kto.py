@@ -1,0 +1,95 @@
+"""Responses with a verdict of their own, for training on unpaired preferences."""
+
+from typing import Annotated, Literal
+
+import polars as pl
+
+from sediment_assets.chat.lenient import LenientMapper
+from sediment_assets.chat.shapes import Prompt, Response, Tools
+from sediment_assets.engine.services import Memo
+from sediment_assets.facts.messages import Messages
+from sediment_assets.frames import Derived, attach, derived, field_of_each, first_reason, sift
+from sediment_assets.shapes.scalars import CallId, Id
+from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.tables.sessions.refusals import CALL
+from sediment_assets.tables.sessions.requests import described
+from sediment_assets.tables.training.conversations import map_calls
+from sediment_assets.tables.training.declaration import training_table
+from sediment_assets.tables.training.fields import (
+    METADATA,
+    RECIPE,
+    SCHEMA_ID,
+    Feedback,
+    RecipeMetadata,
+)
+
+
+class KTOMetadata(RecipeMetadata, schema="training-rows/kto-metadata/v1", own=True):
+    """Why a response is desirable or not."""
+
+    recipe_id: Annotated[Literal["kto"], RECIPE]
+    schema_id: Annotated[Literal["urn:sediment-lakehouse:schemas/training-rows/kto-sample/v1.json"], SCHEMA_ID]
+    completion_id: CallId
+    label_source: Literal["explicit_accept", "shipped", "explicit_reject"] = about("The evidence for the label.")
+    feedback: Feedback
+    decision_ids: list[Id] = about("The decisions on the call, sorted.")
+    rejection_ids: list[Id] = about("The facts that hold its refused text, sorted.")
+
+
+class KTOSample(Shape, schema="training-rows/kto-sample/v1", own=True):
+    """One call with a verdict of its own, which needs no rival."""
+
+    prompt: Prompt
+    completion: Response = about("The response that was judged.")
+    label: bool = about("Whether it is desirable.")
+    tools: Tools
+    metadata: Annotated[KTOMetadata, METADATA]
+
+
+@training_table(KTOSample, scope="org", skips={}, mapper=LenientMapper)
+def kto(
+    call_decisions: pl.DataFrame,
+    refusals: pl.DataFrame,
+    call_standings: pl.DataFrame,
+    inference_calls: pl.DataFrame,
+    requests: pl.DataFrame,
+    offered_tools: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    messages: Messages,
+    memo: Memo,
+) -> Derived:
+    """One row per call that a person accepted or refused, or whose edits shipped, unless the evidence is mixed."""
+    decision, overturned = pl.element().struct, pl.col("overturned")
+    decided = call_decisions.select(
+        CALL,
+        decision_ids=field_of_each("decisions", "decision_id").list.sort(),
+        accepted=field_of_each("decisions", "accepted").list.any(),
+        chosen=pl.col("decisions").list.eval(decision["accepted"] & decision["explicit"]).list.any(),
+    )
+    refused = refusals.group_by(CALL).agg(
+        pl.col("feedback", "overturned").first(ignore_nulls=True),
+        rejection_ids=pl.col("rejection_id").drop_nulls().sort(),
+        refused=pl.lit(True),
+    )
+    standings = call_standings.select(CALL, "shortfall", shipped=pl.col("surviving_lines") > 0)
+    judged = inference_calls.select(CALL, "session_id", "observed_at").join(
+        pl.concat([decided.select(CALL), refused.select(CALL)]), on=CALL, how="semi"
+    )
+    source = first_reason(
+        explicit_reject=pl.col("refused"), explicit_accept=pl.col("chosen"), shipped=pl.col("shipped")
+    )
+    for evidence in (decided, refused, standings):
+        judged = attach(judged, evidence, CALL)
+    labelled, unlabelled = sift(
+        judged.with_columns(label_source=source),
+        "call",
+        overturned,
+        pl.when(pl.col("refused").is_null()).then("shortfall"),
+        mixed_verdicts=pl.col("refused") & pl.col("accepted"),
+        no_label_source=pl.col("label_source").is_null(),
+    )
+    calls = inference_calls.join(labelled, on=CALL, how="semi")
+    mapped = labelled.join(map_calls(calls, messages, memo), on=CALL)
+    rows, unusable = sift(mapped, "call", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
+    rows = described(rows, requests, offered_tools, session_splits).with_columns(label=pl.col("refused").is_null())
+    return derived(rows.sort("observed_at", CALL), unlabelled, unusable)

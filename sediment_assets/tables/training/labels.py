@@ -1,0 +1,157 @@
+"""What people and CI made of each attributed completion, and how far that can be trusted."""
+
+import polars as pl
+
+from sediment_assets.engine.services import Upstream
+from sediment_assets.engine.table import step
+from sediment_assets.frames import COMMIT, Derived, attach, field_of_each, first_reason, skipped
+from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.attribution.attributed_completions import EVIDENCE_ORDER
+from sediment_assets.tables.fields import RepositoryIdentity
+from sediment_assets.tables.outcomes.standings import CALL, with_shortfall
+
+BASELINE = 0.6
+IMPLICIT_REJECT, IMPLICIT_ACCEPT = 0.9, 1.1
+CI_FACTORS = {"passed": 1.1, "failed": 0.7}
+RETAINED = 0.8
+_EMBEDDED = ["decisions", "ci_outcomes", "session_commit_observations"]
+
+_accepted, _explicit, _harness, _score = (
+    pl.element().struct[name] for name in ("accepted", "explicit", "agent_harness", "edit_retention_score")
+)
+
+
+def _any_decision(condition: pl.Expr) -> pl.Expr:
+    return pl.col("decisions").list.eval(condition).list.any()
+
+
+def _decision_factor() -> pl.Expr:
+    branch, least_retained = pl.col("branch"), field_of_each("decisions", "edit_retention_score").list.min()
+    graded = BASELINE * (IMPLICIT_REJECT + (IMPLICIT_ACCEPT - IMPLICIT_REJECT) * least_retained)
+    fixed = {
+        "abandoned": 0.0,
+        "no_decision": BASELINE,
+        "explicit_reject": 0.0,
+        "explicit_accept": 1.0,
+        "implicit_reject": BASELINE * IMPLICIT_REJECT,
+        "implicit_accept_codex_neutral": BASELINE,
+    }
+    return pl.coalesce(branch.replace_strict(fixed, default=None), graded, BASELINE * IMPLICIT_ACCEPT)
+
+
+def _conflicting(completions: pl.DataFrame) -> pl.Expr:
+    """Whether a call has two copies of one completion that differ. Which is true cannot be told."""
+    repeated = pl.struct("inference_call_id", *COMMIT, "file_path").is_duplicated()
+    calls = completions.filter(repeated).unique().filter(repeated)["inference_call_id"]
+    return pl.col("inference_call_id").is_in(calls.implode())
+
+
+def _with_standings(
+    completions: pl.DataFrame, call_standings: pl.DataFrame, undone_commits: pl.DataFrame, session_splits: pl.DataFrame
+) -> pl.DataFrame:
+    """Add each `shortfall`, and the refused calls: they are in no commit, but are the worse side of a pair."""
+    refused = call_standings.filter(shortfall="edit_refused").join(completions, on=CALL, how="anti")
+    refused = refused.select(CALL, "session_id").join(session_splits.select("session_id", "split"), on="session_id")
+    rows = pl.concat(
+        [completions, refused.with_columns(pl.lit([]).alias(name) for name in _EMBEDDED)], how="diagonal_relaxed"
+    )
+    rows = attach(with_shortfall(rows, call_standings), undone_commits.select(*COMMIT, "reason"), COMMIT)
+    return rows.with_columns(shortfall=pl.coalesce("reason", "shortfall")).drop("reason")
+
+
+class Labelled(Shape):
+    repository: str | None
+    commit_sha: str | None
+    file_path: str | None
+    source_push_id: str | None
+    similarity_score: float | None
+    attribution_source: str | None
+    inference_call_id: str
+    session_id: str
+    matched_by: str | None
+    repo: str | None
+    repository_identity: RepositoryIdentity | None
+    org_id: str | None
+    split_by: str | None
+    split: str
+    shortfall: str | None
+    suspected_flake: bool
+    ambiguous: bool
+    any_failed: bool
+    unfinished: bool
+    verdict: str | None
+    ci_reliability: float | None
+    branch: str
+    rank: int
+    conflicting: bool
+    partly_refused: bool
+    retained: bool
+    decision_factor: float
+    ci_factor: float
+    similarity_factor: float
+    decision_ids: list[str]
+    ci_outcome_ids: list[str]
+    session_commit_observation_ids: list[str]
+    confidence: float
+
+
+@step(Labelled, scope="org")
+def labels(
+    attributed_completions: pl.DataFrame,
+    ci_resolutions: pl.DataFrame,
+    judged_edits: pl.DataFrame,
+    call_standings: pl.DataFrame,
+    undone_commits: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    upstream: Upstream,
+) -> Derived:
+    """Each completion's `confidence` and its factors, its `branch` of the decision rules, and its `rank` in ties."""
+    if upstream:
+        call_standings, undone_commits = call_standings.clear(), undone_commits.clear()
+    only_refused = (pl.col("shortfall") == "edit_refused") & pl.col("commit_sha").is_null()
+    branch = first_reason(
+        first_reason(explicit_reject=only_refused & pl.col("abandonment").is_null()),
+        abandoned=pl.col("abandonment").is_not_null(),
+        no_decision=pl.col("decisions").list.len() == 0,
+        explicit_reject=_any_decision(_explicit & ~_accepted),
+        explicit_accept=_any_decision(_explicit),
+        implicit_reject=_any_decision(~_accepted),
+        implicit_accept_codex_neutral=~_any_decision(_harness != "codex"),
+        implicit_accept=pl.lit(True),
+    )
+    refused = judged_edits.filter("refused_by_person")["inference_call_id"]
+    flags = ["suspected_flake", "ambiguous", "any_failed", "unfinished"]
+    ci = ci_resolutions.select(*COMMIT, *flags, "verdict", ci_reliability="reliability")
+    rows = _with_standings(attributed_completions, call_standings, undone_commits, session_splits)
+    rows = rows.join(ci, on=COMMIT, how="left").sort(EVIDENCE_ORDER)
+    rows = rows.with_columns(pl.col(flags).fill_null(False), branch=branch).with_columns(
+        pl.col("shortfall").fill_null(
+            first_reason(resolved_ci_failure=(pl.col("verdict") == "failed") & (not upstream))
+        ),
+        rank=pl.int_range(pl.len()),
+        conflicting=_conflicting(attributed_completions),
+        # The decisions may be those of one file, but some rows teach the whole response.
+        partly_refused=pl.col("inference_call_id").is_in(refused.implode()),
+        retained=_any_decision(_accepted & (_score >= RETAINED)),
+        decision_factor=_decision_factor(),
+        ci_factor=pl.col("verdict").replace_strict(CI_FACTORS, default=1.0),
+        similarity_factor=pl.when(attribution_source="jaccard").then("similarity_score").otherwise(1.0),
+        decision_ids=field_of_each("decisions", "decision_id").list.sort(),
+        ci_outcome_ids=field_of_each("ci_outcomes", "outcome_id").list.sort(),
+        session_commit_observation_ids=field_of_each("session_commit_observations", "observation_id").list.sort(),
+    )
+    product = pl.col("decision_factor") * pl.col("ci_factor") * pl.col("ci_reliability").fill_null(1.0)
+    has_signal = (pl.col("branch") != "no_decision") | (pl.col("ci_outcome_ids").list.len() > 0)
+    confidence = pl.when(has_signal).then((product * pl.col("similarity_factor")).clip(0.0, 1.0))
+    return Derived(rows.with_columns(confidence=confidence).drop(*_EMBEDDED, "abandonment"))
+
+
+def consistent(labels: pl.DataFrame) -> Derived:
+    """The labels of the calls whose evidence agrees with itself. Each other call is declined whole, and once."""
+    declined = labels.filter("conflicting").select("inference_call_id").unique()
+    return Derived(labels.filter(~pl.col("conflicting")), skipped(declined, "call", "conflicting_evidence"))
+
+
+def ambiguities(rows: pl.DataFrame, unit: str) -> pl.DataFrame:
+    """A tally of the rows whose commit has both a passed and a failed workflow. It drops nothing by itself."""
+    return skipped(rows.filter("ambiguous"), unit, "ambiguous_workflow_verdicts")

@@ -1,0 +1,59 @@
+"""The rows that hold a value that strict JSON cannot."""
+
+import json
+
+import polars as pl
+
+from sediment_assets.chat.faults import first_fault
+from sediment_assets.engine.services import Memo
+from sediment_assets.facts.messages import Messages
+from sediment_assets.shapes.codec import json_writer
+from sediment_assets.shapes.conform import Origin, conform, hashes_in
+from sediment_assets.shapes.kinds import Kind, kind_of
+from sediment_assets.shapes.shape import Shape, Stored
+
+ROW_BATCH = 100
+_SUSPECTS = pl.Schema({"hash": pl.Binary(), "suspect": pl.Boolean()})
+
+
+def _may_hold_fault(json_texts: pl.Expr) -> pl.Expr:
+    without_pairs = json_texts.str.replace_all(r"\\(?:\\|ud[89ab]..\\ud[c-f])", "")
+    return json_texts.str.contains(r"(?:^|[ \[])(?:NaN|-?Infinity)") | without_pairs.str.contains(r"\\ud[89a-f]")
+
+
+def _suspect(value: pl.Expr, dtype: pl.DataType, kind: Kind, hashes: pl.Series) -> pl.Expr:
+    """False for nearly every sound value, and never for a faulty one. `hashes` are the suspect messages."""
+    if dtype == pl.Binary:
+        return value.is_in(hashes.implode())
+    if Stored.JSON in kind.marks:
+        return _may_hold_fault(value)
+    if isinstance(dtype, pl.List) and kind.item:
+        return value.list.eval(_suspect(pl.element(), dtype.inner, kind.item, hashes)).list.any()  # type: ignore[arg-type]
+    if isinstance(dtype, pl.Struct):
+        fields = pl.Schema(dtype.to_schema()).items()
+        return pl.any_horizontal(_suspect(value.struct[name], d, kind.fields[name], hashes) for name, d in fields)
+    if dtype.is_float():
+        return ~value.is_finite()
+    return value.str.contains("\ud7ff", literal=True) if Stored.ESCAPED in kind.marks else value.is_null() & False
+
+
+def _suspect_messages(hashes: pl.Series, messages: Messages, memo: Memo) -> pl.Series:
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        texts = messages.texts(new["hash"])
+        read = pl.DataFrame({"hash": list(texts), "text": list(texts.values())})
+        return read.select("hash", suspect=_may_hold_fault(pl.col("text")))
+
+    return memo("suspect_messages", hashes.to_frame("hash"), _SUSPECTS, compute).filter("suspect")["hash"]
+
+
+def row_faults(rows: pl.DataFrame, shape: type[Shape], messages: Messages, memo: Memo) -> pl.Expr:
+    """The first fault of each row, as it would be exported."""
+    shaped = conform(rows, shape, Origin("", 0, "")).to_struct("row").to_frame()
+    hashes = _suspect_messages(hashes_in(shaped["row"]), messages, memo)
+    suspects = shaped.with_row_index().filter(_suspect(pl.col("row"), shaped["row"].dtype, kind_of(shape), hashes))
+    faults: list[str | None] = [None] * rows.height
+    for batch in suspects.iter_slices(ROW_BATCH):
+        write = json_writer(shape, messages=messages.texts(hashes_in(batch["row"])))
+        for index, row in batch.iter_rows():
+            faults[index] = first_fault(json.loads(write(row)))
+    return pl.lit(pl.Series(faults, dtype=pl.String))

@@ -1,0 +1,111 @@
+"""What keeps a row out of any training table. Columns say what a row holds, so no table needs code of its own."""
+
+import re
+
+import polars as pl
+import polars.selectors as cs
+
+from sediment_assets.engine.publishing.redacting import MARK, exported, marked
+from sediment_assets.engine.quarantine.citations import CITED_CALLS
+from sediment_assets.engine.quarantine.quotes import QUOTED, quoting
+from sediment_assets.engine.quarantine.withheld import CALL
+from sediment_assets.engine.services import History, Memo
+from sediment_assets.facts.messages import Messages
+from sediment_assets.frames import Derived, attach, first_reason, sift
+from sediment_assets.policy.policy import RedactionPolicy
+from sediment_assets.shapes.text import unescape
+from sediment_assets.tables.git.diffs import patch_fault
+
+PATCH = pl.Schema(dict.fromkeys(["repository", "base", "patch"], pl.String()))
+_TRIED = pl.Schema(PATCH | {"applies": pl.Boolean()})
+_UNUSUAL = r"(?m)^(?:rename |copy |old mode |(?:new|deleted) file mode 1[26]|index \S+ 1[26])|\r"
+"""Git's own diff of plain files applies to the commit that it was made from. Any other is tried."""
+_ADDED = re.compile(r"(?m)^\+.*")
+UNFIT: dict[str, str] = {}
+
+
+def _among(places: pl.Series) -> pl.Expr:
+    return pl.int_range(pl.len()).is_in(places.cast(pl.Int64).implode())
+
+
+def patches_of(rows: pl.DataFrame) -> pl.DataFrame:
+    """The `repository`, `base` and `patch` of each row of a step, or nothing if its rows hold no patch."""
+    for patch, base in (("reference_patch", "base_commit"), ("recovery_diff", "failed_commit_sha")):
+        if patch in rows:
+            return rows.select("repository", base=base, patch=patch)
+    if "patch" in rows:
+        return rows.select("repository", base=pl.col("commit_sha") + "^", patch="patch")
+    return PATCH.to_frame()
+
+
+def sessions_of(rows: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
+    """The `session_id` of each session behind each row, by the row's `index`."""
+    numbered = rows.with_row_index()
+    members = [numbered.select("index", session_id="session_id" if "session_id" in rows else pl.lit(None, pl.String))]
+    for column in cs.expand_selector(rows, CITED_CALLS):
+        cited = numbered.select("index", inference_call_id=pl.concat_list(column)).explode(CALL)
+        members.append(cited.join(calls.select(CALL, "session_id"), on=CALL).drop(CALL))
+    return pl.concat(members).drop_nulls().unique()
+
+
+def _patch_faults(
+    rows: pl.DataFrame, messages: Messages, history: History, memo: Memo, redaction: RedactionPolicy
+) -> pl.Expr:
+    if (patches := patches_of(rows)).is_empty():
+        return pl.lit(None, pl.String)
+
+    def tried(new: pl.DataFrame) -> pl.DataFrame:
+        verdicts = [history.applies(repository, base, unescape(patch)) for repository, base, patch in new.iter_rows()]
+        return new.with_columns(applies=pl.Series(verdicts, dtype=pl.Boolean)).drop_nulls()
+
+    shown = exported(patches["patch"], messages, redaction)
+    patches = patches.with_columns(patch=shown, changed=pl.col("patch") != shown)
+    doubtful = patches.filter(pl.col("changed") | pl.col("patch").str.contains(_UNUSUAL)).select(*PATCH)
+    masked = pl.Series([any(map(MARK.search, _ADDED.findall(patch))) for patch in shown])
+    judged = attach(patches, memo("patches_that_apply", doubtful, _TRIED, tried), list(PATCH))
+    faults = first_reason(
+        patch_fault(pl.col("patch"), upstream=False),
+        redacted_answer=pl.lit(masked),
+        patch_does_not_apply=~pl.col("applies"),
+    )
+    return pl.lit(judged.select(faults).to_series())
+
+
+def _masked_answers(rows: pl.DataFrame, calls: pl.DataFrame, messages: Messages, policy: RedactionPolicy) -> pl.Series:
+    """The places of the rows that would teach a model to write a redaction mark."""
+    taught = next(
+        (name for name in ("inference_call_ids", "chosen_completion_id", "completion_id") if name in rows), ""
+    )
+    if not taught or "patch" in rows:
+        return pl.Series(dtype=pl.UInt32)
+    wanted = rows.with_row_index().filter(pl.col("label") if "label" in rows else True)
+    cited = wanted.select("index", inference_call_id=pl.concat_list(taught)).explode(CALL)
+    answers = cited.join(calls.select(CALL, hash="output_messages"), on=CALL).explode("hash")
+    return answers.filter(pl.col("hash").is_in(marked(messages, answers["hash"], policy).implode()))["index"]
+
+
+def screened(
+    rows: pl.DataFrame,
+    inference_calls: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    withheld_calls: pl.DataFrame,
+    messages: Messages,
+    history: History,
+    memo: Memo,
+    redaction_policy: RedactionPolicy,
+) -> Derived:
+    """The rows that are fit to train on."""
+    if rows.is_empty():
+        return Derived(rows)
+    sides = sessions_of(rows, inference_calls).join(session_splits.select("session_id", "split"), on="session_id")
+    held_out, content = pl.col("split") == "eval", cs.by_name("prompt", *QUOTED[:3], require_all=False)
+    repeated = (held_out & (~held_out).any().over(pl.col(name).hash()) for name in cs.expand_selector(rows, content))
+    return sift(
+        rows,
+        "row",
+        first_reason(quotes_quarantined_call=_among(quoting(rows, withheld_calls["lines"].explode().drop_nulls()))),
+        _patch_faults(rows, messages, history, memo, redaction_policy),
+        redacted_answer=_among(_masked_answers(rows, inference_calls, messages, redaction_policy)),
+        sessions_on_both_sides=_among(sides.filter(pl.col("split").n_unique().over("index") > 1)["index"]),
+        also_in_train=pl.any_horizontal(False, *repeated),
+    )

@@ -1,0 +1,119 @@
+"""Whole conversations of successful sessions, so that reading, searching and testing are taught too."""
+
+from typing import Annotated, Literal
+
+import polars as pl
+
+from sediment_assets.chat.lenient import LenientMapper
+from sediment_assets.chat.shapes import Prompt, Tools
+from sediment_assets.engine.services import Memo
+from sediment_assets.facts.messages import Messages, likenesses
+from sediment_assets.frames import Derived, attach, derived, first_reason, sift
+from sediment_assets.shapes.scalars import Id, Share
+from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.tables.fields import Verdict
+from sediment_assets.tables.outcomes.standings import HALF
+from sediment_assets.tables.sessions.refusals import CALL
+from sediment_assets.tables.sessions.requests import described
+from sediment_assets.tables.training.conversations import map_calls
+from sediment_assets.tables.training.declaration import training_table
+from sediment_assets.tables.training.fields import (
+    METADATA,
+    RECIPE,
+    SCHEMA_ID,
+    RecipeMetadata,
+)
+
+
+class TrajectoryMetadata(RecipeMetadata, schema="training-rows/sft-trajectory-metadata/v1", own=True):
+    """Why a conversation's session counts as a success."""
+
+    recipe_id: Annotated[Literal["sft_trajectories"], RECIPE]
+    schema_id: Annotated[Literal["urn:sediment-lakehouse:schemas/training-rows/sft-trajectory/v1.json"], SCHEMA_ID]
+    completion_id: Id = about("The last call. The conversation is its request and its response.")
+    inference_call_ids: list[Id] = about("The calls whose responses it holds, oldest first.")
+    eligibility_source: Literal["shipped", "resolved_ci_pass"] = about("The evidence that admitted the session.")
+    surviving_share: Share | None = about("The share of the session's added lines that shipped; null without any.")
+    verdict: Verdict
+
+
+class Trajectory(Shape, schema="training-rows/sft-trajectory/v1", own=True):
+    """One whole conversation of a successful session, each message once."""
+
+    messages: Prompt = about("The conversation. Every assistant message is one to learn.")
+    tools: Tools
+    metadata: Annotated[TrajectoryMetadata, METADATA]
+
+
+BATCH = 500
+CONVERSATION = ["session_id", "task"]
+
+
+def _successes(openings: pl.DataFrame, session_standings: pl.DataFrame, rollout_commits: pl.DataFrame) -> Derived:
+    verdicts = rollout_commits.filter("selected").select(
+        "session_id", "verdict", flaky=pl.col("ci_resolution").struct["suspected_flake"]
+    )
+    rows = attach(session_standings.join(openings, on="session_id", how="semi"), verdicts, "session_id")
+    source = first_reason(
+        shipped=pl.col("surviving_share") >= HALF,
+        resolved_ci_pass=(pl.col("verdict") == "passed") & ~pl.col("flaky"),
+    )
+    return sift(
+        rows.with_columns(eligibility_source=source),
+        "session",
+        pl.col("shortfall"),
+        unreliable_ci_resolution=source.is_null() & pl.col("flaky"),
+        mostly_not_shipped=source.is_null() & pl.col("surviving_share").is_not_null(),
+        no_eligibility_source=source.is_null(),
+    )
+
+
+def _replayed(calls: pl.DataFrame, lasts: pl.DataFrame, messages: Messages) -> pl.DataFrame:
+    """Add whether the conversation of each call's last call `holds` its response. One that was rewound it does not."""
+    likeness = messages.likeness()
+    held = lasts.select(last=CALL, said=likenesses(lasts["messages"], likeness)).explode("said").unique()
+    calls = calls.with_columns(said=likenesses(calls["output_messages"], likeness).list.last())
+    return attach(calls, held.with_columns(holds=True), ["last", "said"])
+
+
+@training_table(Trajectory, scope="org", skips={}, mapper=LenientMapper)
+def sft_trajectories(
+    openings: pl.DataFrame,
+    rollout_commits: pl.DataFrame,
+    session_standings: pl.DataFrame,
+    refusals: pl.DataFrame,
+    inference_calls: pl.DataFrame,
+    requests: pl.DataFrame,
+    offered_tools: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    messages: Messages,
+    memo: Memo,
+) -> Derived:
+    """One row per conversation of a session that shipped or passed CI, unless a person refused a part of it."""
+    sessions, failures = _successes(openings, session_standings, rollout_commits)
+    refused = pl.col(CALL).is_in(refusals.filter(pl.col("overturned").is_null())[CALL].implode())
+    calls = attach(openings, inference_calls.select(CALL, "output_messages"), CALL)
+    calls = calls.join(sessions, on="session_id", how="semi", maintain_order="left")
+    answered = pl.col("output_messages").list.len() > 0
+    calls, unfit = sift(
+        calls.with_columns(last=pl.col(CALL).filter(answered).last().over(CONVERSATION)),
+        "call",
+        no_tool_use=~pl.col("used_tool").any().over(CONVERSATION),  # a title, a summary or another errand of the client
+        edit_refused=refused.any().over(CONVERSATION),
+    )
+    lasts = inference_calls.join(calls, left_on=CALL, right_on="last", how="semi")
+    lasts = lasts.with_columns(messages=pl.concat_list("input_messages", "output_messages"))
+    mapped = map_calls(lasts, messages, memo, batch_calls=BATCH).drop("prompt", "completion")
+    calls, unusable = sift(
+        attach(_replayed(calls, lasts, messages), mapped.select("failure", last=CALL), "last"),
+        "call",
+        pl.col("failure"),
+        response_not_replayed=pl.col("holds").is_null(),
+    )
+    rows = calls.group_by("last").agg(inference_call_ids=CALL).rename({"last": CALL}).join(mapped, on=CALL)
+    rows = rows.join(lasts.select(CALL, "session_id", "observed_at", "messages"), on=CALL).join(
+        sessions, on="session_id"
+    )
+    return derived(
+        described(rows, requests, offered_tools, session_splits).sort("observed_at", CALL), failures, unfit, unusable
+    )

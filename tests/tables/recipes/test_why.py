@@ -1,0 +1,98 @@
+"""`sediment why`, and the HTML report that sums it up."""
+
+import json
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from sediment_assets.demo.organisation import said, wrote
+from sediment_assets.demo.story import plant
+from sediment_assets.engine.catalog import TRAINING
+from sediment_assets.explain.show import table_lines
+from sediment_assets.explain.why.reasons import CALL, TALLIES, whereabouts, yield_of
+
+
+def check_every_call(build):
+    """Held against the rows as they are exported, and against `skips`."""
+    calls = build.rows("inference_calls")
+    for table in TRAINING:
+        held, reasons = whereabouts(build, table, calls)
+        assert sorted({*held[CALL]}.symmetric_difference(reasons[CALL])) == sorted(calls[CALL]), table
+        lines = list(table_lines(build.store, table, lambda: build, None)[1])
+        skips = build.skips(table)
+        for call, session in calls.select(CALL, "session_id").rows():
+            name = f"-{session}-" if table.endswith("_tasks") else json.dumps(call)
+            rows = [number for number, line in enumerate(lines, 1) if name in line]
+            assert sorted(held.filter(inference_call_id=call)["row"]) == rows, (table, call)
+            recorded = {*skips.filter(inference_call_id=call)["reason"]}.difference(TALLIES)
+            if recorded and not rows:
+                assert {*reasons.filter(inference_call_id=call)["reason"]} == recorded, (table, call)
+        made = yield_of(build, table)
+        assert made.held_calls + sum(count for _, count in made.reasons) == calls.height
+
+
+def test_the_demo_is_explained(lake, sediment):
+    plant(lake.store)
+    lake.ingest = lambda: None
+    build = lake.publish()
+    check_every_call(build)
+    check_every_call(lake.build("sediment-0.6.1"))
+
+    call = build.rows("sft_verified").filter(session_id="cart-total").row(0, named=True)
+    told = sediment("why", call[CALL], "--json").json
+    assert (told["kind"], list(told["tables"])) == ("call", TRAINING)
+    assert len(told["tables"]["dpo_human"]["rows"]) == 1
+    assert told["tables"]["dpo_outcome"]["reasons"][0]["reason"] == "no_rival"
+    [holder] = told["builds"]
+    assert (holder["build_id"], "sft_verified" in holder["tables"]) == (build.snapshot.build_id, True)
+    arithmetic = "1 (explicit_accept) x 1.1 (CI passed) x 1 (reliability) x 1 (attribution) = 1 (the limit)"
+    assert arithmetic in sediment("why", "tool-002").out
+
+    commit, pull = (sediment("why", name, "--json").json for name in (call["commit_sha"][:8], "Demo/shop#1"))
+    assert [(each["kind"], each["id"]) for each in (commit, pull)] == [
+        ("commit", call["commit_sha"]),
+        ("pull_request", "demo/shop#1"),
+    ]
+    assert [row["pr_number"] for row in commit["evidence"]["pr_outcomes"]] == [1]
+    assert pull["tables"]["sft_verified"] == commit["tables"]["sft_verified"] == told["tables"]["sft_verified"]
+
+    hidden = sediment("why", "paste", "--json").json
+    assert list(hidden["evidence"]) == ["quarantine_records"]
+    assert {reason["reason"] for table in hidden["tables"].values() for reason in table["reasons"]} == {"quarantined"}
+    assert "no call, session, commit or pull request" in sediment("why", "nothing").err
+
+    assert sediment("report", "html").code == 0
+    titles = re.findall("<h3>(.*?)</h3>", Path("report.html").read_text())
+    assert {"Training rows", "Passed CI", "Through review", "Mean reward by month", "Calls in a session"} <= {*titles}
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.names, self.links, self.texts = set(), [], []
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attrs):
+        self.names |= {tag, *dict(attrs)}
+        self.links += [value for name, value in attrs if name == "href"]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+@pytest.mark.parametrize("calls", [0, 10])
+def test_the_page_is_whole_and_users_text_stays_text(calls, org, lake, sediment, tmp_path):
+    model = '<img src=x onerror="alert(1)"></style><script>{{ 7 * 7 }}'
+    for number in range(calls):
+        call = org.call("s", [said("user", "A private task.")], wrote(f"t{number}", "a.py", f"{number}"), model=model)
+        org.decide(call, accepted=number > 1)
+    org.repository("api")
+    lake.publish()
+    assert sediment("report", "html", "--out", tmp_path).code == 0
+    page = Page(file := tmp_path / "report.html")
+    assert not page.names & {"script", "img", "link", "src", "onerror"}
+    assert all(link.startswith("#") for link in page.links)
+    assert (model in page.texts) == ('title="49.02% to 94.33%"' in file.read_text()) == bool(calls)
+    assert "A private task." not in file.read_text()

@@ -1,0 +1,3 @@
+"""Tests against real trainers and harnesses, which `make train` and `make harnesses` install."""
+
+from tests.export.profiles.conftest import demo, demo_build, swe_config  # noqa: F401

@@ -1,3 +1,0 @@
-"""Tests against real trainers and harnesses, which `make train` and `make harnesses` install."""
-
-from tests.consumers.conftest import demo, demo_build, swe_config  # noqa: F401
