@@ -1,0 +1,1 @@
+"""The stored facts, messages and policies, and the migrations of their format."""

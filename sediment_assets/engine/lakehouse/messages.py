@@ -1,0 +1,31 @@
+"""The stored text of messages and payloads, by hash."""
+
+from collections.abc import Callable
+from functools import cache
+from threading import Lock
+import polars as pl
+from sediment_assets.engine.lakehouse.damage import mend
+from sediment_assets.engine.lakehouse.store import Facts
+from sediment_resources.delta import Table
+from sediment_resources.objects import Objects
+from sediment_resources.spool import Spool
+from sediment_assets.engine.memos import MEMO_BATCH
+from sediment_assets.engine.memos import _MENDING
+from sediment_assets.engine.memos import StagedMemo
+
+
+
+class StoredMessages:
+    def __init__(self, facts: Facts) -> None:
+        self._scan = scan = cache(facts.stored)
+        self._spool = cache(lambda table: Spool(scan(table)))
+
+    def texts(self, hashes: pl.Series) -> dict[bytes, str]:
+        return self._spool("messages").texts(hashes) if len(hashes) else {}
+
+    def payloads(self, raws: pl.Series) -> list[str]:
+        fragments = self._spool("raw_fragments").texts(raws.explode())
+        return ["".join(map(fragments.__getitem__, hashes)) for hashes in raws.to_list()]
+
+    def likeness(self) -> pl.DataFrame:
+        return self._scan("messages").select("hash", "likeness").collect()
