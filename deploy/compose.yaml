@@ -2,7 +2,7 @@
 #
 #   PASSWORD=at-least-8-letters docker compose -f deploy/compose.yaml up --build
 #
-# The UI is at http://127.0.0.1:3000, and files put in deploy/landing/ are ingested. See docs/operations.md.
+# The UI is at http://127.0.0.1:3000, and files put in deploy/landing/ are ingested. See docs/guides/operations.md.
 name: sediment
 
 x-sediment: &sediment

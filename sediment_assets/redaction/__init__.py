@@ -1,1 +1,1 @@
-"""Find secrets and names in text, and spare code. docs/redaction.md gives the rules."""
+"""Find secrets and names in text, and spare code. docs/concepts/redaction.md gives the rules."""

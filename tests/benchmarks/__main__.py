@@ -1,4 +1,4 @@
-"""Time the `sediment` command on a synthetic organisation. docs/performance.md has the method and the figures."""
+"""Time the `sediment` command on a synthetic organisation. See docs/reference/performance.md."""
 
 import argparse
 import json

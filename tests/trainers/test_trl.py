@@ -14,7 +14,7 @@ from sediment_assets.engine.catalog import TRAINING
 from sediment_assets.export.profiles.shapes import shapes_first
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-DOCS = Path(__file__).parents[2] / "docs" / "training.md"
+DOCS = Path(__file__).parents[2] / "docs" / "guides" / "training.md"
 
 
 def test_the_example_in_the_docs_trains(sediment):
