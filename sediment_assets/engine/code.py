@@ -43,8 +43,9 @@ def _read(module: str) -> tuple[str, list[str]]:
 
 @cache
 def _is_installed(package: str) -> bool:
-    origin = spec.origin if (spec := _spec(package)) else None
-    return origin in ("built-in", "frozen") or bool(origin and origin.startswith(tuple(_INSTALLED)))
+    """A library may lie in another environment than the interpreter's own, as a `.pth` file can arrange."""
+    origin = (spec.origin or "") if (spec := _spec(package)) else ""
+    return origin in ("built-in", "frozen") or origin.startswith(tuple(_INSTALLED)) or "site-packages" in origin
 
 
 @cache
