@@ -24,8 +24,10 @@ class Skip(Shape, schema="derived-artifacts/skip/v1", own=True):
     detail: str | None = about("More about it, where the reason is not enough.")
 
 
+CALL = "inference_call_id"
 COMMIT = ["repository", "commit_sha"]
 EDGE = [*COMMIT, "session_id"]
+FILE = [*COMMIT, "file_path"]
 SKIPS = pl.Schema({name: dtype for name, dtype in schema_of(Skip).items() if name != "stage"})
 
 

@@ -10,6 +10,7 @@ from sediment_assets.shapes.validity import invalid_fields
 from tests.conftest import inputs_of
 
 SCOPED = [name for name, table in STEPS.items() if table.scope != "org"]
+TRIES = 8
 
 
 def counted(frames):
@@ -17,25 +18,31 @@ def counted(frames):
     return sorted(repr(row) for rows in frames for row in rows.iter_rows(named=True))
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("name", SCOPED)
-def test_slices_give_the_rows_of_the_whole(name, seed, varied):
-    table, chance = STEPS[name], random.Random(seed)
-    inputs, column = inputs_of(varied, table), table.scope_column
-    cut = [key for key, rows in inputs.items() if isinstance(rows, pl.DataFrame) and column in rows]
+def slices(table, inputs, chance):
+    """The inputs of two to four slices, which share out the values of the scope's column."""
+    column = table.scope_column
+    cut = {key: rows for key, rows in inputs.items() if isinstance(rows, pl.DataFrame) and column in rows}
     assert set(table.whole) < set(cut), "no input is cut, or `whole` names one that would not be"
-    cut = [key for key in cut if key not in table.whole]
-    values = pl.concat(inputs[key][column] for key in cut).unique().sort().to_list()
-    chance.shuffle(values)
+    cut = {key: rows for key, rows in cut.items() if key not in table.whole}
+    values = pl.concat(rows[column] for rows in cut.values()).unique().sort().shuffle(chance.randrange(2**32))
     count = chance.randint(2, 4)
-    parts = []
     for start in range(count):
-        chosen = pl.Series(values[start::count], dtype=inputs[cut[0]][column].dtype)
-        within = pl.col(column).is_in(chosen.implode(), nulls_equal=True)
-        parts.append(table(**inputs | {key: inputs[key].filter(within) for key in cut}))
-    whole = table(**inputs)
-    assert counted(part.rows for part in parts) == counted([whole.rows])
-    assert counted(part.skips for part in parts) == counted([whole.skips])
+        within = pl.col(column).is_in(values.gather_every(count, start).implode(), nulls_equal=True)
+        yield inputs | {key: rows.filter(within) for key, rows in cut.items()}
+
+
+@pytest.mark.parametrize("name", SCOPED)
+def test_slices_give_the_rows_of_the_whole(name, varied):
+    """Under our rules, it slices anew until the rows have come from more than one slice."""
+    table, chance = STEPS[name], random.Random(name)
+    whole = table(**(inputs := inputs_of(varied, table)))
+    for _ in range(TRIES):
+        parts = [table(**given) for given in slices(table, inputs, chance)]
+        assert counted(part.rows for part in parts) == counted([whole.rows])
+        assert counted(part.skips for part in parts) == counted([whole.skips])
+        if varied.snapshot.policy.upstream or sum(part.rows.height > 0 for part in parts) > 1:
+            return
+    pytest.fail(f"the synthetic organisation gives {name} rows in one slice at most; add to its story")
 
 
 @pytest.mark.parametrize("name", [name for name, table in STEPS.items() if not table.published])

@@ -1,0 +1,172 @@
+"""A synthetic organisation in which nearly every table has rows of several sessions and repositories.
+
+Beside the demo's shop it has two repositories on the forge and two imported clones. They share file names, pull request
+numbers, prompts and a session, so that a table which looks across its scope gives other rows on a slice.
+"""
+
+import random
+
+from sediment_assets.demo.organisation import HOST, Organisation, said, wrote
+from sediment_assets.demo.repository import Repository
+from sediment_assets.demo.story import tell
+from sediment_assets.demo.transcript import Transcript, text
+from sediment_assets.ingest.importing import import_clone, registration_of
+from sediment_resources.inputs import find_files
+from sediment_resources.mirror.clone import Clone
+from tests.conftest import Lake
+
+TOOLS = [{"name": "Write", "description": "Writes.", "input_schema": {"type": "object"}}]
+
+
+class Story:
+    def __init__(self, org, seed):
+        self.org, self.chance, self.transcripts = org, random.Random(seed), {}
+
+    def code(self, name):
+        name = name.replace("-", "_")
+        return "".join(
+            f"{name}_{number} = compute_{name}({number + 2})\n" for number in range(self.chance.randint(4, 9))
+        )
+
+    def write(self, session, path, ask=None, accepted=True):
+        """A call that writes a file, and a person's decision on it."""
+        self.org.wait(minutes=self.chance.randint(1, 30))
+        code, model = self.code(f"{session}_{self.org.new_id('text')}"), self.chance.choice(["model-a", "model-b"])
+        reply = wrote(self.org.new_id("tool"), path, code)
+        call = self.org.call(session, [said("user", ask or f"Do {session}.")], reply, model=model)
+        self.org.decide(call, accepted, user_id=self.chance.choice(["ann", "bob"]))
+        return call, code
+
+    def ship(self, repository, session, path, *results, ask=None, noted=True):
+        call, code = self.write(session, path, ask)
+        self.org.about_edit("edit_observations", call, applied_text=code, observed_file_text=code[:-20])
+        self.org.wait(minutes=3)
+        sha = repository.commit({path: code}, f"Add {path}")
+        repository.push(*[session] * noted)
+        for result in results:
+            repository.ci(result)
+        return sha
+
+    def on_the_forge(self, name, repository_id):
+        org, repository = self.org, self.org.repository(name, repository_id)
+        repository.switch("first", new=True)
+        refused, code = self.write(f"{name}-fix", "fix.py", accepted=False)
+        org.about_edit("rejected_edits", refused, proposed=code)
+        self.ship(repository, f"{name}-red", "fix.py", "failed", ask=f"Do {name}-fix.")
+        self.ship(repository, f"{name}-fix", "fix.py", "passed")
+        self.ship(repository, "roaming", "shared.py", "passed", noted=False)
+        repository.merge_pull_request(1, "first", squash=repository_id is None)
+        repository.report_pull_request(1, "merged", "approved")
+
+        repository.switch("second", new=True)
+        self.ship(repository, f"{name}-undone", "undone.py")
+        for attempt, result in enumerate(["failed", "passed"], 1):
+            repository.ci(result, run_id=f"{name}-flaky", run_attempt=attempt)
+        repository.merge_pull_request(2, "second", squash=True)
+        repository.report_pull_request(2, "merged")
+        org.wait(hours=2)
+        repository.git("revert", "--no-edit", "HEAD")
+        repository.push()
+
+        repository.switch("third", new=True)
+        closed = self.ship(repository, f"{name}-closed", "closed.py", "passed", ask="Tidy up.")
+        org.add("ci_starts", {"run_id": f"{name}-waiting", "commit_sha": closed})
+        repository.report_pull_request(3, "closed", "changes_requested", head_sha=closed)
+        repository.switch("main")
+
+        alike = org.call(
+            f"{name}-chat", [said("user", "Say it.")], said("assistant", code := self.code(f"{name}_chat"))
+        )
+        org.decide(alike)
+        offer = {"gateway_provider": "litellm", "model_call_id": alike["model_call_id"], "definitions_id": "tools"}
+        org.add("tool_offers", offer)
+        repository.commit({"chat.py": code}, "Add what was said")
+        repository.push()
+        repository.ci("passed")
+        self.write(f"{name}-dropped", "dropped.py")
+        org.decide(alike, session_id=f"{name}-dropped")
+
+    def session(self, clone, name):
+        transcript = Transcript(f"{clone.path.name}-{name}", str(clone.path), self.org.now, model="model-a")
+        self.transcripts.setdefault(clone.path, []).append(transcript)
+        return transcript
+
+    def commit(self, clone, transcript, path, message):
+        """The agent writes a file and commits it, and git's answer is in the transcript."""
+        transcript.edit(path, "", code := self.code(f"{transcript.session_id}_{path[:-3]}"), say="I will write it.")
+        self.org.now = transcript.now
+        sha = clone.commit({path: code}, message)
+        transcript.assistant(shell := transcript.tool("Bash", command=f"git commit -am '{message}'"))
+        transcript.result(shell, f"[main {sha[:7]}] {message}")
+        transcript.assistant("It is committed.")
+        self.org.wait(minutes=self.chance.randint(5, 50))
+        return sha
+
+    def on_a_laptop(self, name):
+        org, clone = self.org, Repository(self.org.folder / name, lambda: self.org.now)
+        clone.git("remote", "add", "origin", f"https://{HOST}/{org.org_id}/{name}.git")
+        clone.commit({"README.md": f"# {name}\n"}, "Start")
+        org.wait(hours=1)
+
+        (retried := self.session(clone, "retried")).user(f"Add prices to {name}.")
+        retried.assistant(tool := retried.tool("Write", file_path=f"{clone.path}/fix.py", content=self.code("wrong")))
+        retried.refuse(tool, "Not like that.")
+        self.commit(clone, retried, "fix.py", "Add prices (#10) (#11)")
+        org.add("session_summaries", {"session_id": f"{name}-filer", "document_id": name, "summary": f"{name}: #10."})
+        org.add("session_repositories", {"session_id": f"{name}-filer", "host": HOST, "repo": f"{org.org_id}/{name}"})
+
+        fork = self.session(clone, "fork")
+        fork.lines, fork.head = [line | {"sessionId": fork.session_id} for line in retried.lines], retried.head
+        fork.user("Now cache them.")
+        undone = self.commit(clone, fork, "cache.py", "Cache prices (#12)")
+        clone.git("revert", "--no-edit", undone)
+
+        (exact := self.session(clone, "exact")).user(ask := f"Describe {name}.")
+        exact.lines += [
+            {
+                "type": "api-request-shape",
+                "shapeHash": "shape",
+                "shape": {"system": [text("Be brief.")], "tools": TOOLS},
+            },
+            {"type": "api-request-blob", "hash": "ask", "message": {"role": "user", "content": [text(ask)]}},
+            {"type": "api-request", "id": "one", "shapeHash": "shape", "keep": 0, "tail": ["ask"]},
+        ]
+        exact.assistant("I will write it down.")
+        exact.lines[-1]["requestRef"] = "one"
+        exact.user("Go on.")
+        self.commit(clone, exact, "about.py", "Describe it (#13)")
+
+        (lost := self.session(clone, "lost")).user(f"Try something in {name}.")
+        lost.edit("lost.py", "", self.code(f"{name}_lost"))
+        lost.assistant(plan := lost.tool("Write", file_path="/home/dev/.claude/plans/p.md", content=self.code("plan")))
+        lost.result(plan)
+        lost.assistant("I tried.")
+
+    def leak(self, session):
+        """A quarantined call, and one that sends its words again."""
+        asked, answer = said("user", f"The customers of {session} are these."), said("assistant", "Thank you.")
+        call = self.org.call(session, [asked], answer)
+        self.org.call(session, [asked, answer, said("user", "Sort them.")], said("assistant", "Sorted."))
+        order = {"fact_table": "inference_calls", "fact_id": call["inference_call_id"], "action": "quarantine"}
+        self.org.add("quarantine_records", order | {"reason": "holds personal data"})
+
+
+def varied_lake(folder, store, seed=0):
+    tell(org := Organisation(folder, store.claim("acme")))
+    story = Story(org, seed)
+    org.add("tool_definitions", {"definitions_id": "tools", "raw": {"tools": TOOLS}})
+    for name, repository_id in {"api": "2", "web": None}.items():
+        story.on_the_forge(name, repository_id)
+        story.leak(f"{name}-paste")
+    for name in ("stock", "till"):
+        story.on_a_laptop(name)
+    org.wait(days=40)
+    for repository in org.repositories:
+        repository.commit({"NEWS.md": "Nothing new.\n"}, "Add news")
+        repository.push()
+    for path, transcripts in story.transcripts.items():
+        (files := folder / f"{path.name}-transcripts").mkdir()
+        for transcript in transcripts:
+            (files / f"{transcript.session_id}.jsonl").write_bytes(transcript.encode())
+        import_clone(store, registration_of(Clone.at(path)), find_files(str(files)))
+    return Lake(org, store)
