@@ -10,9 +10,9 @@ import msgspec
 from sediment_assets.facts.agent import Witness
 from sediment_assets.facts.records import Ignored, Line, Reading, Record, Source, Unreadable
 from sediment_assets.shapes.text import fingerprint
-from sediment_assets.sources.claude_code.edits import TEXT_KEYS
+from sediment_assets.sources.claude_code.vocabulary import NEW_TEXT, edited_path
+from sediment_assets.sources.codex.vocabulary import PATCH_TOOL, patched_files
 from sediment_assets.sources.objects import read_objects
-from sediment_assets.sources.patches import patched_files
 from sediment_assets.sources.wire import arguments_of
 
 ACCEPTS = ("accept", "approve", "true")
@@ -66,11 +66,11 @@ def _tool_event(harness: str, event: str, values: Fields) -> Iterator[Fields]:
     ids = ("conversation.id", "call_id") if harness == "codex" else ("session.id", "tool_use_id")
     common = {"agent_harness": harness, "session_id": values.get(ids[0]), "call_id": values.get(ids[1])}
     arguments = arguments_of(values.get("tool_input") or values.get("arguments"))
-    if event == "tool_decision" and tool in (*TEXT_KEYS, "apply_patch"):
+    if event == "tool_decision" and tool in (*NEW_TEXT, PATCH_TOOL):
         verdict = {"accepted": _verdict(values.get("decision")), "explicit": source in PEOPLE}
         yield common | verdict | {"witness": Witness.OTLP_DECISION, "raw": {"tool_name": tool, "decided_by": source}}
     elif event == "tool_result" and _verdict(values.get("success")) and tool != "exec":  # its patches have events
-        path = tool in TEXT_KEYS and (arguments.get("file_path") or arguments.get("notebook_path"))
+        path = tool in NEW_TEXT and edited_path(arguments)
         for file in [path] if path else patched_files(tool, arguments):
             yield common | {"witness": Witness.OTLP_RESULT, "file_path": file, "raw": {"tool_name": tool}}
 

@@ -18,8 +18,8 @@ from sediment_assets.sources.claude_code.messages import result_text
 from sediment_assets.sources.claude_code.responses import Response
 from sediment_assets.sources.claude_code.tool_ids import Use
 from sediment_assets.sources.claude_code.tree import Node
+from sediment_assets.sources.claude_code.vocabulary import NEW_TEXT, edited_path, new_text
 
-TEXT_KEYS = {"Edit": "new_string", "MultiEdit": "new_string", "Write": "content", "NotebookEdit": "new_source"}
 REFUSAL = "The user doesn't want to proceed with this tool use."
 FEEDBACK_OPENS = "the user said:"
 # The second wording is for a subagent. Without its last sentence, it means that there was nobody to ask.
@@ -64,15 +64,8 @@ class Refusal:
     corrected_at: int | None
 
 
-def text_at(value: Any, key: str) -> str:
-    return text if isinstance(value, dict) and isinstance(text := value.get(key), str) else ""
-
-
 def _edit(tool_id: str, block: Block, response: Response) -> Edit:
-    pieces = edits if isinstance(edits := block.input.get("edits"), list) else [block.input]
-    text = "\n".join(text_at(piece, TEXT_KEYS[block.name]) for piece in pieces)
-    path = text_at(block.input, "file_path") or text_at(block.input, "notebook_path")
-    return Edit(tool_id, block.name, path, text, response)
+    return Edit(tool_id, block.name, edited_path(block.input), new_text(block.name, block.input), response)
 
 
 def _change(recorded: object) -> dict[str, Any]:
@@ -144,7 +137,7 @@ class Edits:
         if response := node.response:
             for use in node.calls:
                 block = response.uses[use]
-                self._edits[use] = _edit(use.id, block, response) if block.name in TEXT_KEYS else None
+                self._edits[use] = _edit(use.id, block, response) if block.name in NEW_TEXT else None
         for use, (block, _) in node.results.items():
             if use not in self._results:
                 is_other_tool = use in self._edits and self._edits[use] is None

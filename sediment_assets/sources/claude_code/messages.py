@@ -8,15 +8,8 @@ from typing import Any
 import msgspec
 
 from sediment_assets.sources.claude_code.entries import Block, Entry, Message, Turn
+from sediment_assets.sources.claude_code.vocabulary import NOTICES
 
-CLIENT_TEXT = (
-    "<command-",
-    "<local-command-",
-    "<bash-",
-    "<task-notification>",
-    "<system-reminder>",
-    "[Request interrupted",
-)
 _OMITTED = {"image": "images_omitted", "document": "documents_omitted", "redacted_thinking": "encrypted_omitted"}
 _HELD = ("text", "thinking", "tool_use", "tool_result", "tool_reference")
 
@@ -105,6 +98,6 @@ def input_of(entry: Entry) -> Input:
         blocks, typed = [], False
     rest = [block for block in blocks if block.type != "tool_result"]
     typed = typed and entry.thread is None  # a subagent's "user" is the model that started it
-    by_person = typed and any(not block.text.lstrip().startswith(CLIENT_TEXT) for block in rest)
+    by_person = typed and any(not block.text.lstrip().startswith(NOTICES) for block in rest)
     rendered = [block for message in entry.rendered or () for block in message.blocks]
     return Input(sayings(entry.rendered_role, rendered or rest), by_person)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from sediment_assets.facts.records import Line, Source
-from sediment_assets.sources.claude_code.edits import TEXT_KEYS, text_at
 from sediment_assets.sources.claude_code.entries import Turn, entries_of
+from sediment_assets.sources.claude_code.vocabulary import NEW_TEXT, edited_path, new_text
 from sediment_assets.sources.places import Touch, Workplace
 
 
@@ -17,8 +17,5 @@ def workplaces(source: Source) -> Iterator[Workplace | Touch]:
         if place != before:
             yield place
         for block in turn.message.blocks:
-            if block.type == "tool_use" and block.name in TEXT_KEYS:
-                pieces = edits if isinstance(edits := block.input.get("edits"), list) else [block.input]
-                new = [line for piece in pieces for line in text_at(piece, TEXT_KEYS[block.name]).split("\n")]
-                if path := text_at(block.input, "file_path") or text_at(block.input, "notebook_path"):
-                    yield Touch(place, path, new, turn.timestamp)
+            if block.type == "tool_use" and block.name in NEW_TEXT and (path := edited_path(block.input)):
+                yield Touch(place, path, new_text(block.name, block.input).split("\n"), turn.timestamp)

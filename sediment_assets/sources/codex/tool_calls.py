@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from sediment_assets.sources.patches import added_lines, patch_texts, patched_files
+from sediment_assets.sources.codex.vocabulary import added_lines, patch_texts, patched_files
 from sediment_assets.sources.wire import arguments_of, text_of
 
 APPLIED = "Success. Updated the following files"

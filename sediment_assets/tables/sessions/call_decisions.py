@@ -6,6 +6,7 @@ from sediment_assets.engine.table import step
 from sediment_assets.facts.agent import DeveloperDecision
 from sediment_assets.frames import Derived, derived, first_reason, packed, skipped
 from sediment_assets.shapes.shape import Shape
+from sediment_assets.sources.vocabulary import READER_ID
 from sediment_assets.tables.sessions.edit_scores import EDIT
 
 CALL = "inference_call_id"
@@ -16,7 +17,7 @@ _GESTURE = ["agent_harness", "session_id", "call_id", "accepted", "explicit", "i
 def called_at(fact_id: str, key: str = "called_at") -> pl.Expr:
     """For a fact that a reader made, a time by which the model had made the tool call that it names."""
     stated = pl.col("raw").str.extract(f'"{key}": "([^"]+)"').str.to_datetime("%+", time_unit="us", strict=False)
-    by_reader = pl.col(fact_id).str.contains("^(claude-code|codex|otlp):")
+    by_reader = pl.col(fact_id).str.contains(READER_ID)
     return pl.when(by_reader).then(pl.coalesce(stated, "occurred_at")).alias("called_at")
 
 

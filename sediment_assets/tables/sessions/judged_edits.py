@@ -1,8 +1,7 @@
 """The edits that calls made, and the lines that each one added."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from posixpath import normpath
 
 import polars as pl
@@ -13,8 +12,7 @@ from sediment_assets.policy.policy import SurvivalPolicy
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
-from sediment_assets.sources.claude_code.edits import TEXT_KEYS, text_at
-from sediment_assets.sources.patches import patched_files
+from sediment_assets.sources.vocabulary import edits_of
 from sediment_assets.tables.sessions.lines import Line, hashed, plain_lines
 
 _TOOL_CALL = ["inference_call_id", "call_id"]
@@ -23,12 +21,6 @@ BATCH = 2000
 _READ = pl.Schema(
     dict.fromkeys(_TOOL_CALL, pl.String) | {"file_number": pl.Int64, "path": pl.String, "lines": pl.List(pl.String)}
 )
-
-
-def _written(tool: str, arguments: Row) -> Iterator[str]:
-    for piece in pieces if isinstance(pieces := arguments.get("edits"), list) else [arguments]:
-        new, old = (Counter(text_at(piece, key).split("\n")) for key in (TEXT_KEYS[tool], "old_string"))
-        yield from (new - old).elements()
 
 
 def _files(tool: str, arguments: Row, decisions: list[Row]) -> dict[str, Iterable[str]]:
@@ -42,11 +34,12 @@ def _files(tool: str, arguments: Row, decisions: list[Row]) -> dict[str, Iterabl
         for path, raw in raws.items()
         if isinstance(raw.get("added_lines"), list) and not raw.get("user_modified")
     }
-    if tool in TEXT_KEYS:
-        path = text_at(arguments, "file_path") or text_at(arguments, "notebook_path")
-        recorded = {path: next(iter(recorded.values()), _written(tool, arguments))}
-    files = recorded or dict(patched_files(tool, arguments))
-    return {text_at(raws.get(path), "real_path") or path: lines for path, lines in files.items()}
+    edits = edits_of(tool, arguments)
+    if edits and not edits[0].in_patch:
+        recorded = {edits[0].path: next(iter(recorded.values()), edits[0].added)}
+    files = recorded or {edit.path: edit.added for edit in edits}
+    real_paths = {path: raw["real_path"] for path, raw in raws.items() if isinstance(raw.get("real_path"), str)}
+    return {real_paths.get(path) or path: lines for path, lines in files.items()}
 
 
 def _read(tools: pl.DataFrame) -> pl.DataFrame:

@@ -13,12 +13,10 @@ from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.shapes.text import fingerprint
-from sediment_assets.sources.claude_code.messages import CLIENT_TEXT
+from sediment_assets.sources.vocabulary import is_injected
 
 OPENING_MESSAGES = 12
 _TASKS = pl.Schema({"key": pl.Int64(), "task": pl.String()})
-_INJECTED = (*CLIENT_TEXT, "Caveat: The messages below", "<ide_", "<environment_context>", "<user_instr", "# AGENTS.md")
-_PROBES = ("Warmup", "quota")
 
 
 def typed(messages: Iterable[Row]) -> Iterator[str]:
@@ -26,7 +24,7 @@ def typed(messages: Iterable[Row]) -> Iterator[str]:
     for message in messages:
         for part in message["parts"] if message["role"] == "user" else ():
             text = part["content"].strip() if part["type"] == "text" else ""
-            if text and not text.startswith(_INJECTED) and text not in _PROBES:
+            if text and not is_injected(text):
                 yield text
 
 

@@ -17,7 +17,7 @@ from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Count, Id
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import escape, unescape
-from sediment_assets.sources.claude_code.edits import TEXT_KEYS
+from sediment_assets.sources.vocabulary import replacement_of
 from sediment_assets.tables.outcomes.standings import with_shortfall
 from sediment_assets.tables.sessions.call_decisions import called_at
 from sediment_assets.tables.sessions.openings import typed
@@ -62,10 +62,8 @@ class RetryPair(Shape, schema="training-rows/dpo-retry-pair/v1", own=True):
 _SIDES = pl.Schema({"rejected": pl.List(pl.String), "chosen": pl.List(pl.String), "flaw": pl.String()})
 
 
-def _lines(arguments: Row, *keys: str) -> set[str]:
-    pieces = pieces if isinstance(pieces := arguments.get("edits"), list) else [arguments]
-    texts = (str(piece.get(key, "")) for piece in pieces if isinstance(piece, dict) for key in keys)
-    return {line.strip() for text in texts for line in text.split("\n") if any(map(str.isalnum, line))}
+def _lines(text: str) -> set[str]:
+    return {line.strip() for line in text.split("\n") if any(map(str.isalnum, line))}
 
 
 def _alike(one: set[str], other: set[str]) -> bool:
@@ -74,7 +72,7 @@ def _alike(one: set[str], other: set[str]) -> bool:
 
 def _same_place(refused: Row, retry: Row) -> bool:
     """The next edit of a file may be another step, such as an import, and so no alternative to the refused one."""
-    old, new = ([_lines(edit, *keys) for edit in (refused, retry)] for keys in (["old_string"], TEXT_KEYS.values()))
+    old, new = zip(*(map(_lines, replacement_of(edit)) for edit in (refused, retry)), strict=True)
     return not old[1] or _alike(*old) or (bool(old[0]) and _alike(*new))
 
 

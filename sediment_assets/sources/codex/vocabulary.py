@@ -1,11 +1,15 @@
-"""The files that Codex's `apply_patch` text changes, and the lines that it adds to each."""
+"""Codex's tools, and the text that it adds in the user's name."""
 
 import json
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+PATCH_TOOL = "apply_patch"
+SHELLS = ("shell", "local_shell", "container.exec", "shell_command", "exec_command")
+INJECTED = ("<environment_context>", "<user_instr", "# AGENTS.md")
 _PATCH = re.compile(r"\*\*\* Begin Patch(.*?)(?:(?<!\+)\*\*\* End Patch|\Z)", re.DOTALL)
 _FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$(?:\n\*\*\* Move to: (.+)$)?", re.MULTILINE)
 _ESCAPE = re.compile(r"""\\(?:([nrt]|u[0-9a-fA-F]{4})|(.))""")
@@ -25,7 +29,7 @@ def _strings(values: Iterable[Any]) -> Iterator[str]:
 def patch_texts(tool: str, arguments: dict[str, Any]) -> list[str]:
     """The patches in a tool call: its whole input, a shell heredoc, or string literals of a script."""
     text = "\n".join(_strings(arguments.values()))
-    bodies = _PATCH.findall(text) if "apply_patch" in tool or "apply_patch" in text else []
+    bodies = _PATCH.findall(text) if PATCH_TOOL in tool or PATCH_TOOL in text else []
     return [
         _ESCAPE.sub(lambda found: found[2] or json.loads(f'"{found[0]}"'), body) if body.startswith("\\") else body
         for body in bodies
@@ -40,3 +44,13 @@ def patched_files(tool: str, arguments: dict[str, Any]) -> dict[str, list[str]]:
         for path, moved_to, hunks in zip(sections[1::3], sections[2::3], sections[3::3], strict=True):
             files.setdefault((moved_to or path).strip(), []).extend(added_lines(hunks))
     return files
+
+
+def command_of(tool: str, arguments: dict[str, Any]) -> str | None:
+    """The older tools take a list of words, which is mostly `bash -lc` and a script."""
+    match arguments.get("cmd") or arguments.get("command") if tool in SHELLS else None:
+        case str(script) | [_, "-c" | "-lc" | "-Command", str(script)]:
+            return script or None
+        case list(words):
+            return shlex.join(map(str, words)) or None
+    return None

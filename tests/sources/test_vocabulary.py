@@ -1,0 +1,51 @@
+"""Each agent's tool calls, in common terms."""
+
+import pytest
+
+from sediment_assets.sources.vocabulary import Edit, command_of, edits_of, is_injected, replacement_of
+
+PATCH = "*** Begin Patch\n*** Update File: a.py\n-x\n+y\n+x\n*** Add File: b.py\n+z\n*** End Patch"
+PATCHED = [Edit("a.py", ["y"], True), Edit("b.py", ["z"], True)]
+SWAP = {"old_string": "x", "new_string": "x\ny"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "edits"),
+    [
+        ("Edit", {"file_path": "a.py"} | SWAP, [Edit("a.py", ["y"], False)]),
+        ("MultiEdit", {"file_path": "a.py", "edits": [SWAP, SWAP, 7]}, [Edit("a.py", ["y", "y"], False)]),
+        ("Write", {"file_path": "a.py", "content": "x\ny"}, [Edit("a.py", ["x", "y"], False)]),
+        ("NotebookEdit", {"notebook_path": "a.ipynb", "new_source": "x"}, [Edit("a.ipynb", ["x"], False)]),
+        ("apply_patch", {"input": PATCH}, PATCHED),
+        ("shell", {"command": ["apply_patch", PATCH]}, PATCHED),
+        ("Read", {"file_path": "a.py"}, []),
+    ],
+)
+def test_edits(tool, arguments, edits):
+    assert edits_of(tool, arguments) == edits
+
+
+def test_a_replacement_has_both_texts_and_a_patch_has_neither():
+    assert [text.split() for text in replacement_of(SWAP)] == [["x"], ["x", "y"]]
+    assert [text.split() for text in replacement_of({"input": PATCH})] == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "command"),
+    [
+        ("Bash", {"command": "pytest -q"}, "pytest -q"),
+        ("exec_command", {"cmd": "pytest -q"}, "pytest -q"),
+        ("shell_command", {"command": "pytest -q"}, "pytest -q"),
+        ("shell", {"command": ["bash", "-lc", "cd a && pytest"]}, "cd a && pytest"),
+        ("local_shell", {"command": ["pytest", "-k", "a or b"]}, "pytest -k 'a or b'"),
+        ("Bash", {"command": 7}, None),
+        ("SlashCommand", {"command": "/review"}, None),
+    ],
+)
+def test_commands(tool, arguments, command):
+    assert command_of(tool, arguments) == command
+
+
+def test_what_a_client_adds_is_not_a_persons():
+    assert all(map(is_injected, ["\n<system-reminder>x", "<environment_context>", "# AGENTS.md for x", "Warmup"]))
+    assert not any(map(is_injected, ["Warmup the cache", "fix <system-reminder> parsing"]))
