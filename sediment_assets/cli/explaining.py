@@ -54,7 +54,7 @@ def _arithmetic(label: dict[str, Any]) -> dict[str, Any]:
 
 
 def _standing(found: dict[str, Any], of_call: bool) -> tuple[str, str]:
-    rows = [f"{row['row']} ({row['split']})" for row in found["rows"]]
+    rows = [f"{row['row']} ({row['split']})" if "split" in row else str(row["row"]) for row in found["rows"]]
     listed = ", ".join(rows[:3]) + (f" and {len(rows) - 3} more" if len(rows) > 3 else "")
     reasons = (
         each["reason"]
@@ -90,7 +90,11 @@ def why(
     _section("confidence", list(map(_arithmetic, told["confidence"])), known)
     print()
     standings = ((table, *_standing(found, of_call)) for table, found in told["tables"].items())
-    print_table(["training table", "rows", "why not" if of_call else "calls left out"], standings)
+    print_table(["table", "rows", "why not" if of_call else "calls left out"], standings)
+    meanings = {(each["reason"], each["meaning"]) for found in told["tables"].values() for each in found["reasons"]}
+    if meanings:
+        print()
+        print_table(["reason", "meaning"], sorted(meanings))
     _section("builds", [made | {"tables": len(made["tables"])} for made in reversed(told["builds"])])
     _section("bundles", [{"destination": place, "build_id": made} for place, made in told["bundles"].items()])
 
@@ -101,13 +105,10 @@ def html(
     policy: PolicyName = None,
 ) -> None:
     """One page of charts that opens offline: calls to rows, models, retention, rewards, lengths and skips."""
-    from sediment_assets.engine.catalog import TRAINING
     from sediment_assets.explain.reports.overview import overview
-    from sediment_assets.explain.why.reasons import yield_of
     from sediment_assets.export.files import replace_file
 
     build, _ = built(open_store(), policy, on_loss="warn")
     file = out / "report.html" if out.is_dir() else out
-    page = overview(build, {name: yield_of(build, name) for name in TRAINING})
-    replace_file(file, [page], "(?s)<!doctype html>.{0,999} · Sediment Lakehouse</title>".encode())
+    replace_file(file, [overview(build)], "(?s)<!doctype html>.{0,999} · Sediment Lakehouse</title>".encode())
     print(f"wrote {printable(file)}; open it in a browser")

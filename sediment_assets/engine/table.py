@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from types import NoneType, UnionType
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
 import polars as pl
 
@@ -27,6 +27,19 @@ BREAKS_SCHEMA = {"breaks_schema": "A field of the row has a value that the table
 
 class UndeclaredSkipWarning(UserWarning):
     """A table skipped an input for a reason that its declaration does not explain."""
+
+
+class Doubt(str):
+    """The meaning of a skip that keeps no row out, and so explains no missing call."""
+
+
+class Otherwise(NamedTuple):
+    """Why a table lacks a call that no skip names."""
+
+    reason: str
+    meaning: str
+    among: str | None = None
+    """It holds only for the calls in this step. The others are traced there."""
 
 
 def parameters(function: Callable[..., Any]) -> dict[str, Any]:
@@ -61,6 +74,10 @@ class Table:
     """Inputs that have the scope's column and are still read whole."""
     skips: Mapping[str, str] = field(default_factory=dict)
     """The meaning of each reason for which it leaves an input out."""
+    otherwise: Sequence[Otherwise] = ()
+    """For `why`, which by itself follows the skips of the table, of its first input, and so on."""
+    shared_skips: Callable[..., pl.DataFrame] | None = None
+    """For `why`. Takes its skips, and then inputs, and gives them again for the calls that they hit but do not name."""
     checks: Sequence[Check] = ()
     """A fault keeps the build from being published."""
     warnings: Sequence[Check] = ()

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import polars as pl
 
+from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.facts.catalog import STORED
 from sediment_assets.shapes.text import fingerprint
-from sediment_assets.engine.lakehouse.store import Store
 from sediment_resources.damage import damaged_files, drop_damaged
 from sediment_resources.delta import Table
 from sediment_resources.errors import DamageError

@@ -1,18 +1,11 @@
 """The stored text of messages and payloads, by hash."""
 
-from collections.abc import Callable
 from functools import cache
-from threading import Lock
-import polars as pl
-from sediment_assets.engine.lakehouse.damage import mend
-from sediment_assets.engine.lakehouse.store import Facts
-from sediment_resources.delta import Table
-from sediment_resources.objects import Objects
-from sediment_resources.spool import Spool
-from sediment_assets.engine.memos import MEMO_BATCH
-from sediment_assets.engine.memos import _MENDING
-from sediment_assets.engine.memos import StagedMemo
 
+import polars as pl
+
+from sediment_assets.engine.lakehouse.store import Facts
+from sediment_resources.spool import Spool
 
 
 class StoredMessages:

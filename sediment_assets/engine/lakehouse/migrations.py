@@ -12,10 +12,10 @@ from functools import partial
 import polars as pl
 from filelock import FileLock
 
-from sediment_assets.facts.catalog import stored_schema
-from sediment_assets.policy.policy import THOROUGH, UPSTREAM, Policy
-from sediment_assets.facts.rejects import redacted_again
 from sediment_assets.engine.lakehouse.policies import ACTIVE, activate, remember, stored_policies
+from sediment_assets.facts.catalog import stored_schema
+from sediment_assets.facts.rejects import redacted_again
+from sediment_assets.policy.policy import THOROUGH, UPSTREAM, Policy
 from sediment_resources.delta import Table
 from sediment_resources.lakehouse import FORMAT_VERSION, STAMP, Lakehouse
 from sediment_resources.objects import Folder

@@ -7,13 +7,13 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from sediment_assets.engine.generations import Snapshot
+from sediment_assets.engine.lakehouse.migrations import migrate
+from sediment_assets.engine.quarantine.withheld import RECORDED
 from sediment_assets.errors import InputError, describe
 from sediment_assets.facts.catalog import FACTS, LATER_READINGS, LOGGED, STORED, stored_schema
-from sediment_assets.shapes.scalars import OrgId
-from sediment_assets.engine.quarantine.withheld import RECORDED
 from sediment_assets.facts.readings import best_calls, best_edits
 from sediment_assets.facts.twins import FROM_GATEWAY, FROM_TRANSCRIPT, TWINS, as_one_call, as_one_decision, twin_calls
-from sediment_assets.engine.lakehouse.migrations import migrate
+from sediment_assets.shapes.scalars import OrgId
 from sediment_resources.delta import Table
 from sediment_resources.lakehouse import Lakehouse
 from sediment_resources.settings import Settings

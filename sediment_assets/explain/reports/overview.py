@@ -1,16 +1,18 @@
 """The charts of the HTML report."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import polars as pl
 
+from sediment_assets.engine.build import Build
+from sediment_assets.engine.catalog import TRAINING
 from sediment_assets.explain.reports.charts import Chart, Mark, bars, page, rates, shares, sizes
 from sediment_assets.explain.reports.model import model_report
 from sediment_assets.explain.reports.proportions import proportion
 from sediment_assets.explain.reports.rewards import distribution
 from sediment_assets.explain.reports.shapes import Proportion
-from sediment_assets.export.counters import Results
+from sediment_assets.explain.why.reasons import Account, account
 from sediment_assets.frames import COMMIT, attach
 from sediment_assets.tables.outcomes.pr_outcomes import OutcomeName
 from sediment_assets.tables.sessions.judged_edits import EDIT, traceable
@@ -20,17 +22,7 @@ SHOWN_REASONS, SHOWN_SKIPS, SHOWN_GROUPS = 4, 14, 12
 _TONES = {"merged_with_changes": "mixed", "closed_unmerged": "bad", "reverted": "bad", "open": "idle"}
 
 
-class Yield(NamedTuple):
-    """What a training table made of the calls."""
-
-    rows: int
-    eval_rows: int
-    held_calls: int
-    reasons: list[tuple[str, int]]
-    """Why it lacks the others, the commonest first. Each call counts once."""
-
-
-def _funnel(build: Results, calls: pl.DataFrame, yields: Mapping[str, Yield]) -> Iterator[Chart]:
+def _funnel(build: Build, calls: pl.DataFrame, accounts: Mapping[str, Account]) -> Iterator[Chart]:
     survivals, attributions = build.rows("edit_survivals"), build.rows("attributions")
     committed = pl.concat([survivals[CALL], attributions[CALL]])
     passed = attributions.join(build.rows("ci_resolutions").filter(verdict="passed"), on=COMMIT, how="semi")
@@ -44,29 +36,36 @@ def _funnel(build: Results, calls: pl.DataFrame, yields: Mapping[str, Yield]) ->
     }
     counts = ((name, ids.n_unique(), "good") for name, ids in stages.items() if ids is not None)
     yield bars("Calls", "How many got how far. A call can reach a commit without a decision.", counts, calls.height)
-    ranked = sorted(yields.items(), key=lambda named: -named[1].rows)
+    ranked = sorted(accounts.items(), key=lambda named: -named[1].rows)
     empty = ", ".join(name for name, made in ranked if not made.rows)
     most = ranked[0][1].rows
-    marks = [Mark(name, f"{made.rows:,} ({made.eval_rows:,})", made.rows / most) for name, made in ranked if made.rows]
+    marks = [
+        Mark(name, f"{made.rows:,} ({build.rows(name).filter(split='eval').height:,})", made.rows / most)
+        for name, made in ranked
+        if made.rows
+    ]
     yield Chart("Training rows", "In brackets, those held out for eval." + f" Empty: {empty}." * bool(empty), marks)
 
 
-def _skips(build: Results, total: int, yields: Mapping[str, Yield]) -> Iterator[Chart]:
+def _skips(build: Build, total: int, accounts: Mapping[str, Account]) -> Iterator[Chart]:
     """Tables that treat the calls alike share a chart."""
     alike: dict[tuple[tuple[str, int, str], ...], list[str]] = {}
-    for name, made in sorted(yields.items(), key=lambda named: -named[1].held_calls):
-        rest = sum(count for _, count in made.reasons[SHOWN_REASONS:])
-        lost = [*made.reasons[:SHOWN_REASONS], *[("other reasons", rest)] * bool(rest)]
-        counts = (("in a row", made.held_calls, "good"), *((reason, count, "idle") for reason, count in lost))
+    for name, made in sorted(accounts.items(), key=lambda named: -(named[1].held or 0)):
+        reasons = [(reason, count) for reason, _, count in made.left_out]
+        rest = sum(count for _, count in reasons[SHOWN_REASONS:])
+        lost = [*reasons[:SHOWN_REASONS], *[("other reasons", rest)] * bool(rest)]
+        counts = (("in a row", made.held or 0, "good"), *((reason, count, "idle") for reason, count in lost))
         alike.setdefault(counts, []).append(name)
     yield from (bars(", ".join(names), "", counts, total) for counts, names in alike.items())
-    earlier = build.rows("skips").filter(~pl.col("stage").is_in(list(yields))).group_by("stage", "reason", "unit").len()
+    earlier = (
+        build.rows("skips").filter(~pl.col("stage").is_in(list(accounts))).group_by("stage", "reason", "unit").len()
+    )
     commonest = earlier.sort(-pl.col("len").cast(pl.Int64), "stage", "reason", "unit").head(SHOWN_SKIPS).rows()
     listed = ((f"{stage}: {reason} ({unit})", count, "idle") for stage, reason, unit, count in commonest)
     yield bars("Before the training tables", "The commonest skips, by step and unit.", listed)._replace(kind="wide")
 
 
-def _edits(build: Results) -> pl.DataFrame:
+def _edits(build: Build) -> pl.DataFrame:
     """Each edit that can be traced, with the share of it that the best commit of the default branch has."""
     landed = (
         build.rows("edit_survivals").filter("on_default_branch").group_by(EDIT).agg(share=pl.max("surviving_share"))
@@ -74,7 +73,7 @@ def _edits(build: Results) -> pl.DataFrame:
     return attach(traceable(build.rows("judged_edits")).select(EDIT), landed, EDIT).fill_null(0)
 
 
-def _models(build: Results, calls: pl.DataFrame) -> Iterator[Chart]:
+def _models(build: Build, calls: pl.DataFrame) -> Iterator[Chart]:
     busiest = sorted(model_report(build).models, key=lambda each: -each.calls)[:SHOWN_GROUPS]
     named = [(each.model or "unknown", each) for each in busiest]
     yield bars("Calls", "", ((name, each.calls, "good") for name, each in named), calls.height)
@@ -95,14 +94,14 @@ def _models(build: Results, calls: pl.DataFrame) -> Iterator[Chart]:
     yield rates("Merged and kept", "Of sessions, by their worst pull request.", merged)
 
 
-def _retention(build: Results) -> Iterator[Chart]:
+def _retention(build: Build) -> Iterator[Chart]:
     yield shares("On the default branch", "Applied edits, by the share of their lines.", _edits(build)["share"])
     yield shares("At the session's end", "Observed edits, by the share of their text.", build.rows("fates")["score"])
     scores = build.rows("merge_retentions")["merge_retention_score"]
     yield shares("Through review", "Attributed files, by the share of their added text in the merge.", scores)
 
 
-def _rewards(build: Results) -> Iterator[Chart]:
+def _rewards(build: Build) -> Iterator[Chart]:
     rewards = build.rows("session_rewards")
     for title, note, outcomes in (
         ("Pull requests", "All that are known.", build.rows("pr_outcomes")["outcome"]),
@@ -129,11 +128,11 @@ def _lengths(calls: pl.DataFrame) -> Iterator[Chart]:
     yield sizes("Calls in a session", "All sessions.", calls["session_id"].unique_counts())
 
 
-def overview(build: Results, yields: Mapping[str, Yield]) -> str:
+def overview(build: Build) -> str:
     """The page. Of users' text it has only the names of the organisation, models and repositories."""
-    calls = build.rows("inference_calls")
+    calls, accounts = build.rows("inference_calls"), {name: account(build, name) for name in TRAINING}
     sections = {
-        "From calls to rows": ("", _funnel(build, calls, yields)),
+        "From calls to rows": ("", _funnel(build, calls, accounts)),
         "Models": (
             "Lines are 95% Wilson intervals. Models get different tasks, and the trials of one session are not "
             "independent, so read a gap as a lead to follow.",
@@ -142,14 +141,14 @@ def overview(build: Results, yields: Mapping[str, Yield]) -> str:
         "Retention": ("How much of what was written lasted.", _retention(build)),
         "Rewards": ("What became of the pull requests.", _rewards(build)),
         "Lengths": ("Each column reaches from its label to the next.", _lengths(calls)),
-        "Why calls were left out": ("Shares of all calls, for each table.", _skips(build, calls.height, yields)),
+        "Why calls were left out": ("Shares of all calls, for each table.", _skips(build, calls.height, accounts)),
     }
     totals = {
         "calls": calls.height,
         "sessions": calls["session_id"].n_unique(),
         "attributed commits": build.rows("attributions").n_unique(COMMIT),
         "pull requests": build.rows("pr_outcomes").height,
-        "training rows": sum(made.rows for made in yields.values()),
+        "training rows": sum(made.rows for made in accounts.values()),
     }
     days = calls["observed_at"].dt.date().sort()
     span = [days[0], days[-1]] if len(days) else []

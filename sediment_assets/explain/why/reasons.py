@@ -1,112 +1,166 @@
-"""For calls and a training table: the rows that hold each call, or why none does.
+"""For calls and a table: the rows that hold each call, or why none does. It all follows from the declarations.
 
-`skips` has the inputs that a step refused. A call that never was its input is stopped earlier, and is traced there.
+A table sifts its first input. A call that is in none of its skips was stopped earlier, and is traced there.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import polars as pl
 import polars.selectors as cs
 
 from sediment_assets.engine.build import Build
-from sediment_assets.engine.catalog import STEPS
+from sediment_assets.engine.catalog import SKIP_LOG, STEPS
 from sediment_assets.engine.quarantine.citations import CITED_CALLS
-from sediment_assets.explain.reports.overview import Yield
+from sediment_assets.engine.table import Doubt, Table, apply
 from sediment_assets.frames import COMMIT, field_of_each
+from sediment_assets.policy.policy import SECTIONS
+from sediment_assets.tables.attribution.attributions import attributions
+from sediment_assets.tables.sessions.openings import openings
 
 CALL = "inference_call_id"
-REASON = ["stage", "reason", "detail"]
-TALLIES = ["ambiguous_workflow_verdicts", "attribution_evidence_absent"]
-"""Doubts in `skips` that keep no row out."""
-UNRECORDED = {
-    "not_attributed": "no changed file of a commit is attributed to it",
-    "another_author": "commits carry its edits, but other calls or people wrote more of each file",
-    "no_rival": "the same model gave no response with the opposite label to the same request",
-    "no_recovery": "no workflow went from red to green at a commit of its own",
-    "edits_not_followed": "the policy has no survival section; thorough has",
-    "recipe_off": "the policy does not turn this table on; thorough does",
-    "no_judged_edit": "it made no edit that was applied or refused",
-    "not_refused": "nobody refused an edit of it, and it is the retry in no pair",
-    "no_decision": "no accept or refusal names it",
-}
+REASON = ["stage", "reason", "meaning", "detail"]
+UNDECLARED = "The table does not say what this reason means."
+RECIPE_OFF = ("recipe_off", "The policy does not fill this table; thorough does.")
 
 
-def held_calls(rows: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
-    """Each of these calls with each `row`, from 1, that cites it. A row that cites none stands for its session."""
-    cited = [pl.concat_list(name) for name in cs.expand_selector(rows, CITED_CALLS)]
-    cited += [field_of_each("turns", CALL)] if "turns" in rows else []
-    number = pl.int_range(1, pl.len() + 1).alias("row")
-    if not cited:
-        return rows.select(number, "session_id").join(calls, on="session_id").select("row", CALL)
-    return (
-        rows.select(number, pl.concat_list(cited).alias(CALL)).explode(CALL).join(calls, on=CALL, how="semi").unique()
-    )
+def _rows(build: Build, name: str) -> pl.LazyFrame:
+    return build.rows(name).lazy() if name in STEPS else build.facts.visible(name)
 
 
-def _recorded(build: Build, calls: pl.DataFrame, *stages: str) -> Iterator[pl.DataFrame]:
-    """The skips that name a call, and then those about its whole session."""
-    skips = build.skips(*stages).filter(~pl.col("reason").is_in(TALLIES))
-    yield skips.join(calls, on=CALL, how="semi")
-    yield skips.filter(pl.col(CALL).is_null()).drop(CALL).join(calls, on="session_id")
+def _is_empty(build: Build, name: str) -> bool:
+    return not _rows(build, name).select(pl.len()).collect().item()
 
 
-def _because(calls: pl.DataFrame, reason: str) -> pl.DataFrame:
-    return calls.with_columns(stage=pl.lit(None, pl.String), reason=pl.lit(reason), detail=pl.lit(UNRECORDED[reason]))
+def _frames_read(table: Table) -> list[str]:
+    return [name for name, kind in table.inputs.items() if kind is pl.DataFrame]
 
 
-def _unattributed(build: Build, calls: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    calls = calls.join(build.rows("attributed_completions"), on=CALL, how="anti")
-    yield _because(calls.join(build.rows("edit_survivals"), on=CALL, how="semi"), "another_author")
-    yield from _recorded(build, calls, "judged_edits", "edit_survivals")
-    yield _because(calls, "not_attributed")
+def held_calls(rows: pl.LazyFrame, calls: pl.DataFrame) -> pl.LazyFrame | None:
+    """Each of these calls with each `row`, from 1, that cites it. A row that cites none stands for its session.
+
+    None if the rows are about neither calls nor sessions.
+    """
+    columns, number = rows.collect_schema(), pl.int_range(1, pl.len() + 1).alias("row")
+    cited = [pl.concat_list(name) for name in cs.expand_selector(columns, CITED_CALLS)]
+    if isinstance(columns.get("turns"), pl.List):
+        cited.append(field_of_each("turns", CALL))
+    if cited:
+        each = rows.select(number, pl.concat_list(cited).alias(CALL)).explode(CALL)
+        return each.join(calls.lazy(), on=CALL, how="semi").unique()
+    if "session_id" in columns:
+        return rows.select(number, "session_id").join(calls.lazy(), on="session_id").select("row", CALL)
+    return None
 
 
-def _of_rivals(build: Build, table: str, calls: pl.DataFrame) -> pl.DataFrame:
-    """A pair's skip names its chosen call alone."""
-    requests = build.rows("conversations").select(CALL, request=pl.struct("source_model", "prompt").hash())
-    skips = build.skips(table).filter(pl.col("unit").is_in(["pair", "bucket"])).join(requests, on=CALL)
-    return skips.drop(CALL).join(requests.join(calls, on=CALL, how="semi"), on="request")
+def _absent(build: Build, name: str, calls: pl.DataFrame) -> pl.DataFrame | None:
+    held = held_calls(_rows(build, name), calls)
+    return None if held is None else calls.lazy().join(held, on=CALL, how="anti").collect()
 
 
-def _explanations(build: Build, table: str, calls: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Calls with reasons, the most specific first. A step's first input is the one that it sifts."""
-    yield from _recorded(build, calls, table)
-    match sifted := next(iter(STEPS[table].inputs)):
-        case "labels":
-            yield from _unattributed(build, calls)
-            yield from (_of_rivals(build, table, calls), _because(calls, "no_rival"))
-        case "recovery_samples":
-            yield from _unattributed(build, calls)
-            made = build.rows("attributed_completions").join(calls, on=CALL, how="semi").select(CALL, *COMMIT)
-            yield build.skips(table, sifted, "ci_streams").drop(CALL).join(made, on=COMMIT)
-            yield _because(calls, "no_recovery")
-        case "edit_survivals":
-            yield from _recorded(build, calls, "judged_edits", sifted)
-            yield _because(calls, "no_judged_edit" if build.snapshot.policy.survival else "edits_not_followed")
-        case "refusals":
-            yield from _recorded(build, calls, sifted)
-            yield _because(calls, "not_refused")
-        case "call_decisions":
-            yield _because(calls, "no_decision")
-        case _ if build.rows(table).is_empty():
-            yield _because(calls, "recipe_off")
+def with_meanings(skips: pl.DataFrame, table: Table) -> pl.DataFrame:
+    return skips.with_columns(meaning=pl.col("reason").replace_strict(table.reasons, default=pl.lit(UNDECLARED)))
 
 
-def whereabouts(build: Build, table: str, calls: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows that hold the calls, and the reasons for the others. `stage` is null if a reason is not in `skips`."""
-    calls = calls.select(CALL, "session_id")
-    held, reasons = held_calls(build.rows(table), calls), []
-    left = calls.join(held, on=CALL, how="anti")
-    for found in _explanations(build, table, left):
+def _recorded(build: Build, table: Table, calls: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """The skips that name a call, then those about its whole session, then those about a commit of its own."""
+    doubts = [reason for reason, meaning in table.reasons.items() if isinstance(meaning, Doubt)]
+    skips = with_meanings(build.skips(table).filter(~pl.col("reason").is_in(doubts)), table)
+    yield skips.drop_nulls(CALL)
+    if table.shared_skips and skips.height:
+        yield apply(table.shared_skips, build.provider(table), skips)
+    wide = skips.filter(pl.col(CALL).is_null(), pl.col("fact_id").is_null()).drop(CALL)
+    yield wide.unique(["session_id", *REASON]).join(calls, on="session_id")
+    if (of_commits := wide.filter(pl.col("session_id").is_null()).drop_nulls(COMMIT)).height:
+        yield of_commits.join(build.rows(attributions).select(CALL, *COMMIT), on=COMMIT)
+
+
+def _because(calls: pl.DataFrame, reason: str, meaning: str) -> pl.DataFrame:
+    none = pl.lit(None, pl.String)
+    return calls.with_columns(stage=none, reason=pl.lit(reason), meaning=pl.lit(meaning), detail=none)
+
+
+def _is_off(build: Build, name: str) -> bool:
+    """Whether a step is empty because the policy lacks a section that it, or what it sifts, asks for."""
+    if name not in STEPS or not _is_empty(build, name):
+        return False
+    sections = (getattr(build.snapshot.policy, SECTIONS[k]) for k in STEPS[name].inputs.values() if k in SECTIONS)
+    return None in sections or any(_is_off(build, sifted) for sifted in _frames_read(STEPS[name])[:1])
+
+
+def _explanations(build: Build, table: Table, calls: pl.DataFrame, *, infer: bool = True) -> Iterator[pl.DataFrame]:
+    """Reasons for calls that a step lacks, the most specific first. Without `infer`, only those in `skips`."""
+    yield from _recorded(build, table, calls)
+    if infer and _is_off(build, table.name):
+        yield _because(calls, *RECIPE_OFF)
+    deeper = infer and all(case.among for case in table.otherwise)
+    for name in dict.fromkeys([*_frames_read(table)[:1], *(case.among for case in table.otherwise if case.among)]):
+        absent = _absent(build, name, calls)
+        if name in STEPS and absent is None:
+            yield from _recorded(build, STEPS[name], calls)
+        elif absent is not None and absent.height:
+            if name in STEPS:
+                yield from _explanations(build, STEPS[name], absent, infer=deeper)
+            elif deeper:
+                yield _because(absent, f"no_{name}", f"No row of {name} is about the call or its session.")
+    if not infer:
+        return
+    for case in table.otherwise:
+        absent = _absent(build, case.among, calls) if case.among else None
+        yield _because(calls if absent is None else calls.join(absent, on=CALL, how="anti"), case.reason, case.meaning)
+    if build.snapshot.policy.upstream and table.group == "training" and _is_empty(build, table.name):
+        yield _because(calls, *RECIPE_OFF)
+    yield _because(calls, "not_selected", f"{table.name} gave no row for the call, and recorded no reason.")
+
+
+def reasons_for(build: Build, table: Table, calls: pl.DataFrame) -> pl.DataFrame:
+    """Why a table holds none of these calls. A call may have several. `stage` is null if one is not in `skips`."""
+    left = calls.select(CALL, "session_id")
+    reasons = [_because(left.clear(), "", "").select(CALL, *REASON)]
+    for found in _explanations(build, table, left) if left.height else ():
         reasons.append(found.join(left, on=CALL, how="semi").select(CALL, *REASON))
-        if (left := left.join(found, on=CALL, how="anti")).is_empty():
+        if (left := left.join(reasons[-1], on=CALL, how="anti")).is_empty():
             break
-    return held, pl.concat(reasons).unique().sort(pl.all())
+    return pl.concat(reasons)
 
 
-def yield_of(build: Build, table: str) -> Yield:
-    """What a table made of all the calls."""
-    held, reasons = whereabouts(build, table, build.rows("openings"))
-    counts = reasons.unique(CALL, keep="first").group_by("reason").len().sort("len", "reason", descending=[True, False])
-    sides = build.rows(table)["split"]
-    return Yield(len(sides), int((sides == "eval").sum()), held[CALL].n_unique(), counts.rows())
+class Reason(NamedTuple):
+    reason: str
+    meaning: str
+    count: int  # type: ignore[assignment]
+
+
+class Account(NamedTuple):
+    """What a table made of the build's calls."""
+
+    rows: int
+    calls: int
+    """All that the build has."""
+    held: int | None
+    """Those that a row cites, or whose session has a row. None if the table is about neither calls nor sessions."""
+    left_out: list[Reason]
+    """Each other call once, the commonest reason first. If `held` is None, the table's skips instead."""
+    empty_inputs: list[str]
+    """If the table is empty: the fact tables and tables that it reads, and that are empty too."""
+
+
+def _empty_inputs(build: Build, table: Table) -> set[str]:
+    empty = {name for name in _frames_read(table) if _is_empty(build, name)}
+    private = {name for name in empty if name in STEPS and not STEPS[name].published}
+    return (empty - private).union(*(_empty_inputs(build, STEPS[name]) for name in private))
+
+
+def account(build: Build, name: str) -> Account:
+    """Account for every call, so that an empty table says why. It reads no text."""
+    table, calls, rows = STEPS[name], build.rows(openings).select(CALL, "session_id"), build.rows(name)
+    held = None if name == SKIP_LOG else held_calls(rows.lazy(), calls)
+    if held is None:
+        count, reasons = None, with_meanings(build.skips(table), table)
+    else:
+        left = calls.lazy().join(held, on=CALL, how="anti").collect()
+        reasons = reasons_for(build, table, left)
+        count, reasons = calls.height - left.height, reasons.filter(pl.col("reason") == pl.min("reason").over(CALL))
+        reasons = reasons.unique(CALL)
+    counts = reasons.group_by("reason", "meaning").len().sort(-pl.col("len").cast(pl.Int64), "reason", "meaning")
+    empty = sorted(_empty_inputs(build, table)) if rows.is_empty() else []
+    return Account(rows.height, calls.height, count, [Reason(*each) for each in counts.rows()], empty)

@@ -9,16 +9,19 @@ import pytest
 
 from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.demo.story import plant
-from sediment_assets.engine.catalog import TRAINING
+from sediment_assets.engine.catalog import TABLES, TRAINING
+from sediment_assets.engine.table import Doubt
 from sediment_assets.explain.show import table_lines
-from sediment_assets.explain.why.reasons import CALL, TALLIES, whereabouts, yield_of
+from sediment_assets.explain.why.reasons import CALL, account, held_calls, reasons_for
 
 
 def check_every_call(build):
     """Held against the rows as they are exported, and against `skips`."""
     calls = build.rows("inference_calls")
     for table in TRAINING:
-        held, reasons = whereabouts(build, table, calls)
+        held = held_calls(build.rows(table).lazy(), calls).collect()
+        reasons = reasons_for(build, TABLES[table], calls.join(held, on=CALL, how="anti"))
+        doubts = [reason for reason, meaning in TABLES[table].skips.items() if isinstance(meaning, Doubt)]
         assert sorted({*held[CALL]}.symmetric_difference(reasons[CALL])) == sorted(calls[CALL]), table
         lines = list(table_lines(build.store, table, lambda: build, None)[1])
         skips = build.skips(table)
@@ -26,11 +29,12 @@ def check_every_call(build):
             name = f"-{session}-" if table.endswith("_tasks") else json.dumps(call)
             rows = [number for number, line in enumerate(lines, 1) if name in line]
             assert sorted(held.filter(inference_call_id=call)["row"]) == rows, (table, call)
-            recorded = {*skips.filter(inference_call_id=call)["reason"]}.difference(TALLIES)
+            recorded = {*skips.filter(inference_call_id=call)["reason"]}.difference(doubts)
             if recorded and not rows:
                 assert {*reasons.filter(inference_call_id=call)["reason"]} == recorded, (table, call)
-        made = yield_of(build, table)
-        assert made.held_calls + sum(count for _, count in made.reasons) == calls.height
+    for table in TABLES:
+        if (made := account(build, table)).held is not None:
+            assert made.held + sum(reason.count for reason in made.left_out) == calls.height, table
 
 
 def test_the_demo_is_explained(lake, sediment):
