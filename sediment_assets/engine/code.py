@@ -1,10 +1,8 @@
 """A name for the code that a module runs: its source, and that of all that it imports outside installed libraries."""
 
 import ast
-import sysconfig
-from contextlib import suppress
+import sys
 from functools import cache
-from importlib.machinery import ModuleSpec
 from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -14,38 +12,47 @@ from sediment_assets.shapes.text import content_hash, fingerprint
 OURS = ("sediment_assets", "sediment_resources")
 LIBRARIES = ("polars", "kingfisher-secret-scanner")
 """Their versions count as code: the first names rows by its hashes, and the second holds the rules of redaction."""
-_INSTALLED = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
 
 
 @cache
-def _spec(module: str) -> ModuleSpec | None:
-    with suppress(ImportError, ValueError):  # a name in a module, and no module
-        return find_spec(module)
-    return None
-
-
-@cache
-def _read(module: str) -> tuple[str, list[str]]:
-    """A hash of a module's source, and each name that it imports."""
-    if (spec := _spec(module)) is None or not (spec.origin or "").endswith(".py"):
-        return "", []
-    source, names = Path(str(spec.origin)).read_bytes(), []
-    statements = ast.parse(source).body
-    for node in statements:  # the list grows by the statements within each
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            parent = resolve_name("." * node.level + (node.module or ""), spec.parent)
-            names += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
-        statements += (inner for part in ("body", "orelse", "handlers") for inner in getattr(node, part, ()))
-    return content_hash(source).hex(), names
+def _roots(package: str) -> list[Path]:
+    """The folders of a top-level package, or the file of a top-level module."""
+    spec = None if package in sys.stdlib_module_names or package == "__main__" else find_spec(package)
+    return [Path(place) for place in spec.submodule_search_locations or [spec.origin] if place] if spec else []
 
 
 @cache
 def _is_installed(package: str) -> bool:
-    """A library may lie in another environment than the interpreter's own, as a `.pth` file can arrange."""
-    origin = (spec.origin or "") if (spec := _spec(package)) else ""
-    return origin in ("built-in", "frozen") or origin.startswith(tuple(_INSTALLED)) or "site-packages" in origin
+    return any({"site-packages", "dist-packages"} & {*root.parts} for root in _roots(package))
+
+
+def _file(module: str) -> Path | None:
+    """Found without importing anything. A name within a module has none."""
+    package, *parts = module.split(".")
+    places = (root.joinpath(*parts) for root in _roots(package))
+    return next((f for place in places for f in (place / "__init__.py", place.with_suffix(".py")) if f.is_file()), None)
+
+
+@cache
+def _read(module: str) -> tuple[str, list[str]]:
+    """A hash of a module's source, and each name that it imports when it runs."""
+    if (file := _file(module)) is None:
+        return "", []
+    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+    statements, names = ast.parse(source := file.read_bytes()).body, []
+    for node in statements:  # the list grows by the statements within each
+        match node:
+            case ast.Import():
+                names += [alias.name for alias in node.names]
+            case ast.ImportFrom() if package or not node.level:
+                parent = resolve_name("." * node.level + (node.module or ""), package)
+                names += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
+            case ast.If(test=ast.Name("TYPE_CHECKING")):
+                statements += node.orelse
+            case _:
+                parts = ("body", "orelse", "handlers", "finalbody", "cases")
+                statements += (inner for part in parts for inner in getattr(node, part, ()))
+    return content_hash(source).hex(), names
 
 
 @cache

@@ -65,14 +65,18 @@ def with_meanings(skips: pl.DataFrame, table: Table) -> pl.DataFrame:
 def _recorded(build: Build, table: Table, calls: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """The skips that name a call, then those about its whole session, then those about a commit of its own."""
     doubts = [reason for reason, meaning in table.reasons.items() if isinstance(meaning, Doubt)]
-    skips = with_meanings(build.skips(table).filter(~pl.col("reason").is_in(doubts)), table)
-    yield skips.drop_nulls(CALL)
-    if table.shared_skips and skips.height:
-        yield apply(table.shared_skips, build.provider(table), skips)
+    if (skips := build.skips(table).filter(~pl.col("reason").is_in(doubts))).is_empty():
+        return
+    skips, ids = with_meanings(skips, table), calls.select(CALL)
+    yield skips.join(ids, on=CALL)
+    if table.shared_skips:
+        yield apply(table.shared_skips, build.provider(table), skips).join(ids, on=CALL)
     wide = skips.filter(pl.col(CALL).is_null(), pl.col("fact_id").is_null()).drop(CALL)
-    yield wide.unique(["session_id", *REASON]).join(calls, on="session_id")
-    if (of_commits := wide.filter(pl.col("session_id").is_null()).drop_nulls(COMMIT)).height:
-        yield of_commits.join(build.rows(attributions).select(CALL, *COMMIT), on=COMMIT)
+    of_session = pl.col("commit_sha").is_null() | pl.col("unit").is_in(["session", "segment"])
+    yield wide.filter(of_session).unique(["session_id", *REASON]).join(calls, on="session_id")
+    if (of_commits := wide.filter(~of_session)).height:
+        made = build.rows(attributions).select(CALL, *COMMIT, maker="session_id").join(ids, on=CALL)
+        yield of_commits.join(made, on=COMMIT).filter(pl.coalesce("session_id", "maker") == pl.col("maker"))
 
 
 def _because(calls: pl.DataFrame, reason: str, meaning: str) -> pl.DataFrame:
@@ -118,9 +122,10 @@ def reasons_for(build: Build, table: Table, calls: pl.DataFrame) -> pl.DataFrame
     left = calls.select(CALL, "session_id")
     reasons = [_because(left.clear(), "", "").select(CALL, *REASON)]
     for found in _explanations(build, table, left) if left.height else ():
-        reasons.append(found.join(left, on=CALL, how="semi").select(CALL, *REASON))
-        if (left := left.join(reasons[-1], on=CALL, how="anti")).is_empty():
-            break
+        if found.height:
+            reasons.append(found.select(CALL, *REASON).join(left, on=CALL, how="semi"))
+            if (left := left.join(found, on=CALL, how="anti")).is_empty():
+                break
     return pl.concat(reasons)
 
 
@@ -158,9 +163,8 @@ def account(build: Build, name: str) -> Account:
         count, reasons = None, with_meanings(build.skips(table), table)
     else:
         left = calls.lazy().join(held, on=CALL, how="anti").collect()
-        reasons = reasons_for(build, table, left)
-        count, reasons = calls.height - left.height, reasons.filter(pl.col("reason") == pl.min("reason").over(CALL))
-        reasons = reasons.unique(CALL)
+        count, reasons = calls.height - left.height, reasons_for(build, table, left)
+        reasons = reasons.sort("reason").unique(CALL, keep="first")
     counts = reasons.group_by("reason", "meaning").len().sort(-pl.col("len").cast(pl.Int64), "reason", "meaning")
     empty = sorted(_empty_inputs(build, table)) if rows.is_empty() else []
     return Account(rows.height, calls.height, count, [Reason(*each) for each in counts.rows()], empty)
