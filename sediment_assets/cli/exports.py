@@ -141,7 +141,7 @@ def recovery(
     as_json: Json = False,
 ) -> None:
     """Diffs that turned CI from red to green."""
-    from sediment_assets.export.counters import pair_counters
+    from sediment_assets.export.upstream_counters import pair_counters
 
     build = _source(None, policy)
     _export(build, "recovery", "recovery", out, as_json, pair_skipped=pair_counters(build))
@@ -160,6 +160,7 @@ def rlvr(
     """Tasks and trajectories, rewarded by CI."""
     from sediment_assets.export.environment import environment_lines
     from sediment_assets.export.files import holds_out, table_files
+    from sediment_assets.tables.training.rlvr_tasks import rlvr_tasks
     from sediment_resources.frameworks import Frameworks
 
     if profile:
@@ -169,7 +170,7 @@ def rlvr(
     build, tables = _source(bundle, policy), RLVR_TABLES[target]
     environment = []
     if target == "sediment":
-        environment = environment_lines(build.rows("rlvr_tasks"), Frameworks().model_dump(), split=holds_out(build))
+        environment = environment_lines(build.rows(rlvr_tasks), Frameworks().model_dump(), split=holds_out(build))
     counters = {f"{stem.removesuffix('s')}_skipped": _skipped(build, table) for stem, table in tables.items()}
     files = table_files(build, tables) | {"environment.yaml": environment}
     _write(out, _carded(build, files, "rlvr", filter(None, tables.values()), **counters), as_json, **counters)

@@ -36,21 +36,19 @@ def export_profile(
 ) -> None:
     from sediment_assets.engine.catalog import TABLES
     from sediment_assets.errors import InputError
-    from sediment_assets.export.profiles import files as profiles
+    from sediment_assets.export.profiles.files import budget_of, profiles_for, read_config, tools_of, write_profile
     from sediment_assets.export.profiles.preparation import Preparation, chats_of
     from sediment_assets.shapes.kinds import schema_of
 
-    if profile not in (suitable := profiles.profiles_for(table)):
+    if profile not in (suitable := profiles_for(table)):
         raise typer.BadParameter(f"for {table}, --profile must be one of {', '.join(suitable)}")
     if tokenizer and not chats_of(schema_of(TABLES[table].shape)):
         raise typer.BadParameter(f"{table} holds no chat messages, so it takes no tokenizer")
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty; a profile needs a new folder")
-    settings, budget, build = profiles.read_config(config), profiles.budget_of(tokenizer, max_tokens), source()
-    preparation = Preparation(
-        profiles.tools_of(build.store, build.snapshot), budget, reasoning_key, developer_as_system
-    )
-    report = profiles.write_profile(build, table, str(profile), out, preparation, settings)
+    settings, budget, build = read_config(config), budget_of(tokenizer, max_tokens), source()
+    preparation = Preparation(tools_of(build.store, build.snapshot), budget, reasoning_key, developer_as_system)
+    report = write_profile(build, table, str(profile), out, preparation, settings)
     if as_json:
         print_json(report)
         return

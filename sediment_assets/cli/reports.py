@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from sediment_assets.cli.console import print_table
-from sediment_assets.cli.options import Json, PolicyName, built
+from sediment_assets.cli.console import print_table, printable
+from sediment_assets.cli.options import Json, PolicyName, built, open_store
 from sediment_assets.cli.precision import precision
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def _build(policy: str | None, org: str | None, mirror_path: Path | None, databa
 
 
 def _show(report: "Shape", as_json: bool) -> None:
-    from sediment_assets.explain.reports.tables import tables
+    from sediment_assets.explain.reports.printing import tables
 
     if as_json:  # Sediment 0.6.1 spells the times of an abandonment report as `str` does
         print(json.dumps(report.model_dump(), default=str))
@@ -76,10 +76,11 @@ def merge_retention(
     """How much attributed code lasted through review."""
     from sediment_assets.explain.reports.merge_retention import merge_retention
     from sediment_assets.export.files import replace_file
+    from sediment_assets.tables.attribution.merge_retentions import merge_retentions
 
     build = _build(policy, org, mirror_path, database_url)
     if rows_out:
-        lines = build.renderer("merge_retentions").lines(build.rows("merge_retentions"))
+        lines = build.renderer(merge_retentions.name).lines(build.rows(merge_retentions))
         replace_file(rows_out, lines, RETENTION_ROW)
     _show(merge_retention(build), as_json)
 
@@ -175,3 +176,18 @@ def dataset_diagnostics(
     build = _build(policy, org, mirror_path, database_url)
     options = sft_recipe, dpo_recipe, dpo_near_duplicate_threshold, max_examples
     _show(dataset_diagnostics(build, build.messages, *options), as_json)
+
+
+@app.command()
+def html(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The page, or a folder for it.")] = Path("report.html"),
+    policy: PolicyName = None,
+) -> None:
+    """One page of charts that opens offline: calls to rows, models, retention, rewards, lengths and skips."""
+    from sediment_assets.explain.reports.overview import overview
+    from sediment_assets.export.files import replace_file
+
+    build, _ = built(open_store(), policy, on_loss="warn")
+    file = out / "report.html" if out.is_dir() else out
+    replace_file(file, [overview(build)], "(?s)<!doctype html>.{0,999} · Sediment Lakehouse</title>".encode())
+    print(f"wrote {printable(file)}; open it in a browser")

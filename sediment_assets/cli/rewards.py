@@ -17,10 +17,12 @@ def rewards(context: typer.Context, policy: PolicyName = None, as_json: Json = F
             raise typer.BadParameter(f"give the options after `{command}`")
         return
     from sediment_assets.explain.reports.rewards import distribution
+    from sediment_assets.tables.outcomes.pr_outcomes import pr_outcomes
+    from sediment_assets.tables.outcomes.session_rewards import session_rewards
 
     build, _ = built(open_store(), policy)
-    pulls = build.rows("pr_outcomes")
-    views = distribution(build.rows("session_rewards"))
+    pulls = build.rows(pr_outcomes)
+    views = distribution(build.rows(session_rewards))
     unknown = pulls.filter(pulls["landed_by"].is_not_null(), reviews_known=False).height
     totals = {"pull_requests": pulls.height, "with_unknown_reviews": unknown, **views.pop("all").row(0, named=True)}
     if as_json:

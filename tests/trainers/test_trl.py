@@ -11,7 +11,7 @@ from trl.chat_template_utils import qwen2_5_chat_template
 
 from sediment_assets import load
 from sediment_assets.engine.catalog import TRAINING
-from sediment_assets.export.profiles.shapes import shapes_first
+from sediment_assets.export.profiles.ordering import shapes_first
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DOCS = Path(__file__).parents[2] / "docs" / "guides" / "training.md"

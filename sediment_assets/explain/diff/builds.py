@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from sediment_assets.engine.catalog import STEPS, ancestors, in_order
+from sediment_assets.engine.catalog import SKIP_LOG, STEPS, ancestors, in_order
 from sediment_assets.engine.generations import BuildRecord
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import Manifest, file_keys, scan_files, snapshot_of
@@ -21,7 +21,7 @@ class _Side:
 
     def __init__(self, store: Store, record: BuildRecord, manifest: Manifest) -> None:
         self.store, self.keys = store, file_keys(record, manifest)
-        self.skips = pl.concat([schema_of(Skip).to_frame(), self.rows("skips").collect()], how="diagonal").select(
+        self.skips = pl.concat([schema_of(Skip).to_frame(), self.rows(SKIP_LOG).collect()], how="diagonal").select(
             *Skip.model_fields
         )
         self.facts = store.facts_of(snapshot_of(store, record.build_id)) or store.facts()
@@ -80,7 +80,7 @@ def differences(
     old, new = _Side(store, *first), _Side(store, *second)
     old.set_against(new)
     new.set_against(old)
-    names = {*old.keys, *new.keys} - {"skips"}
+    names = {*old.keys, *new.keys} - {SKIP_LOG}
     tables = {}
     for name in dict.fromkeys([*(step for step in in_order() if step in names), *sorted(names)]):
         changes = compare(outline(old.rows(name)), outline(new.rows(name)))

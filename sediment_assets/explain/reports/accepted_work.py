@@ -4,15 +4,20 @@ from collections import Counter
 
 import polars as pl
 
+from sediment_assets.engine.build import Build
 from sediment_assets.explain.reports.figures import accepted_calls, attached_decisions, rate
 from sediment_assets.explain.reports.upstream_shapes import AcceptedWork, Coverage, Examples, Stage, Stratum
-from sediment_assets.export.counters import Results, counters
+from sediment_assets.export.upstream_counters import counters
 from sediment_assets.facts.repositories import located
 from sediment_assets.frames import COMMIT, EDGE, first_reason
 from sediment_assets.shapes.text import unescape
-from sediment_assets.tables.git.ci_resolutions import RUN
-from sediment_assets.tables.git.repositories import named
+from sediment_assets.tables.attribution.attributions import attributions
+from sediment_assets.tables.attribution.merge_memberships import merge_memberships
+from sediment_assets.tables.attribution.noted_sessions import observed_edges
+from sediment_assets.tables.git.ci_resolutions import RUN, ci_resolutions
+from sediment_assets.tables.git.repositories import named, repositories, repository_evidence
 from sediment_assets.tables.outcomes.recovery_samples import workflow_runs
+from sediment_assets.tables.sessions.call_decisions import call_decisions
 
 CALL = "inference_call_id"
 EXAMPLE_SESSIONS = 10
@@ -26,28 +31,28 @@ def examples(**populations: pl.DataFrame) -> list[Examples]:
     ]
 
 
-def cursor_sessions(build: Results) -> int:
+def cursor_sessions(build: Build) -> int:
     """Cursor reports neither its calls nor its edits."""
     return build.rows("developer_decisions").filter(agent_harness="cursor")["session_id"].n_unique()
 
 
-def _ci_states(build: Results) -> pl.DataFrame:
+def _ci_states(build: Build) -> pl.DataFrame:
     """Each commit that CI ran on, its `verdict`, and whether its runs are `torn`, or contradict themselves."""
-    outcomes = located(build.rows("ci_outcomes"), "ci_outcomes", build.rows("repository_evidence"))
-    dropped = build.skips("ci_resolutions").filter(reason="conflicting_run_identity")["fact_id"].implode()
+    outcomes = located(build.rows("ci_outcomes"), "ci_outcomes", build.rows(repository_evidence))
+    dropped = build.skips(ci_resolutions).filter(reason="conflicting_run_identity")["fact_id"].implode()
     tested = outcomes.with_columns(torn=pl.col("outcome_id").is_in(dropped).any().over(RUN))
     tested = tested.drop_nulls("repository").group_by(COMMIT).agg(pl.col("torn").any())
-    resolved = build.rows("ci_resolutions").select(*COMMIT, "verdict", "ambiguous")
+    resolved = build.rows(ci_resolutions).select(*COMMIT, "verdict", "ambiguous")
     return tested.join(resolved, on=COMMIT, how="left").with_columns(
         torn=pl.col("torn") | pl.col("ambiguous").fill_null(False)
     )
 
 
 class AcceptedCalls:
-    def __init__(self, build: Results) -> None:
+    def __init__(self, build: Build) -> None:
         self.build, self.decisions = build, attached_decisions(build)
         self.calls = accepted_calls(self.decisions)
-        self.files = build.rows("merge_memberships").join(self.calls, on=CALL, how="semi")
+        self.files = build.rows(merge_memberships).join(self.calls, on=CALL, how="semi")
 
     def funnel(self) -> AcceptedWork:
         build, verdict = self.build, pl.col("verdict")
@@ -69,13 +74,13 @@ class AcceptedCalls:
             rates = {"rate": rate(count, before), "initial_rate": rate(count, total)}
             return Stage(count=count, denominator=before, initial_denominator=total, **rates)
 
-        won = build.rows("attributions").join(self.calls, on=CALL, how="semi")
+        won = build.rows(attributions).join(self.calls, on=CALL, how="semi")
         lost = Counter(
-            session_commit_unobserved=won.join(build.rows("observed_edges"), on=EDGE, how="anti").n_unique(EDGE),
+            session_commit_unobserved=won.join(build.rows(observed_edges), on=EDGE, how="anti").n_unique(EDGE),
             attribution_unavailable=total - attributed.height,
             pull_request_membership_unavailable=attributed.height - merged.height,
         )
-        unattached = counters(build.skips("call_decisions"))
+        unattached = counters(build.skips(call_decisions))
         skips = unattached + lost + statuses
         ambiguous = Counter({reason: count for reason, count in skips.items() if reason.startswith("ambiguous_")})
         return AcceptedWork(
@@ -104,9 +109,7 @@ class AcceptedCalls:
     def strata(self) -> tuple[list[Stratum], Counter[str]]:
         """The calls that have just one value of each dimension, and why the others count for none."""
         parts = pl.col("provider", "workflow_id", "workflow_path", "workflow_name").fill_null("")
-        runs = (
-            self.files.select(CALL, *COMMIT).unique().join(workflow_runs(self.build.rows("ci_resolutions")), on=COMMIT)
-        )
+        runs = self.files.select(CALL, *COMMIT).unique().join(workflow_runs(self.build.rows(ci_resolutions)), on=COMMIT)
         nowhere = pl.lit(None, pl.String)
         dimensions = {
             "agent_harness": self.decisions.select(CALL, repository=nowhere, value="agent_harness"),
@@ -121,6 +124,6 @@ class AcceptedCalls:
             skips[f"missing_{name}"] = self.calls.height - known
             skips[_SEVERAL.get(name, f"multiple_{name}s")] = known - single.height
             counts = single.group_by("repository", "value").agg(accepted_calls=pl.len()).sort("repository", "value")
-            for row in named(counts, self.build.rows("repositories")).iter_rows(named=True):
+            for row in named(counts, self.build.rows(repositories)).iter_rows(named=True):
                 strata.append(Stratum(dimension=name, **row | {"value": unescape(row["value"])}))
         return strata, +skips

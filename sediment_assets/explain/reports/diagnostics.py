@@ -7,19 +7,20 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from sediment_assets.engine.build import Build
 from sediment_assets.explain.reports.abandonment import abandonment_summary
 from sediment_assets.explain.reports.figures import counts_of, distribution
 from sediment_assets.explain.reports.shapes import Buckets, DatasetDiagnosticsReport, NearDuplicate, TrainingSet
-from sediment_assets.export.counters import Results
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import tally
 from sediment_assets.shapes.text import escape
 from sediment_assets.tables.attribution.similarity import BLOCK, token_matrices
+from sediment_assets.tables.sessions.fates import fates
 
 CALL = "inference_call_id"
 
 
-def _training_set(build: Results, recipe: str, evidence: pl.Expr, examples: int) -> TrainingSet:
+def _training_set(build: Build, recipe: str, evidence: pl.Expr, examples: int) -> TrainingSet:
     rows = build.rows(recipe)
     sides = rows.group_by(pl.col("prompt").hash(), "split").agg(pl.min(CALL)).sort("split")
     leaks = sides.group_by("prompt").agg(CALL).filter(pl.col(CALL).list.len() > 1)[CALL].to_list()
@@ -63,7 +64,7 @@ def _nearest(texts: pl.Series) -> Iterator[tuple[float, int, int]]:
         yield from zip(scores.max(1).tolist(), range(start, len(texts)), scores.argmax(1).tolist(), strict=False)
 
 
-def _buckets(build: Results, recipe: str, messages: Messages, threshold: float, examples: int) -> Buckets:
+def _buckets(build: Build, recipe: str, messages: Messages, threshold: float, examples: int) -> Buckets:
     buckets = build.rows(recipe).unique("bucket", keep="first").sort(CALL)
     nearest = _nearest(_asked(buckets["prompt"], messages)) if buckets.height else ()
     alike = [(-score, min(one, other), max(one, other)) for score, one, other in nearest if score >= threshold]
@@ -80,7 +81,7 @@ def _buckets(build: Results, recipe: str, messages: Messages, threshold: float, 
 
 
 def dataset_diagnostics(
-    build: Results,
+    build: Build,
     messages: Messages,
     sft_recipe: str = "sft_curated",
     dpo_recipe: str = "dpo_human",
@@ -95,5 +96,5 @@ def dataset_diagnostics(
         dpo=_training_set(build, dpo_recipe, labels, max_examples),
         dpo_buckets=_buckets(build, dpo_recipe, messages, near_duplicate_threshold, max_examples),
         abandonment=abandonment_summary(build),
-        fates=counts_of(build.rows("fates")["fate"]),
+        fates=counts_of(build.rows(fates)["fate"]),
     )

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from sediment_assets.engine.build import Build
 from sediment_assets.explain.reports.upstream_shapes import Distribution
-from sediment_assets.export.counters import Results
 from sediment_assets.shapes.shape import Stamp
 from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.fields import Provenance
 from sediment_assets.tables.outcomes.session_outcomes import EXPLICIT_ACCEPT
+from sediment_assets.tables.sessions.call_decisions import call_decisions
 
 
 def rate(count: float, total: int) -> float | None:
@@ -33,14 +34,14 @@ def distribution(scores: pl.Series) -> Distribution:
     return Distribution(count=len(ordered), p10=_percentile(ordered, 0.1), p90=_percentile(ordered, 0.9), **centre)
 
 
-def provenance(build: Results, stamp: Stamp) -> Provenance:
+def provenance(build: Build, stamp: Stamp) -> Provenance:
     return Provenance.model_validate(build.snapshot.origin.provenance(stamp))
 
 
-def attached_decisions(build: Results) -> pl.DataFrame:
+def attached_decisions(build: Build) -> pl.DataFrame:
     """Each decision that joins a call, with that call."""
     fields = pl.col("decisions").struct.field("session_id", "agent_harness", "accepted", "explicit")
-    return build.rows("call_decisions").explode("decisions").select("inference_call_id", fields)
+    return build.rows(call_decisions).explode("decisions").select("inference_call_id", fields)
 
 
 def accepted_calls(decisions: pl.DataFrame) -> pl.DataFrame:

@@ -6,40 +6,46 @@ from typing import get_args
 
 import polars as pl
 
+from sediment_assets.engine.build import Build
 from sediment_assets.explain.reports.abandonment import abandonment_summary
 from sediment_assets.explain.reports.costs import TOKENS, costs, token_sums, with_cached_tokens
 from sediment_assets.explain.reports.figures import attached_decisions, counts_of
 from sediment_assets.explain.reports.prices import PriceManifest
 from sediment_assets.explain.reports.proportions import proportion, with_tests
 from sediment_assets.explain.reports.shapes import Comparison, Metric, ModelOutcomes, ModelReport
-from sediment_assets.export.counters import Results
 from sediment_assets.frames import COMMIT
+from sediment_assets.tables.attribution.attributions import attributions
+from sediment_assets.tables.git.ci_resolutions import ci_resolutions
 from sediment_assets.tables.outcomes.recovery_samples import workflow_runs
-from sediment_assets.tables.outcomes.session_outcomes import DAY_US
+from sediment_assets.tables.outcomes.session_outcomes import DAY_US, evidence_clock
+from sediment_assets.tables.sessions.fates import fates
+from sediment_assets.tables.sessions.replies import replies
+from sediment_assets.tables.training.sft import sft_curated, sft_verified
+from sediment_assets.tables.training.sft_shipped import sft_shipped
 
 CALL = "inference_call_id"
-SFT_TABLES = ["sft_curated", "sft_verified", "sft_shipped"]
+SFT_TABLES = [sft_curated, sft_verified, sft_shipped]
 
 
 class _Evidence:
     """What is known about calls, read once for all models."""
 
-    def __init__(self, build: Results) -> None:
-        resolutions = build.rows("ci_resolutions")
+    def __init__(self, build: Build) -> None:
+        resolutions = build.rows(ci_resolutions)
         self.verdicts = resolutions.select(*COMMIT, "verdict").drop_nulls()
         failures = workflow_runs(resolutions).filter(verdict="failed")
         self.failures = failures.select(*COMMIT, "workflow_name").unique()
         edit = ["session_id", "call_id"]
-        aliases = build.rows("replies").select(CALL, "session_id", call_id="call_ids").explode("call_id")
+        aliases = build.rows(replies).select(CALL, "session_id", call_id="call_ids").explode("call_id")
         self.of_calls = [
-            build.rows("attributions"),
+            build.rows(attributions),
             attached_decisions(build),
-            build.rows("fates").join(aliases.unique(edit, keep="none"), on=edit),
-            pl.concat(build.rows(name).select(CALL).with_columns(table=pl.lit(name)) for name in SFT_TABLES),
+            build.rows(fates).join(aliases.unique(edit, keep="none"), on=edit),
+            pl.concat(build.rows(table).select(CALL, table=pl.lit(table.name)) for table in SFT_TABLES),
         ]
 
     def outcomes(self, model: str | None, calls: pl.DataFrame, prices: PriceManifest | None) -> ModelOutcomes:
-        files, decisions, fates, rows = (known.join(calls, on=CALL, how="semi") for known in self.of_calls)
+        files, decisions, edits, rows = (known.join(calls, on=CALL, how="semi") for known in self.of_calls)
         verdicts, explicit = self.verdicts.join(files, on=COMMIT, how="semi"), decisions.filter("explicit")
         sums, unpriced = costs(calls, prices) if prices else ([], {})
         return ModelOutcomes(
@@ -52,7 +58,7 @@ class _Evidence:
             explicit_accepts=explicit.filter(accepted=True).height,
             explicit_rejects=explicit.filter(accepted=False).height,
             mean_similarity=files.select(pl.mean("similarity_score")).item(),
-            fates=counts_of(fates["fate"]),
+            fates=counts_of(edits["fate"]),
             failures_by_workflow=counts_of(self.failures.join(files, on=COMMIT, how="semi")["workflow_name"]),
             training_rows=counts_of(rows["table"]),
             costs=sums,
@@ -78,7 +84,7 @@ def _comparisons(models: list[ModelOutcomes], compared: Sequence[str] | None) ->
 
 
 def model_report(
-    build: Results,
+    build: Build,
     since_days: int | None = None,
     prices: PriceManifest | None = None,
     compared: Sequence[str] | None = (),
@@ -87,7 +93,7 @@ def model_report(
     columns = [CALL, "session_id", "model", "model_provider", "observed_at", "raw", *TOKENS]
     calls = build.rows("inference_calls").select(columns)
     calls = with_cached_tokens(calls, build.messages) if prices else calls
-    clock, evidence = build.rows("evidence_clock"), _Evidence(build)
+    clock, evidence = build.rows(evidence_clock), _Evidence(build)
     if since_days:
         age = (pl.lit(clock["as_of"]).first() - pl.col("observed_at")).dt.total_microseconds()
         calls = calls.filter(age <= since_days * DAY_US)

@@ -14,8 +14,18 @@ from sediment_assets.explain.reports.rewards import distribution
 from sediment_assets.explain.reports.shapes import Proportion
 from sediment_assets.explain.why.reasons import Account, account
 from sediment_assets.frames import COMMIT, attach
-from sediment_assets.tables.outcomes.pr_outcomes import OutcomeName
-from sediment_assets.tables.sessions.judged_edits import EDIT, traceable
+from sediment_assets.tables.attribution.attributions import attributions
+from sediment_assets.tables.attribution.edit_survivals import edit_survivals
+from sediment_assets.tables.attribution.merge_retentions import merge_retentions
+from sediment_assets.tables.git.ci_resolutions import ci_resolutions
+from sediment_assets.tables.git.repositories import repositories
+from sediment_assets.tables.outcomes.pr_outcomes import OutcomeName, pr_outcomes
+from sediment_assets.tables.outcomes.session_rewards import session_rewards
+from sediment_assets.tables.sessions.call_decisions import call_decisions
+from sediment_assets.tables.sessions.fates import fates
+from sediment_assets.tables.sessions.judged_edits import EDIT, judged_edits, traceable
+from sediment_assets.tables.sessions.openings import openings
+from sediment_assets.tables.skips import skips
 
 CALL = "inference_call_id"
 SHOWN_REASONS, SHOWN_SKIPS, SHOWN_GROUPS = 4, 14, 12
@@ -23,16 +33,16 @@ _TONES = {"merged_with_changes": "mixed", "closed_unmerged": "bad", "reverted": 
 
 
 def _funnel(build: Build, calls: pl.DataFrame, accounts: Mapping[str, Account]) -> Iterator[Chart]:
-    survivals, attributions = build.rows("edit_survivals"), build.rows("attributions")
-    committed = pl.concat([survivals[CALL], attributions[CALL]])
-    passed = attributions.join(build.rows("ci_resolutions").filter(verdict="passed"), on=COMMIT, how="semi")
+    survivals, attributed = build.rows(edit_survivals), build.rows(attributions)
+    committed = pl.concat([survivals[CALL], attributed[CALL]])
+    passed = attributed.join(build.rows(ci_resolutions).filter(verdict="passed"), on=COMMIT, how="semi")
     stages = {
         "captured": calls[CALL],
-        "called a tool": build.rows("openings").filter("used_tool")[CALL],
-        "were accepted or refused": build.rows("call_decisions")[CALL],
+        "called a tool": build.rows(openings).filter("used_tool")[CALL],
+        "were accepted or refused": build.rows(call_decisions)[CALL],
         "reached a commit": committed,
         "reached the default branch": survivals.filter("on_default_branch")[CALL] if survivals.height else None,
-        "passed CI": passed[CALL] if build.rows("ci_resolutions").height else None,
+        "passed CI": passed[CALL] if build.rows(ci_resolutions).height else None,
     }
     counts = ((name, ids.n_unique(), "good") for name, ids in stages.items() if ids is not None)
     yield bars("Calls", "How many got how far. A call can reach a commit without a decision.", counts, calls.height)
@@ -57,9 +67,7 @@ def _skips(build: Build, total: int, accounts: Mapping[str, Account]) -> Iterato
         counts = (("in a row", made.held or 0, "good"), *((reason, count, "idle") for reason, count in lost))
         alike.setdefault(counts, []).append(name)
     yield from (bars(", ".join(names), "", counts, total) for counts, names in alike.items())
-    earlier = (
-        build.rows("skips").filter(~pl.col("stage").is_in(list(accounts))).group_by("stage", "reason", "unit").len()
-    )
+    earlier = build.rows(skips).filter(~pl.col("stage").is_in(list(accounts))).group_by("stage", "reason", "unit").len()
     commonest = earlier.sort(-pl.col("len").cast(pl.Int64), "stage", "reason", "unit").head(SHOWN_SKIPS).rows()
     listed = ((f"{stage}: {reason} ({unit})", count, "idle") for stage, reason, unit, count in commonest)
     yield bars("Before the training tables", "The commonest skips, by step and unit.", listed)._replace(kind="wide")
@@ -67,10 +75,8 @@ def _skips(build: Build, total: int, accounts: Mapping[str, Account]) -> Iterato
 
 def _edits(build: Build) -> pl.DataFrame:
     """Each edit that can be traced, with the share of it that the best commit of the default branch has."""
-    landed = (
-        build.rows("edit_survivals").filter("on_default_branch").group_by(EDIT).agg(share=pl.max("surviving_share"))
-    )
-    return attach(traceable(build.rows("judged_edits")).select(EDIT), landed, EDIT).fill_null(0)
+    landed = build.rows(edit_survivals).filter("on_default_branch").group_by(EDIT).agg(share=pl.max("surviving_share"))
+    return attach(traceable(build.rows(judged_edits)).select(EDIT), landed, EDIT).fill_null(0)
 
 
 def _models(build: Build, calls: pl.DataFrame) -> Iterator[Chart]:
@@ -90,21 +96,21 @@ def _models(build: Build, calls: pl.DataFrame) -> Iterator[Chart]:
 
     edits = _edits(build).join(calls.select(CALL, "model"), on=CALL)
     yield rates("Shipped", "Of applied edits.", by_model(edits, pl.col("share") > 0))
-    merged = by_model(build.rows("session_rewards").drop_nulls("reward"), pl.col("outcome").str.starts_with("merged"))
+    merged = by_model(build.rows(session_rewards).drop_nulls("reward"), pl.col("outcome").str.starts_with("merged"))
     yield rates("Merged and kept", "Of sessions, by their worst pull request.", merged)
 
 
 def _retention(build: Build) -> Iterator[Chart]:
     yield shares("On the default branch", "Applied edits, by the share of their lines.", _edits(build)["share"])
-    yield shares("At the session's end", "Observed edits, by the share of their text.", build.rows("fates")["score"])
-    scores = build.rows("merge_retentions")["merge_retention_score"]
+    yield shares("At the session's end", "Observed edits, by the share of their text.", build.rows(fates)["score"])
+    scores = build.rows(merge_retentions)["merge_retention_score"]
     yield shares("Through review", "Attributed files, by the share of their added text in the merge.", scores)
 
 
 def _rewards(build: Build) -> Iterator[Chart]:
-    rewards = build.rows("session_rewards")
+    rewards = build.rows(session_rewards)
     for title, note, outcomes in (
-        ("Pull requests", "All that are known.", build.rows("pr_outcomes")["outcome"]),
+        ("Pull requests", "All that are known.", build.rows(pr_outcomes)["outcome"]),
         ("Sessions", "By their worst pull request.", rewards["outcome"]),
     ):
         counts = ((name, int((outcomes == name).sum()), _TONES.get(name, "good")) for name in get_args(OutcomeName))
@@ -146,12 +152,12 @@ def overview(build: Build) -> str:
     totals = {
         "calls": calls.height,
         "sessions": calls["session_id"].n_unique(),
-        "attributed commits": build.rows("attributions").n_unique(COMMIT),
-        "pull requests": build.rows("pr_outcomes").height,
+        "attributed commits": build.rows(attributions).n_unique(COMMIT),
+        "pull requests": build.rows(pr_outcomes).height,
         "training rows": sum(made.rows for made in accounts.values()),
     }
     days = calls["observed_at"].dt.date().sort()
     span = [days[0], days[-1]] if len(days) else []
     charted = [(title, note, list(charts)) for title, (note, charts) in sections.items()]
-    repos = build.rows("repositories")["repo"].drop_nulls().unique().sort().to_list()
+    repos = build.rows(repositories)["repo"].drop_nulls().unique().sort().to_list()
     return page(snapshot=build.snapshot, repos=repos, span=span, totals=totals, sections=charted)

@@ -8,10 +8,11 @@ from itertools import pairwise
 
 import polars as pl
 
+from sediment_assets.engine.build import Build
 from sediment_assets.explain.reports.figures import rate
 from sediment_assets.explain.reports.upstream_shapes import DiffSizes, RecoveryYieldReport, Sizes
-from sediment_assets.export.counters import Results, pair_counters
-from sediment_assets.tables.outcomes.recovery_samples import MAX_CHANGED_LINES
+from sediment_assets.export.upstream_counters import pair_counters
+from sediment_assets.tables.outcomes.recovery_samples import MAX_CHANGED_LINES, recovery_samples
 
 _TOPS = [0, 5, 10, 25, 50, 100, 200, 500, 1000]
 _BUCKETS = ["0", *(f"{low + 1}-{high}" for low, high in pairwise(_TOPS)), f">{_TOPS[-1]}"]
@@ -29,9 +30,9 @@ def sizes(lines: list[int]) -> Sizes:
     )
 
 
-def recovery_yield(build: Results) -> RecoveryYieldReport:
-    failures, kept = build.rows("ci_outcomes").filter(result="failed").height, build.rows("recovery_samples")
-    dropped = build.skips("recovery_samples").filter(reason="diff_oversized")["detail"].cast(pl.Int64)
+def recovery_yield(build: Build) -> RecoveryYieldReport:
+    failures, kept = build.rows("ci_outcomes").filter(result="failed").height, build.rows(recovery_samples)
+    dropped = build.skips(recovery_samples).filter(reason="diff_oversized")["detail"].cast(pl.Int64)
     return RecoveryYieldReport(
         total_failed_ci_runs=failures,
         recovery_pairs=kept.height,

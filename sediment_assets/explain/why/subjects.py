@@ -8,6 +8,15 @@ import polars as pl
 from sediment_assets.engine.build import Build
 from sediment_assets.errors import InputError
 from sediment_assets.explain.why.reasons import CALL
+from sediment_assets.tables.attribution.attributions import attributions
+from sediment_assets.tables.attribution.edit_survivals import edit_survivals
+from sediment_assets.tables.attribution.noted_sessions import noted_sessions
+from sediment_assets.tables.attribution.session_commits import session_commits
+from sediment_assets.tables.git.ci_resolutions import ci_resolutions
+from sediment_assets.tables.git.commits import commits
+from sediment_assets.tables.outcomes.pr_outcomes import pr_outcomes
+from sediment_assets.tables.outcomes.session_rewards import session_rewards
+from sediment_assets.tables.sessions.replies import replies
 
 _PULL = re.compile(r"(?:(?:https?://[^/]+/)?(?P<repo>[^/#]+/[^/#]+)(?:#|/pull/)|#)?(?P<number>[0-9]{1,18})(?:/.*)?")
 
@@ -33,27 +42,27 @@ def _only(text: str, names: list[str]) -> str:
 
 
 def _links(build: Build, column: str, values: list[str]) -> list[pl.DataFrame]:
-    return [build.rows(name).filter(pl.col(column).is_in(values)) for name in ("attributions", "edit_survivals")]
+    return [build.rows(table).filter(pl.col(column).is_in(values)) for table in (attributions, edit_survivals)]
 
 
 def _of_calls(build: Build, kind: str, name: str, stored: pl.DataFrame) -> Subject:
     hidden = pl.col(CALL).is_in(build.facts.hidden("inference_calls").implode())
     calls = _values(CALL, stored.filter(~hidden))
-    made = _links(build, CALL, calls) + [build.rows("session_commits").filter(session_id=name)] * (kind == "session")
+    made = _links(build, CALL, calls) + [build.rows(session_commits).filter(session_id=name)] * (kind == "session")
     sessions = [name] if kind == "session" else _values("session_id", stored)
     return Subject(kind, name, calls, sessions, _values("commit_sha", *made), _values(CALL, stored.filter(hidden)))
 
 
-def _of_commits(build: Build, kind: str, name: str, commits: list[str]) -> Subject:
-    links = _links(build, "commit_sha", commits)
-    noted = build.rows("session_commits").filter(pl.col("commit_sha").is_in(commits))
-    return Subject(kind, name, _values(CALL, *links), _values("session_id", noted, *links), commits, [])
+def _of_commits(build: Build, kind: str, name: str, shas: list[str]) -> Subject:
+    links = _links(build, "commit_sha", shas)
+    noted = build.rows(session_commits).filter(pl.col("commit_sha").is_in(shas))
+    return Subject(kind, name, _values(CALL, *links), _values("session_id", noted, *links), shas, [])
 
 
 def _pull_request(build: Build, text: str) -> Subject | None:
     if not (named := _PULL.fullmatch(text)):
         return None
-    pulls = build.rows("pr_outcomes").filter(pr_number=int(named["number"]))
+    pulls = build.rows(pr_outcomes).filter(pr_number=int(named["number"]))
     pulls = pulls.filter(repo=named["repo"].lower()) if named["repo"] else pulls
     if pulls.is_empty():
         return None
@@ -68,13 +77,13 @@ def find_subject(build: Build, text: str) -> Subject:
     if (calls := stored.filter(inference_call_id=text).collect()).height:
         return _of_calls(build, "call", text, calls)
     calls = stored.filter(session_id=text).collect()
-    if calls.height or any(text in build.rows(name)["session_id"] for name in ("noted_sessions", "session_rewards")):
+    if calls.height or any(text in build.rows(table)["session_id"] for table in (noted_sessions, session_rewards)):
         return _of_calls(build, "session", text, calls)
-    if (calls := build.rows("replies").filter(pl.col("call_ids").list.contains(text))).height:
+    if (calls := build.rows(replies).filter(pl.col("call_ids").list.contains(text))).height:
         return _of_calls(build, "call", _only(text, _values(CALL, calls)), calls)
     if pull := _pull_request(build, text):
         return pull
-    known = (build.rows(name) for name in ("commits", "ci_resolutions", "noted_sessions"))
+    known = map(build.rows, (commits, ci_resolutions, noted_sessions))
     shas = _values("commit_sha", *(rows.filter(pl.col("commit_sha").str.starts_with(text.lower())) for rows in known))
     if shas and len(text) >= 4:
         return _of_commits(build, "commit", _only(text, shas), shas)

@@ -4,13 +4,13 @@ from collections import Counter
 
 import polars as pl
 
+from sediment_assets.engine.build import Build
 from sediment_assets.export.bundle.formats import CALL, CALLS, ROLLOUTS, Format
 from sediment_assets.export.bundle.shapes import Scope
-from sediment_assets.export.counters import Results
 from sediment_assets.frames import first_reason, tally
 
 
-def cohort(build: Results, form: Format, scope: Scope) -> tuple[dict[str, pl.DataFrame], Counter[str]]:
+def cohort(build: Build, form: Format, scope: Scope) -> tuple[dict[str, pl.DataFrame], Counter[str]]:
     """The rows of each table, and how many were left out, by reason."""
     tables = {name: build.rows(table.source or name) for name, table in form.tables.items()}
     always, moment = pl.col(CALL).is_not_null(), pl.col("observed_at")

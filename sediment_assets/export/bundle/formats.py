@@ -5,18 +5,22 @@ To carry another table, add a format with a new version. The earlier ones stay, 
 
 from typing import NamedTuple
 
-from sediment_assets.export.bundle import shapes as bundle
+from sediment_assets.engine.table import Table
+from sediment_assets.export.bundle import shapes
 from sediment_assets.facts.agent import InferenceCall
 from sediment_assets.facts.forge import RepositoryRename
 from sediment_assets.shapes.shape import Shape
-from sediment_assets.tables.attribution.attributed_completions import AttributedCompletion
-from sediment_assets.tables.attribution.rollouts import Rollout
-from sediment_assets.tables.git.ci_resolutions import RunningCommit
-from sediment_assets.tables.outcomes.standings import CallStanding, SessionStanding
-from sediment_assets.tables.outcomes.undone_work import UndoneCommit
-from sediment_assets.tables.sessions.judged_edits import EDIT
-from sediment_assets.tables.sessions.requests import OfferedTools
-from sediment_assets.tables.sessions.session_splits import SessionSplit
+from sediment_assets.tables.attribution.attributed_completions import AttributedCompletion, attributed_completions
+from sediment_assets.tables.attribution.edit_survivals import edit_survivals
+from sediment_assets.tables.attribution.rollouts import Rollout, rollouts
+from sediment_assets.tables.git.ci_resolutions import RunningCommit, running_commits
+from sediment_assets.tables.git.repositories import repository_evidence
+from sediment_assets.tables.outcomes.standings import CallStanding, SessionStanding, call_standings, session_standings
+from sediment_assets.tables.outcomes.undone_work import UndoneCommit, undone_commits
+from sediment_assets.tables.sessions.judged_edits import EDIT, judged_edits
+from sediment_assets.tables.sessions.replies import replies
+from sediment_assets.tables.sessions.requests import OfferedTools, offered_tools
+from sediment_assets.tables.sessions.session_splits import SessionSplit, session_splits
 
 MANIFEST = "manifest.json"
 CALL = "inference_call_id"
@@ -25,12 +29,12 @@ SPLITS = "session_splits"
 IDENTITIES, EVIDENCE, RENAMES = "inference_call_identities", "repository_identities", "repository_renames"
 
 
-class Table(NamedTuple):
+class BundleTable(NamedTuple):
     shape: type[Shape]
     key: list[str]
     """The columns that name a row."""
-    source: str | None = None
-    """The step that gives the rows, if it has another name."""
+    source: Table | None = None
+    """The step that gives the rows. Without one, they are the facts of the table's name."""
     order: list[str] | None = None
     """The order in the file, if it is not the step's."""
     unit: str | None = None
@@ -38,40 +42,42 @@ class Table(NamedTuple):
 
 
 class Format(NamedTuple):
-    manifest: type[bundle.BundleManifest]
-    tables: dict[str, Table]
+    manifest: type[shapes.BundleManifest]
+    tables: dict[str, BundleTable]
 
 
 _FILE = ["repo", "repository_identity", "commit_sha", "file_path"]
 _SEED_TABLES = {
-    COMPLETIONS: Table(AttributedCompletion, ["session_id", CALL, *_FILE], unit="attributed_completion"),
-    ROLLOUTS: Table(Rollout, ["session_id"]),
-    CALLS: Table(InferenceCall, [CALL], order=["observed_at", CALL]),
-    IDENTITIES: Table(bundle.InferenceCallIdentity, [CALL], source="replies"),
-    EVIDENCE: Table(
-        bundle.RepositoryIdentityEvidence, ["source_table", "source_fact_id", "role"], "repository_evidence"
+    COMPLETIONS: BundleTable(
+        AttributedCompletion, ["session_id", CALL, *_FILE], attributed_completions, unit="attributed_completion"
     ),
-    RENAMES: Table(RepositoryRename, ["rename_id"], order=["captured_at", "rename_id"]),
+    ROLLOUTS: BundleTable(Rollout, ["session_id"], rollouts),
+    CALLS: BundleTable(InferenceCall, [CALL], order=["observed_at", CALL]),
+    IDENTITIES: BundleTable(shapes.InferenceCallIdentity, [CALL], replies),
+    EVIDENCE: BundleTable(
+        shapes.RepositoryIdentityEvidence, ["source_table", "source_fact_id", "role"], repository_evidence
+    ),
+    RENAMES: BundleTable(RepositoryRename, ["rename_id"], order=["captured_at", "rename_id"]),
 }
 _KEYED_FILE = ["repository", "commit_sha", "file_path"]
 _EDIT_TABLES = _SEED_TABLES | {
-    COMPLETIONS: _SEED_TABLES[COMPLETIONS]._replace(shape=bundle.KeyedCompletion, key=[CALL, *_KEYED_FILE]),
-    ROLLOUTS: _SEED_TABLES[ROLLOUTS]._replace(shape=bundle.KeyedRollout),
-    SPLITS: Table(SessionSplit, ["session_id"]),
-    "judged_edits": Table(bundle.JudgedEdit, EDIT, unit="judged_edit"),
-    "edit_survivals": Table(bundle.KeyedSurvival, [*EDIT, *_KEYED_FILE], unit="edit_survival"),
+    COMPLETIONS: _SEED_TABLES[COMPLETIONS]._replace(shape=shapes.KeyedCompletion, key=[CALL, *_KEYED_FILE]),
+    ROLLOUTS: _SEED_TABLES[ROLLOUTS]._replace(shape=shapes.KeyedRollout),
+    SPLITS: BundleTable(SessionSplit, ["session_id"], session_splits),
+    "judged_edits": BundleTable(shapes.JudgedEdit, EDIT, judged_edits, unit="judged_edit"),
+    "edit_survivals": BundleTable(shapes.KeyedSurvival, [*EDIT, *_KEYED_FILE], edit_survivals, unit="edit_survival"),
 }
-_FIRST_TABLES = _EDIT_TABLES | {"undone_calls": Table(bundle.UndoneCall, [CALL], unit="undone_call")}
+_FIRST_TABLES = _EDIT_TABLES | {"undone_calls": BundleTable(shapes.UndoneCall, [CALL], unit="undone_call")}
 _OWN_TABLES = _EDIT_TABLES | {
-    "call_standings": Table(CallStanding, [CALL], unit="call_standing"),
-    "session_standings": Table(SessionStanding, ["session_id"]),
-    "undone_commits": Table(UndoneCommit, ["repository", "commit_sha"]),
-    "running_commits": Table(RunningCommit, ["commit_sha"]),
-    "offered_tools": Table(OfferedTools, ["definitions_id"]),
+    "call_standings": BundleTable(CallStanding, [CALL], call_standings, unit="call_standing"),
+    "session_standings": BundleTable(SessionStanding, ["session_id"], session_standings),
+    "undone_commits": BundleTable(UndoneCommit, ["repository", "commit_sha"], undone_commits),
+    "running_commits": BundleTable(RunningCommit, ["commit_sha"], running_commits),
+    "offered_tools": BundleTable(OfferedTools, ["definitions_id"], offered_tools),
 }
-SEED, OWN = Format(bundle.BundleManifest, _SEED_TABLES), Format(bundle.LakehouseManifest, _OWN_TABLES)
+SEED, OWN = Format(shapes.BundleManifest, _SEED_TABLES), Format(shapes.LakehouseManifest, _OWN_TABLES)
 FORMATS: dict[int | str, Format] = {
-    bundle.SEED_VERSION: SEED,
-    "lakehouse-1": Format(bundle.LakehouseManifest, _FIRST_TABLES),
-    bundle.OWN_VERSION: OWN,
+    shapes.SEED_VERSION: SEED,
+    "lakehouse-1": Format(shapes.LakehouseManifest, _FIRST_TABLES),
+    shapes.OWN_VERSION: OWN,
 }

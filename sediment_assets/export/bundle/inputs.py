@@ -12,6 +12,10 @@ from sediment_assets.export.bundle.shapes import BundleManifest
 from sediment_assets.frames import field_of_each
 from sediment_assets.policy.verifiers import parse_verifiers
 from sediment_assets.shapes.kinds import schema_of
+from sediment_assets.tables.attribution.followed_edits import followed_edits
+from sediment_assets.tables.outcomes.shipments import shipments
+from sediment_assets.tables.outcomes.undone_work import undone_work
+from sediment_assets.tables.sessions.refusals import refusals
 
 
 def _evidence_of_success(tables: Frames) -> Frames:
@@ -20,14 +24,14 @@ def _evidence_of_success(tables: Frames) -> Frames:
     landed, watched = pl.col("on_default_branch"), pl.col("session_id").is_in(survivals["session_id"].implode())
     standing = tables[COMPLETIONS].select("session_id", CALL).unique().join(undone, on=CALL, how="anti")
     return {
-        "followed_edits": tables["judged_edits"]
+        followed_edits.name: tables["judged_edits"]
         .filter("applied", pl.col("added_lines") > 0)
         .with_columns(watched=watched),
-        "shipments": survivals.with_columns(mainline=landed, settled=landed),
-        "undone_work": pl.concat(
+        shipments.name: survivals.with_columns(mainline=landed, settled=landed),
+        undone_work.name: pl.concat(
             [undone, standing, undone.group_by("session_id").agg(pl.max("reason"))], how="diagonal"
         ),
-        "refusals": tables["judged_edits"].filter("refused_by_person").select(CALL, overturned=None),
+        refusals.name: tables["judged_edits"].filter("refused_by_person").select(CALL, overturned=None),
     }
 
 
@@ -38,8 +42,8 @@ def as_steps(frames: Frames) -> Frames:
     if "undone_calls" in tables:
         del tables["call_standings"], tables["session_standings"]
         tables |= _evidence_of_success(tables)
-    steps = {name: table.source for name, table in OWN.tables.items()}
-    return {steps.get(name) or name: rows.drop(*PLACE, "provenance", strict=False) for name, rows in tables.items()}
+    steps = {name: table.source.name for name, table in OWN.tables.items() if table.source}
+    return {steps.get(name, name): rows.drop(*PLACE, "provenance", strict=False) for name, rows in tables.items()}
 
 
 def snapshot_of_bundle(store: Store, manifest: BundleManifest, frames: Frames) -> Snapshot:

@@ -5,15 +5,19 @@ from typing import Any
 
 import polars as pl
 
+from sediment_assets.engine.build import Build
 from sediment_assets.engine.mirrors.aliases import clone_keys, find_aliases
 from sediment_assets.errors import InputError
 from sediment_assets.export.bundle.decoding import Decoder, strict_json
 from sediment_assets.export.bundle.formats import FORMATS, SEED, Format
 from sediment_assets.export.bundle.shapes import BundleFileMetadata, BundleManifest, Scope
-from sediment_assets.export.counters import Results, bundle_counters
+from sediment_assets.export.upstream_counters import bundle_counters
 from sediment_assets.facts.repositories import CLONE
 from sediment_assets.frames import tally
 from sediment_assets.shapes.text import canonical
+from sediment_assets.tables.git.repositories import repository_evidence
+from sediment_assets.tables.sessions.replies import replies
+from sediment_assets.tables.sessions.turns import turns
 
 _OUR_REFS = ("refs/kept/", "refs/notes/ai", "refs/entire/")
 
@@ -39,7 +43,7 @@ def aliases_of(manifest: BundleManifest, evidence: pl.DataFrame, renames: pl.Dat
     return find_aliases(clones, evidence, renames) if joined else {}
 
 
-def _revisions(build: Results, form: Format) -> dict[str, dict[str, str]]:
+def _revisions(build: Build, form: Format) -> dict[str, dict[str, str]]:
     """Sediment 0.6.1 has no imported clones, nor the commits that a force push left behind, nor other tools' refs."""
     ours, org_id, mirrors = form is not SEED, build.snapshot.org_id, build.snapshot.mirrors
     revisions = {
@@ -54,11 +58,10 @@ def _revisions(build: Results, form: Format) -> dict[str, dict[str, str]]:
     return revisions
 
 
-def _as_of(build: Results) -> Any:
-    clocks = {"replies": "observed_at"} | dict.fromkeys(
-        ["developer_decisions", "edit_observations", "repository_evidence", "repository_renames"], "captured_at"
-    )
-    return pl.concat(build.rows(name)[column] for name, column in clocks.items()).max()
+def _as_of(build: Build) -> Any:
+    facts = map(build.rows, ("developer_decisions", "edit_observations", "repository_renames"))
+    captured = (rows["captured_at"] for rows in (*facts, build.rows(repository_evidence)))
+    return pl.concat([build.rows(replies)["observed_at"], *captured]).max()
 
 
 def _own_counters(skips: pl.DataFrame) -> dict[str, int]:
@@ -66,7 +69,7 @@ def _own_counters(skips: pl.DataFrame) -> dict[str, int]:
 
 
 def manifest_of(
-    build: Results,
+    build: Build,
     form: Format,
     scope: Scope,
     excluded: Mapping[str, int],
@@ -86,7 +89,7 @@ def manifest_of(
         skipped=bundle_counters(build) if form is SEED else _own_counters(build.skips(*stages)),
         excluded=dict(excluded),
         files=files,
-        fragmented=tally(build.skips("turns")),
+        fragmented=tally(build.skips(turns)),
     )
 
 

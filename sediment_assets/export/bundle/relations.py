@@ -2,12 +2,14 @@
 
 import polars as pl
 
+from sediment_assets.engine.build import Build
 from sediment_assets.export.bundle.formats import CALL, CALLS, COMPLETIONS, IDENTITIES, ROLLOUTS, Format
 from sediment_assets.export.bundle.linking import PLACE, Frames, differing, embedded, refuse
-from sediment_assets.export.counters import Results
 from sediment_assets.frames import attach, field_of_each
 from sediment_assets.tables.attribution.rollouts import Turn
+from sediment_assets.tables.git.ci_resolutions import ci_resolutions
 from sediment_assets.tables.sessions.call_decisions import attach_decisions
+from sediment_assets.tables.sessions.replies import replies
 
 ALWAYS = pl.lit(True)
 SCORE = "edit_retention_score"
@@ -47,8 +49,8 @@ def _check_decisions(completions: pl.DataFrame, turns: pl.DataFrame, identities:
     refuse(strays, {"one of its decisions does not join to its call alone": ALWAYS})
 
 
-def _check_turns(turns: pl.DataFrame, identities: pl.DataFrame, build: Results, redacted: bool) -> None:
-    sessions = turns.group_by(*PLACE, "session_id").agg(pl.col(CALL).sort())
+def _check_turns(stated: pl.DataFrame, identities: pl.DataFrame, build: Build, redacted: bool) -> None:
+    sessions = stated.group_by(*PLACE, "session_id").agg(pl.col(CALL).sort())
     expected = identities.group_by("session_id").agg(expected=pl.col(CALL).sort())
     refuse(
         sessions.join(expected, on="session_id"),
@@ -56,25 +58,25 @@ def _check_turns(turns: pl.DataFrame, identities: pl.DataFrame, build: Results, 
     )
     if redacted:  # that can make two histories equal, and can find in a message what it misses in a part of it
         return
-    replies = build.rows("replies")
-    stated = embedded(turns, "decisions").unique("decision_id")
-    decisions = attach_decisions(stated, replies, within_session=True).rows
-    rebuilt = build.rows("turns").join(turns, on=CALL, how="semi", maintain_order="left")
-    rebuilt = attach(attach(rebuilt, replies.drop("session_id"), CALL), decisions, CALL).with_columns(
+    calls = build.rows(replies)
+    said = embedded(stated, "decisions").unique("decision_id")
+    decisions = attach_decisions(said, calls, within_session=True).rows
+    rebuilt = build.rows(turns).join(stated, on=CALL, how="semi", maintain_order="left")
+    rebuilt = attach(attach(rebuilt, calls.drop("session_id"), CALL), decisions, CALL).with_columns(
         segment=pl.col("segment") - pl.col("segment").min().over("session_id")
     )
     for name in ("segment", *Turn.model_fields):  # both frames are in the order of their sessions
-        refuse(turns, {f"its calls give a turn another {name}": pl.col(name).ne_missing(rebuilt[name])})
+        refuse(stated, {f"its calls give a turn another {name}": pl.col(name).ne_missing(rebuilt[name])})
 
 
-def check_relations(frames: Frames, form: Format, build: Results, *, redacted: bool) -> None:
+def check_relations(frames: Frames, form: Format, build: Build, *, redacted: bool) -> None:
     """`build` runs steps on these frames."""
-    turns = _turns(frames[ROLLOUTS])
-    naming = [turns, *(frames[name] for name, table in form.tables.items() if table.unit)]
-    _check_calls(frames, pl.concat(rows.select(*PLACE, CALL, "session_id") for rows in naming), build.rows("replies"))
-    _check_decisions(frames[COMPLETIONS], turns, frames[IDENTITIES])
-    _check_turns(turns, frames[IDENTITIES], build, redacted)
-    conflicts = build.skips("ci_resolutions").filter(reason="conflicting_run_identity")
+    stated = _turns(frames[ROLLOUTS])
+    naming = [stated, *(frames[name] for name, table in form.tables.items() if table.unit)]
+    _check_calls(frames, pl.concat(rows.select(*PLACE, CALL, "session_id") for rows in naming), build.rows(replies))
+    _check_decisions(frames[COMPLETIONS], stated, frames[IDENTITIES])
+    _check_turns(stated, frames[IDENTITIES], build, redacted)
+    conflicts = build.skips(ci_resolutions).filter(reason="conflicting_run_identity")
     refuse(
         frames["ci_outcomes"].join(conflicts, left_on="outcome_id", right_on="fact_id", how="semi"),
         {"the outcomes of one of its CI runs contradict each other": ALWAYS},

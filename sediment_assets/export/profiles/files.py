@@ -29,8 +29,8 @@ from sediment_assets.export.files import DRAFT, DRAFTED, holds_out
 from sediment_assets.export.profiles.config import ConsumerConfig
 from sediment_assets.export.profiles.entries import PROFILES, Context, digest
 from sediment_assets.export.profiles.fitting import Budget
+from sediment_assets.export.profiles.ordering import shapes_first
 from sediment_assets.export.profiles.preparation import LENGTHS, Preparation, narrow_integer
-from sediment_assets.export.profiles.shapes import shapes_first
 from sediment_assets.frames import tally
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.kinds import schema_of

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from sediment_assets.explain.reports.recovery_yield import recovery_yield, sizes
-from sediment_assets.export.counters import pair_counters
+from sediment_assets.export.upstream_counters import pair_counters
 from sediment_assets.frames import tally
 from sediment_assets.tables.outcomes.recovery_samples import changed_lines, recovery_samples
 from sediment_assets.tables.training.recovery import recovery

@@ -1,4 +1,7 @@
-"""`datasets` takes a JSON Lines file's columns from its first 10 MiB, and fails on a shape that comes later."""
+"""Put a row of each JSON shape first.
+
+`datasets` takes a JSON Lines file's columns from its first 10 MiB, and fails on a shape that comes later.
+"""
 
 import json
 from collections import defaultdict

@@ -1,13 +1,11 @@
-"""Commands that say what became of the calls, and why."""
+"""The command that says what became of a call, and why."""
 
 import json
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from sediment_assets.cli import reports
 from sediment_assets.cli.console import print_table, printable
 from sediment_assets.cli.options import Json, PolicyName, built, open_store
 
@@ -97,18 +95,3 @@ def why(
         print_table(["reason", "meaning"], sorted(meanings))
     _section("builds", [made | {"tables": len(made["tables"])} for made in reversed(told["builds"])])
     _section("bundles", [{"destination": place, "build_id": made} for place, made in told["bundles"].items()])
-
-
-@reports.app.command()
-def html(
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The page, or a folder for it.")] = Path("report.html"),
-    policy: PolicyName = None,
-) -> None:
-    """One page of charts that opens offline: calls to rows, models, retention, rewards, lengths and skips."""
-    from sediment_assets.explain.reports.overview import overview
-    from sediment_assets.export.files import replace_file
-
-    build, _ = built(open_store(), policy, on_loss="warn")
-    file = out / "report.html" if out.is_dir() else out
-    replace_file(file, [overview(build)], "(?s)<!doctype html>.{0,999} · Sediment Lakehouse</title>".encode())
-    print(f"wrote {printable(file)}; open it in a browser")

@@ -4,9 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import singledispatch
 from typing import Any, NamedTuple, get_args
 
-from sediment_assets.explain.reports import shapes as analyses
-from sediment_assets.explain.reports import upstream_shapes as reports
-from sediment_assets.explain.reports.upstream_shapes import AbandonmentSummary
+from sediment_assets.explain.reports.shapes import Comparison, DatasetDiagnosticsReport, Metric, ModelReport, Proportion
+from sediment_assets.explain.reports.upstream_shapes import (
+    AbandonmentReport,
+    AbandonmentSummary,
+    AcceptedWorkLifecycleReport,
+    MergeDurability,
+    MergeRetentionReport,
+    RecoveryYieldReport,
+    Stage,
+)
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.outcomes.session_outcomes import SessionStatus
 from sediment_assets.tables.sessions.fates import EditFate
@@ -54,7 +61,7 @@ def tables(report: Shape) -> Iterator[Table]:
 
 
 @tables.register
-def _recovery_yield(report: reports.RecoveryYieldReport) -> Iterator[Table]:
+def _recovery_yield(report: RecoveryYieldReport) -> Iterator[Table]:
     yield listing("Recoveries", [report], "total_failed_ci_runs", "recovery_pairs", "recovery_yield_rate")
     sizes = report.diff_size_distribution
     sides = {"kept": sizes.kept, f"over {sizes.max_recovery_diff_lines}": sizes.dropped}
@@ -62,7 +69,7 @@ def _recovery_yield(report: reports.RecoveryYieldReport) -> Iterator[Table]:
     yield figures("Skipped", report.skipped)
 
 
-def _retention(report: reports.MergeRetentionReport | reports.MergeDurability) -> Table:
+def _retention(report: MergeRetentionReport | MergeDurability) -> Table:
     ends = {"at the head": report.head, "in the merge": report.merge}
     spreads = {name: end.distribution for name, end in ends.items()}
     title, columns, rows = labelled("Share of added text kept", spreads, "count", "mean", "median", "p10", "p90")
@@ -72,7 +79,7 @@ def _retention(report: reports.MergeRetentionReport | reports.MergeDurability) -
 
 
 @tables.register
-def _merge_retention(report: reports.MergeRetentionReport) -> Iterator[Table]:
+def _merge_retention(report: MergeRetentionReport) -> Iterator[Table]:
     counts = ["attributed_file_candidates", "candidates_joined_to_merge", "scored_rows", "explicit_accept_rows"]
     yield members("Attributed files", report, *counts, "joined_pull_requests", "scored_pull_requests")
     yield _retention(report)
@@ -81,7 +88,7 @@ def _merge_retention(report: reports.MergeRetentionReport) -> Iterator[Table]:
 
 
 @tables.register
-def _abandonment(report: reports.AbandonmentReport) -> Iterator[Table]:
+def _abandonment(report: AbandonmentReport) -> Iterator[Table]:
     statuses = [outcome.status for outcome in report.accepted_session_outcomes]
     counts = {_words(status): statuses.count(status) for status in get_args(SessionStatus)}
     yield figures(f"Sessions as of {report.as_of}" if report.as_of else "Sessions", counts)
@@ -92,9 +99,9 @@ def _abandonment(report: reports.AbandonmentReport) -> Iterator[Table]:
 
 
 @tables.register
-def _lifecycle(report: reports.AcceptedWorkLifecycleReport) -> Iterator[Table]:
+def _lifecycle(report: AcceptedWorkLifecycleReport) -> Iterator[Table]:
     work = report.accepted_work
-    stages = {name: stage for name, stage in work if isinstance(stage, reports.Stage)}
+    stages = {name: stage for name, stage in work if isinstance(stage, Stage)}
     yield members("Calls that a person accepted", work, "accepted_calls", "ci_passed", "ci_failed")
     yield labelled("How far they got", stages, "count", "denominator", "rate", "initial_rate")
     yield figures("Why not further", work.skips)
@@ -105,7 +112,7 @@ def _lifecycle(report: reports.AcceptedWorkLifecycleReport) -> Iterator[Table]:
     yield listing("Rework", report.rework, "name", "count", "denominator", "rate")
 
 
-def _with_interval(share: analyses.Proportion) -> str | None:
+def _with_interval(share: Proportion) -> str | None:
     return f"{share.rate:.1%} ({share.low:.1%} to {share.high:.1%}) of {share.total}" if share.total else None
 
 
@@ -113,7 +120,7 @@ def _abandoned(summary: AbandonmentSummary) -> Table:
     return members("Abandoned work", summary, "abandoned_sessions", "implicit_only_sessions", "negative_completions")
 
 
-def _comparison(test: analyses.Comparison) -> list[str | None]:
+def _comparison(test: Comparison) -> list[str | None]:
     named = [_words(test.metric), test.first_model, test.second_model]
     if test.p_value is None:
         return [*named, None, None, None, "too little data"]
@@ -123,10 +130,10 @@ def _comparison(test: analyses.Comparison) -> list[str | None]:
 
 
 @tables.register
-def _model(report: analyses.ModelReport) -> Iterator[Table]:
+def _model(report: ModelReport) -> Iterator[Table]:
     counts = ["calls", "sessions", "input_tokens", "output_tokens", "explicit_accepts", "explicit_rejects"]
     yield listing("Models", report.models, "model", *counts)
-    metrics = get_args(analyses.Metric)
+    metrics = get_args(Metric)
     rates = [[row.model, *(_with_interval(getattr(row, name)) for name in metrics)] for row in report.models]
     yield Table("Rates, with 95% intervals", ["model", *map(_words, metrics)], rates)
     sums = [[row.model, cost.amount, cost.currency, cost.priced_calls] for row in report.models for cost in row.costs]
@@ -139,7 +146,7 @@ def _model(report: analyses.ModelReport) -> Iterator[Table]:
 
 
 @tables.register
-def _diagnostics(report: analyses.DatasetDiagnosticsReport) -> Iterator[Table]:
+def _diagnostics(report: DatasetDiagnosticsReport) -> Iterator[Table]:
     yield listing("Training sets", [report.sft, report.dpo], "recipe", "rows", "prompts_in_both_splits")
     for rows in (report.sft, report.dpo):
         yield figures(f"{rows.recipe} by model", rows.by_model)
