@@ -39,11 +39,12 @@ def sync(
 ) -> None:
     """Write outcomeReward and prNumber into the ChromaDB collection's summaries."""
     from sediment_assets.memory.tags import sync_rewards
+    from sediment_assets.tables.outcomes.session_rewards import session_rewards
     from sediment_resources.memory import Memory
 
     store = open_store()
     memory = Memory(store.settings)
-    synced = sync_rewards(store, memory, built(store, policy, refresh=True)[0].rows("session_rewards"), dry_run=dry_run)
+    synced = sync_rewards(store, memory, built(store, policy, refresh=True)[0].rows(session_rewards), dry_run=dry_run)
     if as_json:
         print_json(synced._asdict() | {"changes": [change._asdict() for change in synced.changes], "dry_run": dry_run})
         return
@@ -70,10 +71,11 @@ def recall(
 ) -> None:
     """Search past sessions' summaries, favouring those whose work shipped."""
     from sediment_assets.memory.recall import hidden_sessions, search
+    from sediment_assets.tables.outcomes.session_rewards import session_rewards
 
     store = open_store()
-    session_rewards = built(store, policy)[0].rows("session_rewards")
-    hits = search(store.settings, session_rewards, query, limit, weight, outcome or (), hidden_sessions(store))
+    rewards = built(store, policy)[0].rows(session_rewards)
+    hits = search(store.settings, rewards, query, limit, weight, outcome or (), hidden_sessions(store))
     if as_json:
         print_json([asdict(hit) for hit in hits])
         return

@@ -15,15 +15,16 @@ def precision(
 ) -> None:
     """Score a policy's attributions against a truth file."""
     from sediment_assets.errors import InputError
-    from sediment_assets.explain.reports import precision as report
+    from sediment_assets.explain.reports.precision import precision, read_truth
     from sediment_assets.ingest.files import open_source
+    from sediment_assets.tables.attribution.attributions import attributions
     from sediment_resources.inputs import find_files
 
     if len(files := find_files(truth)) != 1:
         raise InputError(f"{truth} is a folder; name one file")
-    links = report.read_truth(open_source(files[0]))
+    links = read_truth(open_source(files[0]))
     build, _ = built(open_store(), policy)
-    scores = report.precision(build.rows("attributions"), links)
+    scores = precision(build.rows(attributions), links)
     if as_json:
         print_json(scores)
     else:

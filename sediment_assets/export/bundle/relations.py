@@ -10,6 +10,7 @@ from sediment_assets.tables.attribution.rollouts import Turn
 from sediment_assets.tables.git.ci_resolutions import ci_resolutions
 from sediment_assets.tables.sessions.call_decisions import attach_decisions
 from sediment_assets.tables.sessions.replies import replies
+from sediment_assets.tables.sessions.turns import turns
 
 ALWAYS = pl.lit(True)
 SCORE = "edit_retention_score"

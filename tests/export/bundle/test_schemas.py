@@ -11,8 +11,8 @@ from sediment_assets.explain.reports.lifecycle import lifecycle
 from sediment_assets.explain.reports.merge_retention import merge_retention
 from sediment_assets.explain.reports.model import model_report
 from sediment_assets.explain.reports.prices import PriceManifest
-from sediment_assets.explain.reports.recovery_yield import recovery_yield
 from sediment_assets.explain.reports.printing import tables
+from sediment_assets.explain.reports.recovery_yield import recovery_yield
 from sediment_assets.explain.show import table_lines
 from sediment_assets.export.bundle.formats import FORMATS
 from sediment_assets.reference.schemas import TABLE_SHAPES, generated_files, write_files
