@@ -5,10 +5,13 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo test integration upgrade git-faults quarantines clients train harnesses bench redaction-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines clients train harnesses bench redaction-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
+
+quick: lint ## Lint, check types, and run the tests of pure functions
+	$(BIN)/pytest -n auto -m pure
 
 test: install ## Run the tests
 	$(BIN)/pytest -n auto

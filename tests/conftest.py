@@ -21,6 +21,14 @@ from sediment_assets.policy.policy import UPSTREAM, Policy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+LIGHT_FIXTURES = {"isolated", "dagster_home", "tmp_path", "tmp_path_factory", "monkeypatch", "request", "caplog"}
+
+
+def pytest_itemcollected(item):
+    """`make quick` runs the pure tests: those that ask for no lakehouse, repository or command."""
+    given = item.callspec.params if hasattr(item, "callspec") else ()
+    if LIGHT_FIXTURES.union(given).issuperset(item.fixturenames) and "varied" not in given:
+        item.add_marker("pure")
 
 
 @pytest.fixture(scope="session")

@@ -81,7 +81,7 @@ def test_tags_are_exact_and_only_our_own_are_cleared(summaries, lake):
     assert summaries.dump() == untouched
 
 
-def test_a_long_summary_without_spaces_is_shown(summaries, sediment):
+def test_a_long_summary_without_spaces_is_shown(summaries, lake, sediment):
     summaries.add("s", "为支付客户端添加了重试" * 30)
     assert "为支付客户端添加了重试" in sediment("recall", "payments").out
 

@@ -40,7 +40,7 @@ def test_a_clone_with_a_separate_git_folder_is_known_by_its_work_tree(office, tm
     (file := tmp_path / "claude/projects/slug/session.jsonl").parent.mkdir(parents=True)
     file.write_bytes(session.encode())
     assert registration_of(clone := Clone.at(shop.path))["repo"] == "local/shop"
-    assert len(transcripts_of(clone)) == 1
+    assert len(transcripts_of(clone).files) == 1
 
 
 @pytest.mark.parametrize("kind", ["submodule", "work tree of a bare clone"])

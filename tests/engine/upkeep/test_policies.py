@@ -1,6 +1,7 @@
 import logging
 import sys
 import tomllib
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -47,7 +48,8 @@ def test_a_plan_is_what_the_build_then_does(lake, work, strict, caplog):
             assert planned["commits"].action == "reuse"
 
 
-def test_a_policy_is_weighed_made_active_and_taken_back(lake, work, strict, sediment, current, monkeypatch):
+def test_a_policy_is_weighed_made_active_and_taken_back(upstream, lake, work, strict, sediment, current, monkeypatch):
+    Path(strict).write_text(f'extends = "sediment-0.6.1"\n{STRICT}')  # whose rules go by likeness alone
     call = work()
     first = lake.publish().snapshot
     assert sediment("plan", "--json").json["up_to_date"]
@@ -64,7 +66,7 @@ def test_a_policy_is_weighed_made_active_and_taken_back(lake, work, strict, sedi
         "examples": [{"key": {"metadata.completion_id": call}, "reason": "attributions: no_match"}],
     }
     assert {"stage": "attributions", "reason": "no_match", "from": 0, "to": 1} in found["skips"]
-    assert "sft_curated, 1 gained (attributions: no_match 1)" in sediment("diff", second.build_id, "thorough").out
+    assert "sft_curated, 1 gained (attributions: no_match 1)" in sediment("diff", second.build_id, "sediment-0.6.1").out
 
     back = sediment("policy", "use", strict).out.split()[-1]
     assert current() == []

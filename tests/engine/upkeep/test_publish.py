@@ -6,6 +6,7 @@ from deltalake import DeltaTable
 
 from sediment_assets.engine.build import Build, staging_folder
 from sediment_assets.engine.lakehouse.store import Facts
+from sediment_assets.engine.publishing import current as serving
 from sediment_assets.engine.publishing import publish
 from sediment_assets.engine.publishing.builds import current_build, latest_build
 from sediment_assets.engine.publishing.publish import commit_table, finish, generation_table, write_shard, written
@@ -69,18 +70,18 @@ def test_a_build_that_was_overtaken_does_not_become_the_newest(lake, work, curre
 
 
 def test_a_publisher_that_stalls_cannot_bring_a_quarantined_fact_back(lake, work, current, monkeypatch):
-    call, link = work(), publish._link
+    call, link = work(), serving._link
 
     def stall(store, name, present):
         chosen = link(store, name, present)
         if name == "sft_curated":
-            monkeypatch.setattr(publish, "_link", link)
+            monkeypatch.setattr(serving, "_link", link)
             if not store.facts().revision:
                 record_action(store, "quarantine", "inference_calls", [call], "a secret")
                 lake.publish()
         return chosen
 
-    monkeypatch.setattr(publish, "_link", stall)
+    monkeypatch.setattr(serving, "_link", stall)
     lake.publish()
     assert current() == []
 
