@@ -1,15 +1,14 @@
 """Chat messages from conversations as they really are, where the strict mapping would give up."""
 
 import json
-import re
 from itertools import groupby
 from typing import Any
 
+from sediment_assets.chat.faults import SURROGATE
 from sediment_assets.chat.strict import Mapper, ToolNames, Unmappable, tool_result
 from sediment_assets.shapes.codec import Row
 
 ORPHAN = "[result of an earlier tool call]\n"
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _paragraphs(parts: list[Row], kind: str) -> str:
@@ -44,7 +43,7 @@ class LenientMapper(Mapper):
     @staticmethod
     def parse(text: str) -> Any:
         value = Mapper.parse(text)
-        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))) if "\\ud" in text else value
+        return json.loads(SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))) if "\\ud" in text else value
 
     def convert(self, message: Row, names: ToolNames) -> list[Row]:
         role, chat = "user" if message["role"] == "tool" else message["role"], []

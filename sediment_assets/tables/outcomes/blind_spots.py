@@ -7,6 +7,7 @@ from sediment_assets.engine.table import step
 from sediment_assets.facts.repositories import CLONE, keyed, located
 from sediment_assets.frames import COMMIT, Derived, first_reason
 from sediment_assets.policy.policy import AbandonmentPolicy
+from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.outcomes.session_outcomes import past_horizon
 from sediment_assets.tables.sessions.judged_edits import named_files, traceable
@@ -16,9 +17,9 @@ def _among(sessions: pl.DataFrame) -> pl.Expr:
     return pl.col("session_id").is_in(sessions["session_id"].implode())
 
 
-def _colleagues(sessions: pl.DataFrame, committed: pl.DataFrame) -> pl.DataFrame:
-    """The sessions of the developers who have one among those. Sessions that name no developer count as one's."""
-    return sessions.join(sessions.filter(_among(committed)), on="user_id", how="semi", nulls_equal=True)
+def _colleague_in(committed: pl.DataFrame) -> pl.Expr:
+    """Whether a session's developer has one among those. Sessions that name no developer count as one's."""
+    return pl.col("user_id").is_in(committed["user_id"].implode(), nulls_equal=True)
 
 
 class BlindSpot(Shape):
@@ -26,9 +27,9 @@ class BlindSpot(Shape):
     detail: str
 
 
-@step(BlindSpot, scope="org")
+@step(BlindSpot, scope="session", whole=["committed_sessions"])
 def blind_spots(
-    developer_decisions: pl.DataFrame,
+    decided_sessions: pl.DataFrame,
     committed_sessions: pl.DataFrame,
     session_commit_observations: pl.DataFrame,
     session_repositories: pl.DataFrame,
@@ -42,20 +43,17 @@ def blind_spots(
     repository_renames: pl.DataFrame,
     abandonment_policy: AbandonmentPolicy | None,
 ) -> Derived:
-    """Each such session, with the cause as `detail`. One that names no repository may have worked in any."""
+    """Each session whose commits could have been missed, and why. One that names no repository may be in any."""
     if not abandonment_policy:
-        return Derived(pl.DataFrame(schema=dict.fromkeys(["session_id", "detail"], pl.String)))
-    sessions = developer_decisions.group_by("session_id").agg(
-        pl.min("user_id"), began=pl.min("occurred_at"), last_decision_at=pl.max("occurred_at")
-    )
+        return Derived(schema_of(BlindSpot).to_frame())
     links = keyed(session_repositories, repositories, repository_evidence, repository_renames)
     fresh = mirrors.filter("mirrored", pl.col("error").is_null())
     cuts = commits.filter("truncated").group_by("repository").agg(pl.max("committed_at"))
-    shallow = links.join(cuts, on="repository").join(sessions, on="session_id")
+    shallow = links.join(cuts, on="repository").join(decided_sessions, on="session_id")
 
     moves = located(pushes, "pushes", repository_evidence).filter(pl.col("after_sha").str.contains("[^0]"))
     unread = moves.join(commits, left_on=["repository", "after_sha"], right_on=COMMIT, how="anti")
-    sessions = sessions.sort("began").join_asof(
+    sessions = decided_sessions.sort("began").join_asof(
         unread.select(unread_at="captured_at").sort("unread_at"),
         left_on="began",
         right_on="unread_at",
@@ -68,9 +66,9 @@ def blind_spots(
         mirror_unreadable=_among(links.join(fresh, on="repository", how="anti")),
         history_truncated=_among(shallow.filter(pl.col("committed_at") >= pl.col("began").dt.epoch("s"))),
         blob_missing=_among(edits.join(named_files(edits).join(lacking, on="file_path", how="semi"), on="path")),
-        repository_unknown=~_among(links) & ~_among(_colleagues(sessions, pushed)),
+        repository_unknown=~_among(links) & ~_colleague_in(pushed),
         push_unreadable=~_among(links) & ~past_horizon(pl.col("unread_at"), abandonment_policy),
-        untraceable=~_among(edits) & ~_among(_colleagues(sessions, committed_sessions.filter("noted"))),
+        untraceable=~_among(edits) & ~_colleague_in(committed_sessions.filter("noted")),
     )
     return Derived(
         sessions.filter(~_among(committed_sessions)).select("session_id", detail=cause).drop_nulls().sort("session_id")

@@ -3,29 +3,25 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import Literal
 
 import polars as pl
 
 from sediment_assets.engine.services import History, Memo, Range
 from sediment_assets.engine.table import step
-from sediment_assets.facts.outcome import ClosingIssue, PullRequestCommit
 from sediment_assets.frames import COMMIT, Derived, attach
 from sediment_assets.policy.policy import RewardsPolicy
 from sediment_assets.shapes.codec import Row
+from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.git.commit_log import Log, is_landing_branch
 from sediment_assets.tables.git.patches import Patches
 from sediment_assets.tables.git.wording import landed_numbers, subject_of
 from sediment_assets.tables.outcomes.merges_in_history import merges_in_history
-from sediment_assets.tables.outcomes.reported_pulls import PULL
+from sediment_assets.tables.outcomes.reported_pulls import PULL, Described
 
-_SHAS = pl.List(pl.String)
-LANDINGS = pl.Schema(
-    {"repository": pl.String(), "pr_number": pl.Int64(), "stacked_on": pl.Int64(), "dropped": pl.Boolean()}
-    | dict.fromkeys(["landed_by", "branch", "base", "landed_commit_sha"], pl.String())
-    | dict.fromkeys(["landed_shas", "commit_shas", "earlier_shas"], _SHAS)
-)
+LandedBy = Literal["merge", "stack", "ancestry", "message", "patch"]
 
 
 @dataclass(eq=False)
@@ -33,13 +29,13 @@ class Pull:
     facts: Row
     own: set[str] = field(default_factory=set)
     """The commits of its branch."""
-    landed_by: str | None = None
+    landed_by: LandedBy | None = None
     chain: list[str] = field(default_factory=list)
     """The commits that put it on its base, the last one first."""
     under: "Pull | None" = None
     """The pull request of the branch that it was merged into."""
 
-    def land(self, by: str, chain: list[str]) -> None:
+    def land(self, by: LandedBy, chain: list[str]) -> None:
         self.landed_by, self.chain = by, chain
 
 
@@ -181,50 +177,34 @@ def _landings(
     return rows
 
 
-class Landing(Shape):
+def _landed_times(commit_log: pl.DataFrame) -> pl.DataFrame:
+    moment = pl.from_epoch("committed_at").dt.replace_time_zone("UTC")
+    return commit_log.filter(pl.col("branches").list.len() > 0).select(*COMMIT, committed_at=moment)
+
+
+class Traced(Shape):
+    """What a repository's history shows of a pull request."""
+
     repository: str
     pr_number: int
     stacked_on: int | None
     dropped: bool
-    landed_by: str
-    branch: str
-    base: str
-    landed_commit_sha: str
+    landed_by: LandedBy | None
+    branch: str | None
+    base: str | None
+    landed_commit_sha: str | None
     landed_shas: list[str]
     commit_shas: list[str]
     earlier_shas: list[str]
-    repo: str
-    head_ref: str
-    head_sha: str
-    base_ref: str
-    base_sha: str
-    updated_at: Time
-    host: str
-    repository_id: str | None
-    draft: bool | None
-    title: str | None
-    body: str | None
-    author: str
-    author_is_bot: bool
-    created_at: Time | None
-    merged_at: Time
-    merge_commit_sha: str
-    commits: list[PullRequestCommit]
-    closing_issues: list[ClosingIssue]
-    state: str
-    closed_at: Time
-    reviews_supplied: bool
-    state_ids: list[str]
-    merge_id: str
-    heads: list[str]
-    source: str
-    committed_at: Time
+
+
+class Landing(Traced, Described):
+    source: Literal["forge", "history"]
     closed: bool
-    decided_at: Time
-    as_of: Time
+    decided_at: Time | None
 
 
-@step(Landing, scope="org")
+@step(Landing, scope="repository")
 def landings(
     reported_pulls: pl.DataFrame,
     commit_log: pl.DataFrame,
@@ -243,11 +223,9 @@ def landings(
         reported = reported_pulls.filter(repository=repository)
         pulls = _landings(log, reported, defaults.get(repository), patches, rewards_policy)
         found += [row | {"repository": repository} for row in pulls]
-    moment = pl.from_epoch("committed_at").dt.replace_time_zone("UTC")
-    times = commit_log.filter(pl.col("branches").list.len() > 0).select(*COMMIT, committed_at=moment)
-    rows = attach(pl.DataFrame(found, LANDINGS), reported_pulls.with_columns(source=pl.lit("forge")), PULL)
-    rows = attach(rows, times.rename({"commit_sha": "landed_commit_sha"}), ["repository", "landed_commit_sha"])
-    events = pl.max_horizontal("created_at", "updated_at", "closed_at", "merged_at").max()
+    times = _landed_times(commit_log).rename({"commit_sha": "landed_commit_sha"})
+    rows = attach(pl.DataFrame(found, schema_of(Traced)), reported_pulls.with_columns(source=pl.lit("forge")), PULL)
+    rows = attach(rows, times, ["repository", "landed_commit_sha"])
     landed = pl.col("landed_by").is_not_null()
     closed = ~landed & ((pl.col("state") == "closed").fill_null(False) | pl.col("dropped"))
     return Derived(
@@ -256,6 +234,19 @@ def landings(
             base_ref=pl.coalesce("base_ref", "branch"),
             closed=closed,
             decided_at=pl.when(landed | closed).then(pl.coalesce("merged_at", "committed_at", "closed_at")),
-            as_of=pl.max_horizontal(events, pl.lit(times["committed_at"].max(), times.schema["committed_at"])),
         ).sort(PULL)
     )
+
+
+class RepositoryClock(Shape):
+    repository: str
+    as_of: Time | None
+
+
+@step(RepositoryClock, scope="repository")
+def repository_clocks(reported_pulls: pl.DataFrame, commit_log: pl.DataFrame) -> pl.DataFrame:
+    """The time of each repository's newest pull-request event or landed commit."""
+    newest = pl.max_horizontal("created_at", "updated_at", "closed_at", "merged_at")
+    events = reported_pulls.select("repository", as_of=newest)
+    commits = _landed_times(commit_log).select("repository", as_of="committed_at")
+    return pl.concat([events, commits]).group_by("repository").max().sort("repository")

@@ -1,30 +1,23 @@
-"""The outcome of each pull request, and the reward of each session."""
+"""What became of each pull request."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, get_args
 
 import polars as pl
 
 from sediment_assets.engine.table import table
 from sediment_assets.facts.repositories import identity_of
-from sediment_assets.frames import Derived, attach, first_reason, packed
+from sediment_assets.frames import Derived, attach, field_of_each, first_reason, packed
 from sediment_assets.policy.policy import RewardsPolicy
-from sediment_assets.shapes.scalars import (
-    Content,
-    Count,
-    Id,
-    OrgId,
-    PullNumber,
-    Repo,
-    Sha,
-    Share,
-    Time,
-)
+from sediment_assets.shapes.scalars import Content, Count, Id, OrgId, PullNumber, Repo, Sha, Share, Time
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.fields import Identity, Stamped
+from sediment_assets.tables.outcomes.landings import LandedBy
 from sediment_assets.tables.outcomes.reported_pulls import PULL
 from sediment_assets.tables.outcomes.reverts import Revert
 
 OutcomeName = Literal["merged_clean", "merged_with_changes", "closed_unmerged", "reverted", "open"]
+OUTCOMES = get_args(OutcomeName)
 
 Outcome = Annotated[OutcomeName, about("What became of the pull request.")]
 Reward = Annotated[float | None, about("The policy's value for the outcome; null while it is open.")]
@@ -46,7 +39,7 @@ class PullRequestOutcome(Shape, schema="derived-artifacts/pull-request-outcome/v
     title: Content | None = about("Its title, if the forge gave it.")
     source: Literal["forge", "history"] = about("Whether the forge reported it, or only a commit's subject did.")
     base_ref: str | None = about("The branch that was to receive it, if known.")
-    landed_by: Literal["merge", "stack", "ancestry", "message", "patch"] | None = about(
+    landed_by: LandedBy | None = about(
         "What shows that it landed: its merge, that of the branch under it, its head on the branch, a commit's message "
         "that names it, or an equal patch. Null if it has not."
     )
@@ -69,9 +62,6 @@ class PullRequestOutcome(Shape, schema="derived-artifacts/pull-request-outcome/v
     provenance: Annotated[Stamped, Stamp("1")]
 
 
-OUTCOMES = get_args(OutcomeName)
-
-
 def _reverted(reverts: pl.DataFrame) -> pl.DataFrame:
     """A reverting pull request is listed once, though its description and its commits may all name the target."""
     reverter = pl.coalesce(pl.col("pr_number").cast(pl.String), "commit_sha")
@@ -87,17 +77,25 @@ def _reverted(reverts: pl.DataFrame) -> pl.DataFrame:
     return pulls.agg(reverts=packed(Revert), undone_share=pl.max("total_share")).rename({"target_pr": "pr_number"})
 
 
-@table(PullRequestOutcome, scope="org")
+def reverted_by_a_revert_in_force(rows: pl.DataFrame) -> Iterator[str]:
+    """A pull request counts as undone, in whole or in part, only if it lists a revert that still holds."""
+    unfounded = rows.filter(pl.col("undone_share") > 0, ~field_of_each("reverts", "in_force").list.any())
+    for repo, number in unfounded.select("repo", "pr_number").iter_rows():
+        yield f"counts {repo}#{number} as undone, and lists no revert in force"
+
+
+@table(PullRequestOutcome, scope="repository", whole=["repository_clocks"], checks=[reverted_by_a_revert_in_force])
 def pr_outcomes(
     landings: pl.DataFrame,
     pull_reviews: pl.DataFrame,
     reverts: pl.DataFrame,
     session_links: pl.DataFrame,
     repositories: pl.DataFrame,
+    repository_clocks: pl.DataFrame,
     rewards_policy: RewardsPolicy,
 ) -> Derived:
     """One row per pull request: merged clean or with changes, closed, reverted or open, with the evidence."""
-    rows = attach(landings, pull_reviews, PULL)
+    rows = attach(landings, pull_reviews, PULL).join(repository_clocks.select(pl.max("as_of")), how="cross")
     rows = attach(rows, _reverted(reverts), PULL)
     rows = attach(rows, session_links.group_by(PULL).agg(session_ids=pl.col("session_id").sort()), PULL)
     rows = attach(rows, repositories.select("repository", known_as="repo"), "repository")

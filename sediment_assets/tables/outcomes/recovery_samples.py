@@ -1,6 +1,6 @@
 """The changes that turned a workflow from red to green."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import polars as pl
 
@@ -15,7 +15,6 @@ from sediment_assets.shapes.scalars import (
     Repo,
     SessionId,
     Sha,
-    Time,
     WorkflowName,
     WorkflowPath,
 )
@@ -26,7 +25,21 @@ from sediment_assets.tables.git.diffs import RANGE, range_patches
 from sediment_assets.tables.git.graph import Graphs
 from sediment_assets.tables.git.repositories import named
 
-FATE, RECOVERY, MERGE, SESSION = (Stamp(version, digest=None) for version in ("1", "5", "3", "6"))
+FATE, MERGE, SESSION = (Stamp(version, digest=None) for version in ("1", "3", "6"))
+MAX_CHANGED_LINES = 200
+STREAM = ["repository", "branch", "provider", "workflow"]
+UNFIT_RUN = {
+    "unreliable_ci_resolution": "Attempts of the run both passed and failed, so it may be a flake.",
+    "workflow_identity_absent": "The run names neither its workflow's id nor its path.",
+}
+UNFIT_PAIR = {
+    "mirror_absent": "The repository has no mirror to read the patch from.",
+    "same_commit": "The workflow passed on the very commit on which it had failed.",
+    "ancestry_check_failed": "The mirror lacks the failing or the passing commit.",
+    "not_ancestor": "The passing commit does not descend from the failing one.",
+    "diff_unavailable": "Git cannot give the whole patch between the two commits.",
+    "diff_oversized": f"The patch adds and removes more than {MAX_CHANGED_LINES} lines.",
+}
 
 
 class RecoveryAttributionEvidence(Shape, schema="derived-artifacts/recovery-attribution-evidence/v1"):
@@ -58,7 +71,7 @@ class Recovery(Shape):
     recovery_diff: Content = about("The patch from the one commit to the other.")
     failed_inference_call_ids: list[Id] = about("The calls that won a file of the failing commit, sorted.")
     fixed_inference_call_ids: list[Id] = about("Those that won a file of the passing commit.")
-    provenance: Annotated[Stamped, RECOVERY]
+    provenance: Annotated[Stamped, Stamp("5", digest=None)]
 
 
 # Pydantic puts the fields of the last base first.
@@ -68,10 +81,6 @@ class RecoverySample(Recovery, OfOrg, schema="derived-artifacts/recovery-sample/
     failed_attribution_evidence: FailedEvidence
     fixed_attribution_evidence: FixedEvidence
     repository_identity: Identity
-
-
-MAX_CHANGED_LINES = 200
-STREAM = ["repository", "branch", "provider", "workflow"]
 
 
 def changed_lines(patch: str) -> int:
@@ -97,15 +106,14 @@ class StreamRun(Shape):
     provider: str
     workflow: str
     commit_sha: str
-    verdict: str
+    verdict: Literal["passed", "failed"]
     outcome_id: str
     workflow_name: str
-    workflow_path: str
-    captured_at: Time
+    workflow_path: str | None
     mirrored: bool
 
 
-@step(StreamRun, scope="org")
+@step(StreamRun, scope="repository", skips=UNFIT_RUN)
 def ci_streams(
     ci_resolutions: pl.DataFrame, repositories: pl.DataFrame, commits: pl.DataFrame, upstream: Upstream
 ) -> Derived:
@@ -160,7 +168,7 @@ def _with_calls(pairs: pl.DataFrame, attributions: pl.DataFrame, observed_edges:
     return pairs
 
 
-@table(RecoverySample, scope="org")
+@table(RecoverySample, scope="repository", skips=UNFIT_PAIR)
 def recovery_samples(
     ci_streams: pl.DataFrame,
     attributions: pl.DataFrame,
@@ -170,7 +178,7 @@ def recovery_samples(
     history: History,
     memo: Memo,
 ) -> Derived:
-    """One row per failure of a workflow that its next run mended, with the patch between and the calls behind both."""
+    """One row per CI failure that the workflow's next run mended, with the patch between and the calls behind both."""
     related, unrelated = sift(
         _candidates(ci_streams, commits),
         "pair",

@@ -1,20 +1,23 @@
 """Pull requests and their reviews, as the forge reported them."""
 
+from typing import Literal
+
 import polars as pl
 
 from sediment_assets.engine.table import step
-from sediment_assets.facts.outcome import ClosingIssue, PullRequestCommit
+from sediment_assets.facts.outcome import ClosingIssue, PullRequestCommit, PullRequestReview
 from sediment_assets.facts.repositories import keyed, located
 from sediment_assets.frames import Derived, attach, derived, field_of_each, skipped
 from sediment_assets.policy.policy import RewardsPolicy
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 
+_ENDS = ["repo", "head_ref", "head_sha", "base_ref", "base_sha"]
 PULL = ["repository", "pr_number"]
 _OF_THE_MOMENT = ("state", "closed_at")
 
 
-def latest_states(states: pl.DataFrame) -> pl.DataFrame:
+def _latest_states(states: pl.DataFrame) -> pl.DataFrame:
     """One row for each `repository` and pull request, with the `state_ids` of all its states, the latest last.
 
     A merge is final. Other states go by the forge's clock, or by their capture if the source left it out.
@@ -34,36 +37,34 @@ def latest_states(states: pl.DataFrame) -> pl.DataFrame:
     return rows.sort(PULL)
 
 
-_ENDS = ["repo", "head_ref", "head_sha", "base_ref", "base_sha"]
+class Described(Shape):
+    """What the forge says of a pull request. It is null where no fact does."""
 
-
-class ReportedPull(Shape):
     repository: str
     pr_number: int
-    repo: str
-    head_ref: str
-    head_sha: str
-    base_ref: str
-    base_sha: str
-    updated_at: Time
-    host: str
-    repository_id: str | None
-    draft: bool | None
+    repo: str | None
     title: str | None
     body: str | None
-    author: str
-    author_is_bot: bool
-    created_at: Time | None
-    merged_at: Time
-    merge_commit_sha: str
+    base_ref: str | None
     commits: list[PullRequestCommit] | None
-    closing_issues: list[ClosingIssue] | None
-    state: str
-    closed_at: Time
-    reviews_supplied: bool
-    state_ids: list[str]
-    merge_id: str
+    reviews_supplied: bool | None
+    state_ids: list[str] | None
+    merge_id: str | None
+
+
+class ReportedPull(Described):
+    state: Literal["open", "closed", "merged"] | None
+    author: str | None
+    head_ref: str | None
+    head_sha: str | None
     heads: list[str]
+    base_sha: str | None
+    merge_commit_sha: str | None
+    closing_issues: list[ClosingIssue] | None
+    created_at: Time | None
+    updated_at: Time | None
+    closed_at: Time | None
+    merged_at: Time | None
 
 
 @step(ReportedPull, scope="org")
@@ -87,12 +88,27 @@ def reported_pulls(
     # Later rows win, and a merge is final.
     seen = [
         revisions.select(*PULL, *_ENDS, updated_at="captured_at"),
-        latest_states(states).drop("org_id", "state_id", "captured_at"),
+        _latest_states(states).drop("org_id", "state_id", "captured_at"),
         merges.select(*PULL, *_ENDS, "merge_id", "merge_commit_sha", "merged_at", state=pl.lit("merged")),
     ]
     rows = pl.concat(seen, how="diagonal").group_by(PULL).agg(pl.all().last(ignore_nulls=True))
     heads = pl.concat(facts.select(*PULL, "head_sha") for facts in (states, revisions)).drop_nulls()
     return Derived(attach(rows, heads.group_by(PULL).agg(heads=pl.col("head_sha").unique().sort()), PULL).sort(PULL))
+
+
+class KeyedReview(PullRequestReview):
+    repository: str
+
+
+@step(KeyedReview, scope="org")
+def keyed_reviews(
+    pull_request_reviews: pl.DataFrame,
+    repositories: pl.DataFrame,
+    repository_evidence: pl.DataFrame,
+    repository_renames: pl.DataFrame,
+) -> pl.DataFrame:
+    """Each review, with the key of its repository."""
+    return keyed(pull_request_reviews, repositories, repository_evidence, repository_renames)
 
 
 class PullReview(Shape):
@@ -106,20 +122,12 @@ class PullReview(Shape):
     follow_up_commits: int | None
 
 
-@step(PullReview, scope="org")
-def pull_reviews(
-    pull_request_reviews: pl.DataFrame,
-    reported_pulls: pl.DataFrame,
-    repositories: pl.DataFrame,
-    repository_evidence: pl.DataFrame,
-    repository_renames: pl.DataFrame,
-    rewards_policy: RewardsPolicy,
-) -> Derived:
+@step(PullReview, scope="repository", skips={"pull_request_absent": "No fact tells of the review's pull request."})
+def pull_reviews(keyed_reviews: pl.DataFrame, reported_pulls: pl.DataFrame, rewards_policy: RewardsPolicy) -> Derived:
     """What other people said of each pull request before it was decided."""
     pulls = reported_pulls.select(
         *PULL, "author", shas=field_of_each("commits", "sha"), decided_at=pl.coalesce("merged_at", "closed_at")
     )
-    reviews = keyed(pull_request_reviews, repositories, repository_evidence, repository_renames)
     login, state = pl.col("reviewer").str.to_lowercase(), pl.col("state")
     ignored = [name.lower().removesuffix("[bot]") for name in rewards_policy.ignored_reviewers]
     is_bot = pl.col("reviewer_is_bot") & (not rewards_policy.count_bot_reviews)
@@ -132,7 +140,7 @@ def pull_reviews(
     counts = ~aside.fill_null(False) & (state != "pending")
     places = pulls.select(*PULL, commit_sha="shas", later=pl.int_ranges(pl.col("shas").list.len()).list.reverse())
     rows = (
-        attach(reviews.join(pulls, on=PULL), places.explode("commit_sha", "later"), [*PULL, "commit_sha"])
+        attach(keyed_reviews.join(pulls, on=PULL), places.explode("commit_sha", "later"), [*PULL, "commit_sha"])
         .group_by(PULL)
         .agg(
             review_ids=pl.col("review_id").sort(),
@@ -143,5 +151,7 @@ def pull_reviews(
             follow_up_commits=pl.col("later").filter(counts).max(),
         )
     )
-    stray = skipped(reviews.join(pulls, on=PULL, how="anti"), "review", "pull_request_absent", fact_id="review_id")
+    stray = skipped(
+        keyed_reviews.join(pulls, on=PULL, how="anti"), "review", "pull_request_absent", fact_id="review_id"
+    )
     return derived(rows.sort(PULL), stray)

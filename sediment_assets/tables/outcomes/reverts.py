@@ -20,9 +20,23 @@ from sediment_assets.tables.git import wording
 from sediment_assets.tables.git.commit_log import Log
 from sediment_assets.tables.git.patches import Lines, Patches, inverse
 from sediment_assets.tables.git.wording import RevertForm
-from sediment_assets.tables.outcomes import revert_suspects as suspects
 from sediment_assets.tables.outcomes.landed_changes import Change, Changes
-from sediment_assets.tables.outcomes.revert_suspects import CANDIDATES, HALF, NEARLY_ALL, Suspect
+from sediment_assets.tables.outcomes.revert_suspects import (
+    CANDIDATES,
+    HALF,
+    NEARLY_ALL,
+    Suspect,
+    mirrored,
+    named,
+    searched,
+)
+
+_DOUBTS = pl.Schema(dict.fromkeys([*COMMIT, "reason"], pl.String()))
+SKIPS = {
+    "revert_without_inverse_diff": "The commit says that it reverts landed work, but its diff does not undo that.",
+    "revert_of_unlanded_work": "The commit reverts one that had not landed on its branch.",
+    "revert_target_unknown": "The commit calls itself a revert, but neither its words nor its diff tell of what.",
+}
 
 
 class Revert(Shape, schema="derived-artifacts/revert/v1", own=True):
@@ -34,14 +48,6 @@ class Revert(Shape, schema="derived-artifacts/revert/v1", own=True):
     form: RevertForm = about("How it names what it undoes: by id, by number, by title, or only by its diff.")
     undone_share: Share = about("How much of the pull request it undid.")
     in_force: bool = about("False once it was reverted itself, or the same patch landed again.")
-
-
-REVERTS = pl.Schema(
-    {"repository": pl.String(), "target_pr": pl.Int64(), "target_sha": pl.String(), "held": pl.List(pl.String)}
-    | schema_of(Revert)
-    | {"total_share": pl.Float64()}
-)
-_DOUBTS = pl.Schema(dict.fromkeys([*COMMIT, "reason"], pl.String()))
 
 
 @dataclass(eq=False)
@@ -95,13 +101,13 @@ def _speakers(changes: Changes) -> list[Change]:
 
 def _undoings(changes: Changes, names: set[str]) -> list[Undoing]:
     speakers = _speakers(changes)
-    found = list(_measured(changes, (s for by in speakers for s in suspects.named(changes, by, names))))
+    found = list(_measured(changes, (s for by in speakers for s in named(changes, by, names))))
     reverters = {undoing.by for undoing in found}
     titled = [by for by in speakers if by not in reverters and wording.speaks_of_undoing(wording.title_of(by.message))]
-    found += _measured(changes, suspects.searched(changes, titled))
+    found += _measured(changes, searched(changes, titled))
     reverting = {sha for undoing in found for sha in undoing.by.commits}
     spoken = {sha for by in titled for sha in by.commits}
-    exact = (s for s in suspects.mirrored(changes, set(titled)) if not s.by.commits <= reverting)
+    exact = (s for s in mirrored(changes, set(titled)) if not s.by.commits <= reverting)
     for undoing in sorted(_measured(changes, exact), key=lambda undoing: undoing.by.order):
         # To undo a revert without a word of it is to land the work again, which is no fault of the revert.
         if undoing.by.commits <= spoken or not undoing.target.commits & reverting:
@@ -172,7 +178,7 @@ def _doubts(changes: Changes, undoings: list[Undoing], names: set[str]) -> Itera
         if by.commit_sha and not by.pr_number and by.commit_sha not in resolved:
             claimed = [claim.target for claim in wording.claims(by.message, names) if claim.explicit]
             shas = [changes.whole_sha(target) for target in claimed if isinstance(target, str)]
-            if any(s.explicit and by.can_undo(s.target) for s in suspects.named(changes, by, names)):
+            if any(s.explicit and by.can_undo(s.target) for s in named(changes, by, names)):
                 yield by.commit_sha, "revert_without_inverse_diff"
             elif any(shas):
                 yield by.commit_sha, "revert_of_unlanded_work"
@@ -180,21 +186,15 @@ def _doubts(changes: Changes, undoings: list[Undoing], names: set[str]) -> Itera
                 yield by.commit_sha, "revert_target_unknown"
 
 
-class RevertedChange(Shape):
+class RevertedChange(Revert):
     repository: str
     target_pr: int | None
-    target_sha: str
+    target_sha: str | None
     held: list[str]
-    commit_sha: str
-    pr_number: int | None
-    reverted_at: Time
-    form: str
-    undone_share: float
-    in_force: bool
     total_share: float
 
 
-@step(RevertedChange, scope="org")
+@step(RevertedChange, scope="repository", skips=SKIPS)
 def reverts(
     landings: pl.DataFrame,
     commit_log: pl.DataFrame,
@@ -217,5 +217,6 @@ def reverts(
         rows += [row | {"repository": repository} for row in _rows(changes, undoings)]
         doubts += [(repository, *doubt) for doubt in _doubts(changes, undoings, names)]
     explicitness = pl.col("form").cast(pl.Enum(get_args(RevertForm)))
-    found = pl.DataFrame(rows, REVERTS).sort("repository", explicitness, "reverted_at", pl.exclude("held"))
+    order = ["repository", explicitness, "reverted_at", "target_pr", "target_sha", pl.exclude("held")]
+    found = pl.DataFrame(rows, schema_of(RevertedChange)).sort(order)
     return derived(found, skipped(pl.DataFrame(doubts, _DOUBTS, orient="row"), "commit"))

@@ -1,15 +1,18 @@
 """The CI verdict that rewards each session."""
 
+from typing import Literal
+
 import polars as pl
 
 from sediment_assets.engine.services import Upstream
-from sediment_assets.engine.table import step
+from sediment_assets.engine.table import Doubt, step
 from sediment_assets.facts.forge import CIOutcome
 from sediment_assets.frames import COMMIT, EDGE, Derived, attach, first_reason, skipped
 from sediment_assets.shapes.shape import Shape
-from sediment_assets.tables.fields import RepositoryIdentity
+from sediment_assets.tables.fields import RepositoryIdentity, Verdict
 from sediment_assets.tables.git.ci_resolutions import CIResolution
 
+AMBIGUOUS = {"ambiguous_workflow_verdicts": Doubt("One workflow passed on the commit and another failed.")}
 _resolution = pl.struct(name for name in CIResolution.model_fields if name not in ("org_id", "provenance"))
 
 
@@ -26,21 +29,21 @@ def _deciding(commits: pl.DataFrame) -> pl.Expr:
 
 class RolloutCommit(Shape):
     session_id: str
-    repo: str
-    commit_sha: str
-    repository_identity: RepositoryIdentity
     repository: str
-    verdict: str
-    ambiguous: bool
-    ci_resolution: CIResolution
+    repo: str
+    repository_identity: RepositoryIdentity | None
+    commit_sha: str
+    verdict: Verdict
+    ambiguous: bool | None
+    ci_resolution: CIResolution | None
     verifier_results: list[CIOutcome]
     session_commit_observation_ids: list[str]
     selected: bool
-    reward: float
-    reward_source: str
+    reward: float | None
+    reward_source: Literal["resolved_ci_pass", "resolved_ci_fail"] | None
 
 
-@step(RolloutCommit, scope="org")
+@step(RolloutCommit, scope="session")
 def rollout_commits(
     rollouts: pl.DataFrame, ci_resolutions: pl.DataFrame, repository_evidence: pl.DataFrame, upstream: Upstream
 ) -> Derived:

@@ -24,6 +24,7 @@ Link = Annotated[
 ]
 
 PAIR = [*PULL, "session_id"]
+SKIPS = {"ambiguous_ticket": "Several repositories have the summary's ticket, and nothing tells which is meant."}
 _ORIGIN = r"(?i)origin[ _-]session[ _-]id[*_ ]*:[\s*_`\"']*([a-z0-9](?:[\w.:-]*[a-z0-9])?)"
 _BY_GIT_REVERT = '^(?:Revert|Reapply) "'
 _UUID = r"(?i)^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
@@ -62,7 +63,7 @@ class SessionTicket(Shape):
     summary_id: str
 
 
-@step(SessionTicket, scope="org")
+@step(SessionTicket, scope="document_id", skips=SKIPS)
 def session_tickets(
     landings: pl.DataFrame,
     commit_log: pl.DataFrame,
@@ -104,20 +105,20 @@ def session_tickets(
     pairs = pairs.filter(meant.is_null() | pl.col("names").list.contains(meant))
     several = meant.is_null() & (pl.col("repository").n_unique().over("summary_id", "ticket") > 1)
     rows, doubts = sift(pairs.with_columns(fact_id="summary_id"), "summary", ambiguous_ticket=several)
-    return derived(rows.select(*PAIR, "ticket", "summary_id").unique().sort(pl.all()), doubts.unique())
+    return derived(rows.select(*SessionTicket.model_fields).unique().sort(pl.all()), doubts.unique())
 
 
 class SessionLink(Shape):
     repository: str
     pr_number: int
     session_id: str
-    link: str
+    link: LinkKind
     commit_shas: list[str]
     tickets: list[int]
     summary_ids: list[str]
 
 
-@step(SessionLink, scope="org")
+@step(SessionLink, scope="repository", whole=["noted_sessions"])
 def session_links(
     landings: pl.DataFrame,
     noted_sessions: pl.DataFrame,

@@ -1,55 +1,54 @@
 """Whether each session's accepted edits went on to a commit."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.engine.table import step, table
+from sediment_assets.engine.table import Doubt, step, table
 from sediment_assets.frames import Derived, attach, derived, field_of_each, first_reason, sift, skipped
 from sediment_assets.policy.policy import AbandonmentPolicy
-from sediment_assets.shapes.scalars import (
-    Count,
-    OrgId,
-    SessionId,
-    Time,
-)
+from sediment_assets.shapes.scalars import Count, OrgId, SessionId, Time
 from sediment_assets.shapes.shape import Shape, Stamp, about
-from sediment_assets.tables.fields import (
-    Stamped,
-)
-from sediment_assets.tables.outcomes.recovery_samples import SESSION
+from sediment_assets.tables.fields import Stamped
 
-
-class SessionAbandonment(Shape, schema="derived-artifacts/session-abandonment/v1"):
-    """A session whose accepted edits were never committed."""
-
-    org_id: OrgId
-    session_id: SessionId
-    accepted_decisions: Count = about("Its accepted edits.")
-    explicit_accepted_decisions: Count = about("Those that a person accepted.")
-    last_decision_at: Time = about("Its last decision, from which the grace horizon runs.")
-    as_of: Time = about("The time of the newest fact, which stands in for the clock.")
-    provenance: Annotated[Stamped, Stamp("6")]
-
+EXPLICIT_ACCEPT = pl.col("accepted") & pl.col("explicit")
+DAY_US, _ALL_TIME_DAYS = 86_400_000_000, 2**22  # longer than the calendar, and short enough for 64-bit microseconds
+SESSION = Stamp("6", digest=None)
+UNDECIDED = {
+    "no_accepted_decision": "No edit of the session was accepted.",
+    "session_commit_unobserved": Doubt("The session was observed on no commit."),
+    "attribution_unavailable": Doubt("The session may have commits that could not be seen."),
+    "within_grace_horizon": Doubt("The session has no commit, but it is too early to call it abandoned."),
+}
+NO_NEGATIVE = {
+    "implicit_only_session": "The session was abandoned, but no person chose to accept any of its edits.",
+    "explicit_accept_unjoined": "An accept of an abandoned session names no stored call.",
+}
 
 SessionStatus = Literal["committed", "abandoned", "in_flight", "attribution_unavailable"]
 
 
-class AcceptedSessionOutcome(Shape, schema="derived-artifacts/accepted-session-outcome/v2"):
-    """Whether a session that had an edit accepted went on to a commit."""
-
+class _Accepted(Shape):
     org_id: OrgId
     session_id: SessionId
     accepted_decisions: Count = about("Its accepted edits.")
     explicit_accepted_decisions: Count = about("Those that a person accepted.")
     last_decision_at: Time = about("Its last decision, from which the grace horizon runs.")
     as_of: Time = about("The time of the newest fact, which stands in for the clock.")
+
+
+class SessionAbandonment(_Accepted, schema="derived-artifacts/session-abandonment/v1"):
+    """A session whose accepted edits were never committed."""
+
+    provenance: Annotated[Stamped, Stamp("6")]
+
+
+class AcceptedSessionOutcome(_Accepted, schema="derived-artifacts/accepted-session-outcome/v2"):
+    """Whether a session that had an edit accepted went on to a commit."""
+
     status: SessionStatus = about("in_flight and abandoned occur only under a policy with `[abandonment]`.")
     provenance: Annotated[Stamped, SESSION]
-
-
-EXPLICIT_ACCEPT = pl.col("accepted") & pl.col("explicit")
-DAY_US, _ALL_TIME_DAYS = 86_400_000_000, 2**22  # longer than the calendar, and short enough for 64-bit microseconds
 
 
 def past_horizon(moment: pl.Expr, policy: AbandonmentPolicy) -> pl.Expr:
@@ -58,21 +57,47 @@ def past_horizon(moment: pl.Expr, policy: AbandonmentPolicy) -> pl.Expr:
     return waited > min(policy.grace_horizon_days, _ALL_TIME_DAYS) * DAY_US
 
 
+class DecidedSession(Shape):
+    session_id: str
+    user_id: str | None
+    accepted_decisions: int
+    explicit_accepted_decisions: int
+    began: Time
+    last_decision_at: Time
+    captured_at: Time
+
+
+@step(DecidedSession, scope="session")
+def decided_sessions(developer_decisions: pl.DataFrame) -> pl.DataFrame:
+    """Each session that has a decision, with its developer, its accepts, and the times of its decisions."""
+    rows = developer_decisions.group_by("session_id").agg(
+        pl.min("user_id"),
+        pl.max("captured_at"),
+        accepted_decisions=pl.sum("accepted"),
+        explicit_accepted_decisions=EXPLICIT_ACCEPT.sum(),
+        began=pl.min("occurred_at"),
+        last_decision_at=pl.max("occurred_at"),
+    )
+    return rows.sort("session_id")
+
+
 class CommittedSession(Shape):
     session_id: str
+    user_id: str | None
     repository: str
     noted: bool
 
 
-@step(CommittedSession, scope="org")
+@step(CommittedSession, scope="session")
 def committed_sessions(
+    decided_sessions: pl.DataFrame,
     observed_edges: pl.DataFrame,
     noted_sessions: pl.DataFrame,
     attributions: pl.DataFrame,
     edit_survivals: pl.DataFrame,
     abandonment_policy: AbandonmentPolicy | None,
 ) -> Derived:
-    """Each session and repository in which it reached a commit, and whether a note says so.
+    """Each decided session and repository in which it reached a commit, and whether a note says so.
 
     To call work abandoned is a claim, so under that policy any sign of a commit counts, and not only an observation.
     """
@@ -81,44 +106,47 @@ def committed_sessions(
         rows.select("session_id", "repository").with_columns(noted=noted)
         for rows, noted in (signs if abandonment_policy else signs[:1])
     )
-    return Derived(found.unique().sort(pl.all()))
+    return Derived(
+        found.unique().join(decided_sessions.select("session_id", "user_id"), on="session_id").sort(pl.all())
+    )
 
 
 class Clock(Shape):
-    as_of: Time
+    as_of: Time | None
 
 
 @step(Clock, scope="org")
 def evidence_clock(
-    developer_decisions: pl.DataFrame,
-    replies: pl.DataFrame,
+    decided_sessions: pl.DataFrame,
+    openings: pl.DataFrame,
     edit_scores: pl.DataFrame,
     repository_evidence: pl.DataFrame,
     repository_renames: pl.DataFrame,
     abandonment_policy: AbandonmentPolicy | None,
 ) -> Derived:
     """One row, with the time of the newest fact as `as_of`."""
-    clocks = [facts["captured_at"] for facts in (developer_decisions, repository_evidence, repository_renames)]
+    clocks = [facts["captured_at"] for facts in (decided_sessions, repository_evidence, repository_renames)]
     # Where the horizon counts, one client whose clock runs ahead must not get everyone's work abandoned.
-    clocks += [edit_scores["captured_at"] if abandonment_policy else developer_decisions["occurred_at"]]
-    return Derived(pl.concat([*clocks, replies["observed_at"]]).to_frame("as_of").max())
+    clocks += [edit_scores["captured_at"] if abandonment_policy else decided_sessions["last_decision_at"]]
+    return Derived(pl.concat([*clocks, openings["observed_at"]]).to_frame("as_of").max())
 
 
-@table(AcceptedSessionOutcome, scope="org")
+def abandoned_sessions_made_no_commit(rows: pl.DataFrame, session_commits: pl.DataFrame) -> Iterator[str]:
+    """No session counts as abandoned while its rollout lists a commit."""
+    for session in rows.filter(status="abandoned").join(session_commits, on="session_id", how="semi")["session_id"]:
+        yield f"calls the session {session} abandoned, though it made a commit"
+
+
+@table(AcceptedSessionOutcome, scope="session", skips=UNDECIDED, checks=[abandoned_sessions_made_no_commit])
 def session_outcomes(
-    developer_decisions: pl.DataFrame,
+    decided_sessions: pl.DataFrame,
     committed_sessions: pl.DataFrame,
     blind_spots: pl.DataFrame,
     evidence_clock: pl.DataFrame,
     abandonment_policy: AbandonmentPolicy | None,
 ) -> Derived:
-    """One row per session with an accepted edit: committed, in flight, abandoned, or out of our sight."""
-    decided = developer_decisions.group_by("session_id").agg(
-        accepted_decisions=pl.sum("accepted"),
-        explicit_accepted_decisions=EXPLICIT_ACCEPT.sum(),
-        last_decision_at=pl.max("occurred_at"),
-    )
-    decided = decided.join(evidence_clock, how="cross")
+    """One row per session with an accepted edit: committed, in flight, abandoned, or unknown for lack of evidence."""
+    decided = decided_sessions.drop("user_id", "began", "captured_at").join(evidence_clock, how="cross")
     sessions, refused = sift(decided, "session", no_accepted_decision=pl.col("accepted_decisions") == 0)
     committed = pl.col("session_id").is_in(committed_sessions["session_id"].implode())
     status = first_reason(committed=committed, attribution_unavailable=~committed)
@@ -138,7 +166,7 @@ class AbandonedCall(Shape):
     inference_call_id: str
 
 
-@step(AbandonedCall, scope="org")
+@step(AbandonedCall, scope="session", skips=NO_NEGATIVE)
 def abandoned_calls(
     session_outcomes: pl.DataFrame, developer_decisions: pl.DataFrame, call_decisions: pl.DataFrame
 ) -> Derived:

@@ -5,20 +5,16 @@ from typing import Annotated
 import polars as pl
 
 from sediment_assets.engine.table import table
-from sediment_assets.frames import Derived, attach, derived, field_of_each, packed, skipped
+from sediment_assets.frames import CALL, Derived, attach, derived, field_of_each, packed, skipped
 from sediment_assets.shapes.scalars import Count, Id, OrgId, PullNumber, Repo, SessionId, Sha
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.fields import Identity, Stamped
-from sediment_assets.tables.outcomes.pr_outcomes import (
-    DecidedAt,
-    Outcome,
-    Provisional,
-    Reward,
-    UndoneShare,
-)
+from sediment_assets.tables.outcomes.pr_outcomes import DecidedAt, Outcome, Provisional, Reward, UndoneShare
 from sediment_assets.tables.outcomes.reported_pulls import PULL
 from sediment_assets.tables.outcomes.session_links import Link
-from sediment_assets.tables.outcomes.standings import Shortfall
+from sediment_assets.tables.outcomes.standings import SESSION_SHORTFALLS, Shortfall
+
+UNLINKED = {"no_pull_request": "No pull request is linked to the session."}
 
 
 class LinkedPullRequest(Shape, schema="derived-artifacts/linked-pull-request/v1", own=True):
@@ -59,9 +55,6 @@ class SessionReward(Shape, schema="derived-artifacts/session-reward/v1", own=Tru
     withheld: Shortfall | None = about("How its own work fell short, if that costs it the reward of a merge.")
 
 
-CALL = "inference_call_id"
-
-
 def _authors(inference_calls: pl.DataFrame, judged_edits: pl.DataFrame, attributions: pl.DataFrame) -> pl.DataFrame:
     """Each session's `model`: the one that wrote most of its lines, else won most files, else made most calls."""
     calls = inference_calls.select(CALL, "session_id", "model")
@@ -75,7 +68,7 @@ def _authors(inference_calls: pl.DataFrame, judged_edits: pl.DataFrame, attribut
     return ranked.unique("session_id", keep="last").select("session_id", "model")
 
 
-@table(SessionReward, scope="org")
+@table(SessionReward, scope="session", skips=UNLINKED | SESSION_SHORTFALLS)
 def session_rewards(
     session_links: pl.DataFrame,
     pr_outcomes: pl.DataFrame,
@@ -86,7 +79,8 @@ def session_rewards(
 ) -> Derived:
     """One row per session that is linked to a pull request, with the mean reward of those that are decided.
 
-    A merge earns nothing for a session whose own work fell short, unless the mean already counts that against it.
+    A merge earns nothing for a session whose own work was undone, failed CI or was mostly not kept, unless the mean
+    already counts that against it.
     """
     pairs = session_links.join(pr_outcomes.drop("commit_shas"), on=PULL).sort(
         "reward", "decided_at", "pr_number", "repository", descending=[False, True, True, False], nulls_last=True

@@ -3,12 +3,30 @@
 import polars as pl
 
 from sediment_assets.engine.table import step
-from sediment_assets.frames import COMMIT, Derived, attach
+from sediment_assets.frames import COMMIT, EDGE, attach
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.sessions.judged_edits import EDIT
 
 
+def _among(commits: pl.DataFrame) -> pl.Expr:
+    return pl.struct(COMMIT).is_in(commits.select(COMMIT).to_struct().implode())
+
+
+class CopiedCommit(Shape):
+    session_id: str
+    repository: str
+    commit_sha: str
+
+
+@step(CopiedCommit, scope="session")
+def copied_commits(edit_survivals: pl.DataFrame, commit_log: pl.DataFrame) -> pl.DataFrame:
+    """The commits, merges aside, with an edit of the session that has landed, in them or in a copy."""
+    rows = edit_survivals.with_columns(mainline=_among(commit_log.filter("mainline")))
+    return rows.filter(pl.col("mainline").any().over(EDIT), ~pl.col("is_merge")).select(EDGE).unique().sort(EDGE)
+
+
 class Shipment(Shape):
+    session_id: str
     inference_call_id: str
     call_id: str
     file_number: int
@@ -22,28 +40,23 @@ class Shipment(Shape):
     settled: bool
 
 
-@step(Shipment, scope="org")
+@step(Shipment, scope="session", whole=["copied_commits"])
 def shipments(
-    edit_survivals: pl.DataFrame, commit_log: pl.DataFrame, landings: pl.DataFrame, last_carriers: pl.DataFrame
-) -> Derived:
+    edit_survivals: pl.DataFrame,
+    copied_commits: pl.DataFrame,
+    commit_log: pl.DataFrame,
+    landings: pl.DataFrame,
+    last_carriers: pl.DataFrame,
+) -> pl.DataFrame:
     """Each survival, and whether its commit is on a landing branch's `mainline`, so shows what review left of it.
 
     A commit is `settled` once it has landed in any form. No line survives in a file that was then deleted.
     """
-
-    def among(commits: pl.DataFrame) -> pl.Expr:
-        return pl.struct(COMMIT).is_in(commits.select(COMMIT).to_struct().implode())
-
     merged = landings.drop_nulls("landed_by").select("repository", commit_sha="commit_shas").explode("commit_sha")
-    rows = edit_survivals.with_columns(mainline=among(commit_log.filter("mainline")))
-    copied = rows.filter(pl.col("mainline").any().over(EDIT), ~pl.col("is_merge"))
+    landed = commit_log.filter(pl.col("branches").list.len() > 0)
     deleted = last_carriers.filter(reason="file_deleted").select(*EDIT, deleted=True).unique()
-    return Derived(
-        attach(rows, deleted, EDIT).select(
-            *EDIT,
-            *COMMIT,
-            *("is_merge", "on_default_branch", "mainline", "place"),
-            surviving_lines=pl.when("deleted").then(0).otherwise("surviving_lines"),
-            settled=among(commit_log.filter(pl.col("branches").list.len() > 0)) | among(merged) | among(copied),
-        )
+    return attach(edit_survivals, deleted, EDIT).with_columns(
+        mainline=_among(commit_log.filter("mainline")),
+        surviving_lines=pl.when("deleted").then(0).otherwise("surviving_lines"),
+        settled=_among(landed) | _among(merged) | _among(copied_commits),
     )

@@ -8,15 +8,9 @@ from typing import Literal
 import polars as pl
 
 from sediment_assets.engine.table import step
-from sediment_assets.frames import COMMIT, Derived, attach, field_of_each, first_reason, sift
-from sediment_assets.shapes.scalars import (
-    CallId,
-    Count,
-    SessionId,
-    Share,
-)
+from sediment_assets.frames import CALL, COMMIT, Derived, attach, field_of_each, first_reason, sift
+from sediment_assets.shapes.scalars import CallId, Count, SessionId, Share
 from sediment_assets.shapes.shape import Shape, about
-from sediment_assets.tables.git.diffs import RANGE
 from sediment_assets.tables.git.graph import Graphs
 from sediment_assets.tables.sessions.judged_edits import EDIT
 from sediment_assets.tables.sessions.lines import share_of
@@ -31,27 +25,24 @@ Shortfall = Literal[
     "resolved_ci_failure",
     "mostly_not_shipped",
 ]
-
-
-class CallStanding(Shape, schema="derived-bundle/call-standing/v1", own=True):
-    """What came of a call's work."""
-
-    session_id: SessionId
-    inference_call_id: CallId
-    added_lines: Count = about("The lines that its edits added to a repository, as far as they can be followed.")
-    surviving_lines: Count = about("Those that reached the default branch.")
-    shortfall: Shortfall | None = about("Why it is no success; null if nothing speaks against it.")
-
-
-class SessionStanding(Shape, schema="derived-bundle/session-standing/v1", own=True):
-    """What came of a session's work."""
-
-    session_id: SessionId
-    surviving_share: Share | None = about("The share of its lines that reached the default branch; null without any.")
-    shortfall: Shortfall | None = about("Why it is no success; null if nothing speaks against it.")
-
-
-CALL = "inference_call_id"
+REVERTED = {
+    "reverted": "The work was reverted.",
+    "partly_reverted": "A commit or pull request that holds the work was reverted in part.",
+}
+SESSION_SHORTFALLS = REVERTED | {
+    "file_deleted": "Every file that the session wrote was deleted within 30 days.",
+    "closed_unmerged": "The session's pull requests were all closed, and under half of its lines shipped.",
+    "abandoned": "The session's accepted edits were not committed within the grace horizon.",
+    "resolved_ci_failure": "CI failed on the session's last commit, or it left another branch red.",
+    "mostly_not_shipped": "Under half of the lines that the session added were kept.",
+}
+CALL_SHORTFALLS = SESSION_SHORTFALLS | {
+    "edit_refused": "A person refused an edit of the call.",
+    "file_deleted": "A file that the call wrote was deleted within 30 days.",
+    "closed_unmerged": "The pull requests of the call's session were all closed, and nothing of the call shipped.",
+    "resolved_ci_failure": "CI failed on a commit that holds the call's work.",
+    "mostly_not_shipped": "Under half of the lines of one of the call's edits were kept.",
+}
 HALF = 0.5
 _LINES = ["added_lines", "surviving_lines", "kept_lines"]
 _mostly_lost = pl.col("watched") & (pl.col("kept_lines") < HALF * pl.col("added_lines"))
@@ -74,7 +65,17 @@ def _failed_calls(shipments: pl.DataFrame, ci_resolutions: pl.DataFrame) -> pl.S
     return last.filter(verdict="failed")[CALL]
 
 
-@step(CallStanding, scope="org")
+class CallStanding(Shape, schema="derived-bundle/call-standing/v1", own=True):
+    """What came of a call's work."""
+
+    session_id: SessionId
+    inference_call_id: CallId
+    added_lines: Count = about("The lines that its edits added to a repository, as far as they can be followed.")
+    surviving_lines: Count = about("Those that reached the default branch.")
+    shortfall: Shortfall | None = about("Why it is no success; null if nothing speaks against it.")
+
+
+@step(CallStanding, scope="session")
 def call_standings(
     replies: pl.DataFrame,
     followed_edits: pl.DataFrame,
@@ -117,7 +118,15 @@ def _failed_sessions(rollout_commits: pl.DataFrame, commits: pl.DataFrame) -> li
     return failed
 
 
-@step(SessionStanding, scope="org")
+class SessionStanding(Shape, schema="derived-bundle/session-standing/v1", own=True):
+    """What came of a session's work."""
+
+    session_id: SessionId
+    surviving_share: Share | None = about("The share of its lines that reached the default branch; null without any.")
+    shortfall: Shortfall | None = about("Why it is no success; null if nothing speaks against it.")
+
+
+@step(SessionStanding, scope="session")
 def session_standings(
     session_splits: pl.DataFrame,
     followed_edits: pl.DataFrame,
@@ -151,17 +160,3 @@ def without_false_passes(rows: pl.DataFrame, unit: str, session_standings: pl.Da
     rewarded = (pl.col("verdict") == "passed") & (not upstream)
     kept, skips = sift(with_shortfall(rows, session_standings), unit, pl.when(rewarded).then("shortfall"))
     return Derived(kept.drop("shortfall"), skips)
-
-
-def true_fixes(
-    fixes: pl.DataFrame, ci_resolutions: pl.DataFrame, undone_commits: pl.DataFrame, commits: pl.DataFrame
-) -> Derived:
-    """Keep the spans of commits that end in a pass of every workflow, and of which nothing was reverted."""
-    graphs, reasons = Graphs(commits), {(key, sha): why for key, sha, why in undone_commits.iter_rows()}
-    undone = [
-        max(filter(None, (reasons.get((key, sha)) for sha in graphs[key].between(base, head))), default=None)
-        for key, base, head in fixes.select(RANGE).iter_rows()
-    ]
-    verdict = pl.lit(attach(fixes.select(COMMIT), ci_resolutions, COMMIT)["verdict"])
-    reverted = pl.lit(pl.Series(undone, dtype=pl.String))
-    return sift(fixes, "pair", reverted, resolved_ci_failure=verdict == "failed", ci_unfinished=verdict.is_null())

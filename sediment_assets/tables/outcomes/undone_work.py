@@ -7,29 +7,17 @@ import polars as pl
 
 from sediment_assets.engine.services import History, Memo
 from sediment_assets.engine.table import step
-from sediment_assets.frames import COMMIT, Derived, attach, first_reason
-from sediment_assets.shapes.scalars import (
-    Id,
-    Sha,
-)
+from sediment_assets.frames import CALL, COMMIT, Derived, attach, first_reason
+from sediment_assets.shapes.scalars import Id, Sha
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.git.commit_log import Log
 from sediment_assets.tables.git.graph import Graphs
-from sediment_assets.tables.outcomes import reverts as reverting
 from sediment_assets.tables.outcomes.reported_pulls import PULL
 from sediment_assets.tables.outcomes.revert_suspects import SILENT_SECONDS
+from sediment_assets.tables.outcomes.reverts import reverts as find_reverts
+from sediment_assets.tables.outcomes.standings import Shortfall
 from sediment_assets.tables.sessions.judged_edits import EDIT
 
-
-class UndoneCommit(Shape, schema="derived-bundle/undone-commit/v1", own=True):
-    """A commit that was reverted."""
-
-    repository: Id = about("Its repository's key.")
-    commit_sha: Sha = about("The commit.")
-    reason: Literal["reverted", "partly_reverted"] = about("Whether all was undone of the change that held it.")
-
-
-CALL = "inference_call_id"
 _PIECE = [*EDIT, "file_path"]
 _WORST = pl.col("reason").max()  # reverted, then partly_reverted, then file_deleted
 
@@ -48,7 +36,15 @@ def _on_side_branches(commit_log: pl.DataFrame, branch_commits: pl.DataFrame) ->
     return marked.join(open_work, on="repository", how="semi", maintain_order="left")
 
 
-@step(UndoneCommit, scope="org")
+class UndoneCommit(Shape, schema="derived-bundle/undone-commit/v1", own=True):
+    """A commit that was reverted."""
+
+    repository: Id = about("Its repository's key.")
+    commit_sha: Sha = about("The commit.")
+    reason: Literal["reverted", "partly_reverted"] = about("Whether all was undone of the change that held it.")
+
+
+@step(UndoneCommit, scope="repository")
 def undone_commits(
     reverts: pl.DataFrame,
     landings: pl.DataFrame,
@@ -62,9 +58,7 @@ def undone_commits(
 ) -> Derived:
     """Each commit that reverts in force undo, where it landed or on its own branch, in whole or in part."""
     log = _on_side_branches(commit_log, branch_commits)
-    early = reverting.reverts(
-        landings.clear(), log, repositories, repository_evidence, repository_renames, history, memo
-    )
+    early = find_reverts(landings.clear(), log, repositories, repository_evidence, repository_renames, history, memo)
     held = pl.concat([reverts, early.rows]).filter("in_force").select("repository", "total_share", commit_sha="held")
     reason = first_reason(reverted=pl.max("total_share") == 1, partly_reverted=pl.lit(True))
     return Derived(held.explode("commit_sha").group_by(COMMIT).agg(reason).sort(COMMIT))
@@ -81,15 +75,15 @@ def _deleted(pieces: pl.DataFrame, deleted_files: pl.DataFrame, branch_commits: 
 
 
 class LastCarrier(Shape):
-    inference_call_id: str
-    call_id: str
-    file_number: int
-    file_path: str
     session_id: str
-    reason: str | None
+    inference_call_id: str
+    call_id: str | None
+    file_number: int | None
+    file_path: str
+    reason: Literal["reverted", "partly_reverted", "file_deleted"] | None
 
 
-@step(LastCarrier, scope="org")
+@step(LastCarrier, scope="session")
 def last_carriers(
     edit_survivals: pl.DataFrame,
     attributions: pl.DataFrame,
@@ -97,7 +91,7 @@ def last_carriers(
     undone_commits: pl.DataFrame,
     deleted_files: pl.DataFrame,
 ) -> Derived:
-    """Each edit, or file that a call won by tokens, with its last commit, and the `reason` if that was taken back."""
+    """Each edit, or file that a call won by tokens, with the `reason` if its last commit was taken back."""
     ids, alike = [CALL, "session_id", *COMMIT, "file_path"], attributions.filter(matched_by="tokens")
     pieces = pl.concat([edit_survivals.select(*ids, *EDIT[1:]), alike.select(ids)], how="diagonal")
     commits = branch_commits.select(*COMMIT, "committed_at", "on_default_branch", "is_merge", "place")
@@ -112,10 +106,10 @@ def last_carriers(
 class UndoneWork(Shape):
     session_id: str
     inference_call_id: str | None
-    reason: str | None
+    reason: Shortfall | None
 
 
-@step(UndoneWork, scope="org")
+@step(UndoneWork, scope="session")
 def undone_work(
     last_carriers: pl.DataFrame,
     session_commits: pl.DataFrame,

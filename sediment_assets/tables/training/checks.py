@@ -38,13 +38,6 @@ def sampled_patches_apply(
             yield f"has a patch that does not apply to {base} of {repository}"
 
 
-class EvalLeak(Shape):
-    table: str
-    what: str
-    rows: int
-    session_id: str
-
-
 def no_leak_into_eval(leaks: pl.DataFrame) -> Iterator[str]:
     """No eval row shares a prompt, a patch, or a session or its relative with a train row of any table."""
     for table, what, count, session in leaks.iter_rows():
@@ -62,6 +55,13 @@ def _marks(rows: pl.DataFrame, openings: pl.DataFrame, session_groups: pl.DataFr
         content = rows.select(what=pl.lit(_CONTENT[name]), mark=pl.col(name).hash()).with_row_index()
         marks.append(members.drop("group_id").join(content, on="index"))
     return pl.concat(marks).join(rows.select("split").with_row_index(), on="index")
+
+
+class EvalLeak(Shape):
+    table: str
+    what: str
+    rows: int
+    session_id: str
 
 
 @step(EvalLeak, scope="org", warnings=[no_leak_into_eval])

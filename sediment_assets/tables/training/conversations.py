@@ -6,14 +6,16 @@ from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.strict import Mapper, Unmappable
 from sediment_assets.engine.services import Memo, Upstream
 from sediment_assets.engine.table import step
-from sediment_assets.facts.messages import MessageRef, Messages
-from sediment_assets.frames import Derived, attach
+from sediment_assets.facts.messages import MessageRef, Messages, likenesses
+from sediment_assets.frames import CALL, Derived, attach
 from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.sessions.requests import FIDELITY
 
 BATCH = 5000
 _SAID = ["input_messages", "output_messages"]
-_KEY = ["inference_call_id", "said"]
+_KEY = [CALL, "said"]
 """A longer reading of a transcript may change what a call said."""
+PROMPTLESS = {"promptless": "The request has no message."}
 MAPPED = pl.Schema({"completion": pl.List(pl.String), "prompt_failure": pl.String(), "failure": pl.String()})
 
 
@@ -42,7 +44,7 @@ def map_calls(
 
     `prompt` stays a list of message hashes. It grows with the square of a session, so its text is joined in last.
     """
-    calls = calls.select("inference_call_id", "session_id", "model", *_SAID).sort("session_id", "inference_call_id")
+    calls = calls.select(CALL, "session_id", "model", *_SAID).sort("session_id", CALL)
     calls = calls.with_columns(said=pl.struct(_SAID).hash().reinterpret(signed=True))
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:
@@ -56,29 +58,33 @@ def map_calls(
     name = f"chats_of_{mapper.__name__}{'_with_unique_ids' * unique_ids}"
     found = memo(name, calls.select(_KEY), pl.Schema(calls[_KEY].schema | MAPPED), compute)
     return attach(calls, found, _KEY).select(
-        "inference_call_id",
+        CALL,
         *MAPPED,
         source_model="model",
         prompt="input_messages",
-        completion_id="inference_call_id",
+        completion_id=CALL,
         tools=pl.lit([], pl.List(pl.String)),
     )
 
 
 class Conversation(Shape):
+    """Only the ids are there if the call is not stored."""
+
+    session_id: str
     inference_call_id: str
+    completion_id: str | None
+    source_model: str | None
+    request_key: int | None
+    prompt: list[MessageRef] | None
     completion: list[str]
+    tools: list[str]
     prompt_failure: str | None
     failure: str | None
-    source_model: str
-    prompt: list[MessageRef]
-    completion_id: str
-    tools: list[str]
     flags: list[str]
     prompt_exact: bool | None
 
 
-@step(Conversation, scope="org")
+@step(Conversation, scope="session")
 def conversations(
     labels: pl.DataFrame,
     inference_calls: pl.DataFrame,
@@ -87,7 +93,11 @@ def conversations(
     memo: Memo,
     upstream: Upstream,
 ) -> Derived:
-    """The chat form of each labelled call."""
-    calls = inference_calls.join(labels, on="inference_call_id", how="semi")
+    """The chat form of each labelled call. Calls of one model whose requests say the same share a `request_key`."""
+    calls = inference_calls.join(labels, on=CALL, how="semi")
     mapped = map_calls(calls, messages, memo, Mapper, unique_ids=upstream)
-    return Derived(attach(mapped, requests.drop("definitions_id"), "inference_call_id"))
+    request = pl.struct("source_model", likenesses(mapped["prompt"], messages.likeness()))
+    mapped = mapped.with_columns(request_key=request.hash().reinterpret(signed=True))
+    rows = labels.select("session_id", CALL).unique(CALL).sort("session_id", CALL)
+    rows = attach(attach(rows, mapped.drop("prompt"), CALL), requests.select(CALL, *FIDELITY), CALL)
+    return Derived(rows.join(mapped.select(CALL, "prompt"), on=CALL, how="left", maintain_order="left"))

@@ -8,12 +8,12 @@ import polars as pl
 from sediment_assets.chat.shapes import Exact, Flags, NoTools, Prompt, Response
 from sediment_assets.chat.strict import Mapper
 from sediment_assets.engine.services import History, Memo, Upstream
-from sediment_assets.frames import COMMIT, Derived, derived, first_reason, sift
+from sediment_assets.frames import CALL, COMMIT, Derived, derived, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, CommitSha, Id, OrgId, Repo, SessionId
 from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
 from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Split, Stamped
-from sediment_assets.tables.git.diffs import commit_sections, patch_fault
+from sediment_assets.tables.git.diffs import SECTION_SKIPS, commit_sections, patch_fault
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import (
     METADATA,
@@ -26,6 +26,7 @@ from sediment_assets.tables.training.fields import (
 from sediment_assets.tables.training.labels import ambiguities, consistent
 from sediment_assets.tables.training.sft import (
     ABANDONED,
+    INELIGIBLE,
     REJECTED,
     CIReliability,
     Confidence,
@@ -34,6 +35,18 @@ from sediment_assets.tables.training.sft import (
     eligibility,
     objections,
 )
+
+PATCH = [CALL, *COMMIT]
+SKIPS = {
+    **INELIGIBLE,
+    **SECTION_SKIPS,
+    "repo_mismatch": "The attributions of the patch's files name different repositories.",
+    "split_mismatch": "The attributions of the patch's files are on different sides of the holdout.",
+    "eligibility_source_mismatch": "The patch's files were admitted on different evidence.",
+    "mirror_absent": "The repository has no mirror to read the patch from.",
+    "file_diff_unavailable": "The commit gives no text patch for one of the files that the call wrote.",
+    "repeated_work": "The patch of another commit holds the same work of the call, as after a rebase or a squash.",
+}
 
 
 class SourceIds(Shape, schema="training-rows/diff-sft-source-ids/v2"):
@@ -79,9 +92,6 @@ class DiffSFTSample(Shape, schema="training-rows/diff-sft-sample/v3"):
     metadata: Annotated[DiffSFTMetadata, METADATA]
 
 
-PATCH = ["inference_call_id", *COMMIT]
-
-
 def _groups(members: pl.DataFrame) -> pl.DataFrame:
     """The files that one call wrote in one commit."""
     united = ["decision_ids", "ci_outcome_ids", "session_commit_observation_ids"]
@@ -118,12 +128,13 @@ def _once(rows: pl.DataFrame, commits: pl.DataFrame) -> Derived:
     times = commits.select(*COMMIT, place=pl.int_range(pl.len()))
     ranked = rows.select(*PATCH, "paths").join(times, on=COMMIT)
     files = ranked.sort(pl.col("paths").list.len(), "place", descending=[True, False])
-    repeated = ~pl.struct("inference_call_id", "paths").is_first_distinct()
+    repeated = ~pl.struct(CALL, "paths").is_first_distinct()
     marks = files.explode("paths").with_columns(repeats=repeated).group_by(PATCH).agg(pl.col("repeats").any())
     return sift(rows.join(marks, on=PATCH), "patch", repeated_work=pl.col("repeats"))
 
 
-@training_table(DiffSFTSample, scope="org", skips={}, mapper=Mapper)
+# A file that gives no patch is one skip, however many sessions share its commit, and a call may span repositories.
+@training_table(DiffSFTSample, scope="org", skips=SKIPS, patches=True, mapper=Mapper)
 def diff_sft_curated(
     labels: pl.DataFrame,
     conversations: pl.DataFrame,
@@ -135,11 +146,11 @@ def diff_sft_curated(
     *,
     recipe: SftRecipe = "sft_curated",
 ) -> Derived:
-    """One row per accepted or kept call and its commit: the commit's patch of the files that the call wrote."""
+    """Supervised examples: the prompt of each accepted or kept call, answered by its commit's patch of its files."""
     labels, conflicts = consistent(labels)
     labels = labels.with_columns(pl.col("shortfall").replace("edit_refused", None))  # a patch has only what was taken
     members, abandoned = sift(eligibility(labels, recipe), "completion", abandoned=ABANDONED)
-    groups = _groups(members).join(conversations, on="inference_call_id", how="left")
+    groups = _groups(members).join(conversations.drop("session_id"), on=CALL, how="left")
     standing, rejected = sift(groups, "patch", explicit_reject=pl.col("rejected"))
     mirrored = pl.col("repository").is_in(repositories.filter("mirrored")["repository"].implode())
     eligible, ineligible = sift(standing, "patch", *objections("prompt_failure"), mirror_absent=~mirrored)
@@ -156,7 +167,7 @@ def diff_sft_curated(
     answers = [[json.dumps({"role": "assistant", "content": unescape(patch)})] for patch in rows["patch"]]
     rows = rows.with_columns(completion=pl.Series(answers, dtype=pl.List(pl.String))).drop("paths")
     return derived(
-        rows.sort("inference_call_id", "commit_sha", "repository"),
+        rows.sort(CALL, "commit_sha", "repository"),
         *(abandoned, rejected, ambiguities(standing, "patch"), ineligible, declined.filter(unit="file"), unreadable),
         *(conflicts, faulty, repeats),
     )
@@ -164,6 +175,6 @@ def diff_sft_curated(
 
 diff_sft_verified = diff_sft_curated.twin(
     "diff_sft_verified",
-    "One row per call and commit that passed CI: the commit's patch of the files that the call wrote.",
+    "Supervised examples: the prompt of each call whose commit passed CI, answered by that commit's patch of its files.",
     recipe="sft_verified",
 )

@@ -6,16 +6,17 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.chat.faults import FAULTS
+from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE, FAULTS, UNMENDED
 from sediment_assets.chat.shapes import Exact, Flags, NoTools, Prompt, Response
 from sediment_assets.chat.strict import Mapper
-from sediment_assets.facts.messages import Messages, likenesses
-from sediment_assets.frames import Derived, derived, first_reason, sift, skipped
+from sediment_assets.facts.messages import Messages
+from sediment_assets.frames import CALL, Derived, derived, first_reason, sift, skipped
 from sediment_assets.shapes.scalars import Id, OrgId, Share
 from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
 from sediment_assets.shapes.text import canonical
 from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Stamped
 from sediment_assets.tables.sessions.requests import FIDELITY
+from sediment_assets.tables.training.conversations import PROMPTLESS
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import (
     METADATA,
@@ -25,8 +26,31 @@ from sediment_assets.tables.training.fields import (
     SCHEMA_VERSION,
     SourceModel,
 )
-from sediment_assets.tables.training.labels import ambiguities, consistent
+from sediment_assets.tables.training.labels import BAD_LABEL, ambiguities, consistent
 
+PAIRS_PER_BUCKET = 3
+SIDE = [
+    "completion_id",
+    "label_source",
+    "repository_identity",
+    "attribution_source",
+    "session_commit_observation_ids",
+    "confidence",
+    "ci_reliability",
+    "split",
+    "failure",
+]
+SKIPS = {
+    **BAD_LABEL,
+    **BAD_MESSAGE,
+    **BAD_RESPONSE,
+    **UNMENDED,
+    **PROMPTLESS,
+    "no_label_source": "It lacks the table's evidence: a person's accept or refusal, or a clear CI verdict.",
+    "identical_responses": "The better and the worse response are the same.",
+    "bucket_capped": f"The request has more possible pairs than the {PAIRS_PER_BUCKET} that are taken.",
+}
+_preferred = pl.col("label_source").is_in(["explicit_accept", "resolved_ci_pass"])
 DpoRecipe = Literal["dpo_human", "dpo_outcome"]
 SideSource = Annotated[AttributionSource | None, about("How that side was tied to its commit; null if abandoned.")]
 
@@ -76,22 +100,6 @@ class DPOPair(Shape, schema="training-rows/dpo-pair/v4"):
     metadata: Annotated[DPOMetadata, METADATA]
 
 
-PAIRS_PER_BUCKET = 3
-SIDE = [
-    "completion_id",
-    "label_source",
-    "repository_identity",
-    "attribution_source",
-    "session_commit_observation_ids",
-    "confidence",
-    "ci_reliability",
-    "split",
-    "failure",
-]
-
-_preferred = pl.col("label_source").is_in(["explicit_accept", "resolved_ci_pass"])
-
-
 def _label_source(recipe: DpoRecipe) -> pl.Expr:
     branch, verdict, clean = pl.col("branch"), pl.col("verdict"), ~pl.col("suspected_flake")
     if recipe == "dpo_human":
@@ -102,8 +110,7 @@ def _label_source(recipe: DpoRecipe) -> pl.Expr:
 
 def _bucketed(calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
     """The calls that may have a rival, with the number of their `bucket`: one model and exactly one request."""
-    alike = calls.with_columns(alike=likenesses(calls["prompt"], messages.likeness()))
-    calls = alike.filter(_preferred.n_unique().over("source_model", "alike") == 2).drop("alike")
+    calls = calls.filter(_preferred.n_unique().over("request_key") == 2)
     texts = messages.texts(calls["prompt"].explode())
 
     @cache
@@ -150,21 +157,21 @@ def _pairs(calls: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-@training_table(DPOPair, scope="org", skips={}, mapper=Mapper)
+@training_table(DPOPair, scope="request_key", skips=SKIPS, mapper=Mapper)
 def dpo_human(
     labels: pl.DataFrame, conversations: pl.DataFrame, messages: Messages, *, recipe: DpoRecipe = "dpo_human"
 ) -> Derived:
-    """Up to three pairs for each request to which one model gave an accepted response and a refused one."""
+    """Preference pairs: an accepted and a refused response of one model to the same request, three pairs at most."""
     failure, unlabelled = pl.col("failure"), pl.col("label_source").is_null()
-    labels, conflicts = consistent(labels)
+    labels, conflicts = consistent(labels.join(conversations, on=CALL, how="semi"))
     admitted, refused = sift(
-        labels.join(conversations, on="inference_call_id", how="left").with_columns(label_source=_label_source(recipe)),
+        labels.join(conversations.drop("session_id"), on=CALL).with_columns(label_source=_label_source(recipe)),
         "completion",
         first_reason(inference_call_not_found=pl.col("prompt").is_null()),
         first_reason(promptless=pl.col("prompt").list.len() == 0, model_absent=pl.col("source_model").is_null()),
-        pl.when(~failure.is_in(FAULTS)).then(failure),  # a fault counts against each pair that the call is in
+        pl.when(~failure.is_in(list(FAULTS))).then(failure),  # a fault counts against each pair that the call is in
     )
-    kept = admitted.sort(~unlabelled, "confidence", "rank").unique("inference_call_id", keep="last")
+    kept = admitted.sort(~unlabelled, "confidence", "rank").unique(CALL, keep="last")
     flaky = unlabelled & pl.col("verdict").is_not_null() & (recipe == "dpo_outcome")
     short = pl.when(_preferred).then("shortfall")
     calls, undecided = sift(kept, "call", short, unreliable_ci_resolution=flaky, no_label_source=unlabelled)
@@ -172,8 +179,9 @@ def dpo_human(
     capped = pairs.filter(pl.col("chosens").cast(pl.Int64) * pl.col("rejecteds") > PAIRS_PER_BUCKET)
     faults = pl.col("chosen_failure"), pl.col("rejected_failure")
     rows, declined = sift(pairs, "pair", *faults, identical_responses=pl.col("chosen_text") == pl.col("rejected_text"))
+    named = pl.min(CALL).over("bucket")  # its number would depend on the other requests
     return derived(
-        rows.drop("chosen_text", "rejected_text").with_columns(recipe_id=pl.lit(recipe)),
+        rows.drop("chosen_text", "rejected_text").with_columns(recipe_id=pl.lit(recipe), bucket=named),
         *(conflicts, refused, ambiguities(kept, "call"), undecided, declined),
         skipped(capped.unique("bucket", keep="first"), "bucket", "bucket_capped"),
     )
@@ -181,6 +189,6 @@ def dpo_human(
 
 dpo_outcome = dpo_human.twin(
     "dpo_outcome",
-    "Up to three pairs for each request to which one model gave a response that passed CI and one that failed.",
+    "Preference pairs: one model's responses to the same request that passed and that failed CI, three pairs at most.",
     recipe="dpo_outcome",
 )

@@ -6,24 +6,24 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.chat.faults import first_fault
+from sediment_assets.chat.faults import BAD_MESSAGE, first_fault
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Response, Tools
 from sediment_assets.engine.services import Memo
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.records import AGAIN
-from sediment_assets.frames import Derived, attach, derived, first_reason, sift
+from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Count, Id
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import escape, unescape
 from sediment_assets.sources.vocabulary import replacement_of
-from sediment_assets.tables.outcomes.standings import with_shortfall
+from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS, with_shortfall
 from sediment_assets.tables.sessions.call_decisions import called_at
 from sediment_assets.tables.sessions.openings import typed
-from sediment_assets.tables.sessions.refusals import CALL, NAMED, named_calls, refused_sides
+from sediment_assets.tables.sessions.refusals import NAMED, OVERTURNED, named_calls, refused_sides
 from sediment_assets.tables.sessions.requests import described
-from sediment_assets.tables.training.conversations import BATCH, map_calls
+from sediment_assets.tables.training.conversations import BATCH, PROMPTLESS, map_calls
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import (
     METADATA,
@@ -32,6 +32,18 @@ from sediment_assets.tables.training.fields import (
     Feedback,
     RecipeMetadata,
 )
+
+_SIDES = pl.Schema({"rejected": pl.List(pl.String), "chosen": pl.List(pl.String), "flaw": pl.String()})
+SKIPS = {
+    **CALL_SHORTFALLS,
+    **OVERTURNED,
+    **BAD_MESSAGE,
+    **PROMPTLESS,
+    "no_retry": "No applied edit of the same file followed the refusal.",
+    "edit_not_found": "The refused tool call, or its retry, is in no stored response.",
+    "retry_refused": "The retry was refused too.",
+    "retry_elsewhere": "The next edit of the file changes another place, so it is no alternative to the refused one.",
+}
 
 
 class RetryMetadata(RecipeMetadata, schema="training-rows/dpo-retry-metadata/v1", own=True):
@@ -57,9 +69,6 @@ class RetryPair(Shape, schema="training-rows/dpo-retry-pair/v1", own=True):
     rejected: Response = about("The refused tool call alone.")
     tools: Tools
     metadata: Annotated[RetryMetadata, METADATA]
-
-
-_SIDES = pl.Schema({"rejected": pl.List(pl.String), "chosen": pl.List(pl.String), "flaw": pl.String()})
 
 
 def _lines(text: str) -> set[str]:
@@ -106,7 +115,7 @@ def _retries(retry_linkages: pl.DataFrame, replies: pl.DataFrame, refusals: pl.D
     return attach(refused.unique(NAMED, keep="first"), retries, key)
 
 
-@training_table(RetryPair, scope="org", skips={}, mapper=LenientMapper)
+@training_table(RetryPair, scope="session", skips=SKIPS, mapper=LenientMapper)
 def dpo_retry(
     refusals: pl.DataFrame,
     retry_linkages: pl.DataFrame,
@@ -119,7 +128,7 @@ def dpo_retry(
     messages: Messages,
     memo: Memo,
 ) -> Derived:
-    """One pair per refused edit whose retry changes the same place, unless the refused text went in after all."""
+    """Preference pairs: an edit that a person refused, and the accepted retry that changed the same place."""
     pairs, unpaired = sift(
         with_shortfall(
             attach(refusals, _retries(retry_linkages, replies, refusals), NAMED), call_standings, "chosen_completion_id"

@@ -4,24 +4,30 @@ from typing import Annotated, Literal
 
 import polars as pl
 
+from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Response, Tools
 from sediment_assets.engine.services import Memo
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import Derived, attach, derived, field_of_each, first_reason, sift
+from sediment_assets.frames import CALL, Derived, attach, derived, field_of_each, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, Id
 from sediment_assets.shapes.shape import Shape, about
-from sediment_assets.tables.sessions.refusals import CALL
+from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS
+from sediment_assets.tables.sessions.refusals import OVERTURNED
 from sediment_assets.tables.sessions.requests import described
-from sediment_assets.tables.training.conversations import map_calls
+from sediment_assets.tables.training.conversations import PROMPTLESS, map_calls
 from sediment_assets.tables.training.declaration import training_table
-from sediment_assets.tables.training.fields import (
-    METADATA,
-    RECIPE,
-    SCHEMA_ID,
-    Feedback,
-    RecipeMetadata,
-)
+from sediment_assets.tables.training.fields import METADATA, RECIPE, SCHEMA_ID, Feedback, RecipeMetadata
+
+SKIPS = {
+    **CALL_SHORTFALLS,
+    **OVERTURNED,
+    **BAD_MESSAGE,
+    **BAD_RESPONSE,
+    **PROMPTLESS,
+    "mixed_verdicts": "One edit of the call was refused and another accepted.",
+    "no_label_source": "No person chose to accept or refuse the call, and nothing of it shipped.",
+}
 
 
 class KTOMetadata(RecipeMetadata, schema="training-rows/kto-metadata/v1", own=True):
@@ -46,7 +52,7 @@ class KTOSample(Shape, schema="training-rows/kto-sample/v1", own=True):
     metadata: Annotated[KTOMetadata, METADATA]
 
 
-@training_table(KTOSample, scope="org", skips={}, mapper=LenientMapper)
+@training_table(KTOSample, scope="session", skips=SKIPS, mapper=LenientMapper)
 def kto(
     call_decisions: pl.DataFrame,
     refusals: pl.DataFrame,
@@ -58,7 +64,7 @@ def kto(
     messages: Messages,
     memo: Memo,
 ) -> Derived:
-    """One row per call that a person accepted or refused, or whose edits shipped, unless the evidence is mixed."""
+    """Unpaired preferences: each call that a person accepted or refused, or that shipped, with a true or false label."""
     decision, overturned = pl.element().struct, pl.col("overturned")
     decided = call_decisions.select(
         CALL,

@@ -4,16 +4,26 @@ import polars as pl
 
 from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import step
-from sediment_assets.frames import COMMIT, Derived, attach, field_of_each, first_reason, skipped
+from sediment_assets.frames import CALL, COMMIT, Derived, attach, field_of_each, first_reason, skipped
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.attribution.attributed_completions import EVIDENCE_ORDER
-from sediment_assets.tables.fields import RepositoryIdentity
-from sediment_assets.tables.outcomes.standings import CALL, with_shortfall
+from sediment_assets.tables.fields import AttributionSource, RepositoryIdentity, Split, Verdict
+from sediment_assets.tables.outcomes.rollout_commits import AMBIGUOUS
+from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS, Shortfall, with_shortfall
 
 BASELINE = 0.6
 IMPLICIT_REJECT, IMPLICIT_ACCEPT = 0.9, 1.1
 CI_FACTORS = {"passed": 1.1, "failed": 0.7}
 RETAINED = 0.8
+BAD_LABEL = {
+    **CALL_SHORTFALLS,
+    **AMBIGUOUS,
+    "conflicting_evidence": "Two copies of one of the call's attributions differ.",
+    "inference_call_not_found": "The attribution names a call that is not stored.",
+    "model_absent": "The call does not name its model.",
+    "unreliable_ci_resolution": "The commit both passed and failed one workflow, so its verdict may be a flake.",
+}
+"""The reasons of every table that is made from labels."""
 _EMBEDDED = ["decisions", "ci_outcomes", "session_commit_observations"]
 
 _accepted, _explicit, _harness, _score = (
@@ -41,9 +51,9 @@ def _decision_factor() -> pl.Expr:
 
 def _conflicting(completions: pl.DataFrame) -> pl.Expr:
     """Whether a call has two copies of one completion that differ. Which is true cannot be told."""
-    repeated = pl.struct("inference_call_id", *COMMIT, "file_path").is_duplicated()
-    calls = completions.filter(repeated).unique().filter(repeated)["inference_call_id"]
-    return pl.col("inference_call_id").is_in(calls.implode())
+    repeated = pl.struct(CALL, *COMMIT, "file_path").is_duplicated()
+    calls = completions.filter(repeated).unique().filter(repeated)[CALL]
+    return pl.col(CALL).is_in(calls.implode())
 
 
 def _with_standings(
@@ -59,28 +69,24 @@ def _with_standings(
     return rows.with_columns(shortfall=pl.coalesce("reason", "shortfall")).drop("reason")
 
 
-class Labelled(Shape):
-    repository: str | None
-    commit_sha: str | None
-    file_path: str | None
-    source_push_id: str | None
-    similarity_score: float | None
-    attribution_source: str | None
-    inference_call_id: str
+class Label(Shape):
+    """A completion of `attributed_completions`, or a refused call. One with no commit has no repository or file."""
+
     session_id: str
-    matched_by: str | None
+    inference_call_id: str
+    split: Split
+    repository: str | None
     repo: str | None
     repository_identity: RepositoryIdentity | None
-    org_id: str | None
-    split_by: str | None
-    split: str
-    shortfall: str | None
+    commit_sha: str | None
+    file_path: str | None
+    attribution_source: AttributionSource | None
+    shortfall: Shortfall | None
+    verdict: Verdict
     suspected_flake: bool
     ambiguous: bool
     any_failed: bool
     unfinished: bool
-    verdict: str | None
-    ci_reliability: float | None
     branch: str
     rank: int
     conflicting: bool
@@ -88,14 +94,15 @@ class Labelled(Shape):
     retained: bool
     decision_factor: float
     ci_factor: float
+    ci_reliability: float | None
     similarity_factor: float
+    confidence: float | None
     decision_ids: list[str]
     ci_outcome_ids: list[str]
     session_commit_observation_ids: list[str]
-    confidence: float
 
 
-@step(Labelled, scope="org")
+@step(Label, scope="session")
 def labels(
     attributed_completions: pl.DataFrame,
     ci_resolutions: pl.DataFrame,
@@ -105,7 +112,7 @@ def labels(
     session_splits: pl.DataFrame,
     upstream: Upstream,
 ) -> Derived:
-    """Each completion's `confidence` and its factors, its `branch` of the decision rules, and its `rank` in ties."""
+    """Each completion's `confidence` and its factors, its `branch` of the decision rules, and its `rank` in its call."""
     if upstream:
         call_standings, undone_commits = call_standings.clear(), undone_commits.clear()
     only_refused = (pl.col("shortfall") == "edit_refused") & pl.col("commit_sha").is_null()
@@ -119,7 +126,7 @@ def labels(
         implicit_accept_codex_neutral=~_any_decision(_harness != "codex"),
         implicit_accept=pl.lit(True),
     )
-    refused = judged_edits.filter("refused_by_person")["inference_call_id"]
+    refused = judged_edits.filter("refused_by_person")[CALL]
     flags = ["suspected_flake", "ambiguous", "any_failed", "unfinished"]
     ci = ci_resolutions.select(*COMMIT, *flags, "verdict", ci_reliability="reliability")
     rows = _with_standings(attributed_completions, call_standings, undone_commits, session_splits)
@@ -128,10 +135,10 @@ def labels(
         pl.col("shortfall").fill_null(
             first_reason(resolved_ci_failure=(pl.col("verdict") == "failed") & (not upstream))
         ),
-        rank=pl.int_range(pl.len()),
+        rank=pl.int_range(pl.len()).over(CALL),
         conflicting=_conflicting(attributed_completions),
         # The decisions may be those of one file, but some rows teach the whole response.
-        partly_refused=pl.col("inference_call_id").is_in(refused.implode()),
+        partly_refused=pl.col(CALL).is_in(refused.implode()),
         retained=_any_decision(_accepted & (_score >= RETAINED)),
         decision_factor=_decision_factor(),
         ci_factor=pl.col("verdict").replace_strict(CI_FACTORS, default=1.0),
@@ -143,12 +150,12 @@ def labels(
     product = pl.col("decision_factor") * pl.col("ci_factor") * pl.col("ci_reliability").fill_null(1.0)
     has_signal = (pl.col("branch") != "no_decision") | (pl.col("ci_outcome_ids").list.len() > 0)
     confidence = pl.when(has_signal).then((product * pl.col("similarity_factor")).clip(0.0, 1.0))
-    return Derived(rows.with_columns(confidence=confidence).drop(*_EMBEDDED, "abandonment"))
+    return Derived(rows.with_columns(confidence=confidence))
 
 
 def consistent(labels: pl.DataFrame) -> Derived:
     """The labels of the calls whose evidence agrees with itself. Each other call is declined whole, and once."""
-    declined = labels.filter("conflicting").select("inference_call_id").unique()
+    declined = labels.filter("conflicting").select(CALL).unique()
     return Derived(labels.filter(~pl.col("conflicting")), skipped(declined, "call", "conflicting_evidence"))
 
 

@@ -16,6 +16,7 @@ from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import METADATA, SCHEMA_ID, SCHEMA_VERSION
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import (
+    UNREWARDED,
     InstanceId,
     Recipe,
     RecipeVersion,
@@ -26,11 +27,7 @@ from sediment_assets.tables.training.rlvr import (
     VerifierResults,
     judged_sessions,
 )
-from sediment_assets.tables.training.segments import (
-    CapturedMessages,
-    SegmentIndex,
-    Turns,
-)
+from sediment_assets.tables.training.segments import CapturedMessages, SegmentIndex, Turns
 
 
 class NemoGymResponsesCreateParams(Shape, schema="training-rows/nemo-gym-responses-create-params/v2"):
@@ -76,7 +73,7 @@ class NemoGymRolloutRow(Shape, schema="training-rows/nemo-gym-rollout/v4"):
     metadata: Annotated[NemoGymMetadata, METADATA]
 
 
-@training_table(NemoGymRolloutRow, scope="org", skips={})
+@training_table(NemoGymRolloutRow, scope="session", skips=UNREWARDED)
 def nemo_gym_rollouts(
     segments: pl.DataFrame,
     rollouts: pl.DataFrame,
@@ -87,7 +84,7 @@ def nemo_gym_rollouts(
     memo: Memo,
     upstream: Upstream,
 ) -> Derived:
-    """One row per segment, rewarded by the verdict on its session's last commit."""
+    """Each unbroken run of a session's turns in NeMo Gym's form, rewarded by CI's verdict on its last commit."""
     tested, made = (field_of_each(column, "repo").list.unique() for column in ("verifier_results", "commits"))
     names = pl.when(tested.list.len() > 0).then(tested).otherwise(made)
     repo = pl.coalesce("repo", pl.when(names.list.len() == 1).then(names.list.first()))

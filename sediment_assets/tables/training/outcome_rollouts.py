@@ -4,22 +4,27 @@ from typing import Annotated, Literal
 
 import polars as pl
 
+from sediment_assets.chat.faults import FAULTS
 from sediment_assets.engine.services import Memo, Upstream
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import Derived, attach, derived, field_of_each, first_reason, sift
-from sediment_assets.shapes.scalars import (
-    OrgId,
-    SessionId,
-    Sha,
-)
+from sediment_assets.shapes.scalars import OrgId, SessionId, Sha
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.fields import Split, Stamped
-from sediment_assets.tables.outcomes.session_rewards import LinkedPullRequest
+from sediment_assets.tables.outcomes.session_rewards import UNLINKED, LinkedPullRequest
+from sediment_assets.tables.outcomes.standings import SESSION_SHORTFALLS
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import InstanceId
 from sediment_assets.tables.training.segments import SegmentIndex, Turns
+
+SKIPS = {
+    **SESSION_SHORTFALLS,
+    **FAULTS,
+    **UNLINKED,
+    "pull_request_open": "The session's pull requests are all still open.",
+}
 
 
 class OutcomeRolloutRow(Shape, schema="training-rows/outcome-rollout/v1", own=True):
@@ -42,7 +47,7 @@ class OutcomeRolloutRow(Shape, schema="training-rows/outcome-rollout/v1", own=Tr
     schema_version: Annotated[Literal[1], SCHEMA_VERSION]
 
 
-@training_table(OutcomeRolloutRow, scope="org", skips={})
+@training_table(OutcomeRolloutRow, scope="session", skips=SKIPS)
 def outcome_rollouts(
     segments: pl.DataFrame,
     session_rewards: pl.DataFrame,
@@ -53,7 +58,7 @@ def outcome_rollouts(
     memo: Memo,
     upstream: Upstream,
 ) -> Derived:
-    """One row per segment of a session that has a decided pull request, with its outcome reward beside CI's."""
+    """Each unbroken run of a session's turns, rewarded by what became of its pull requests, with CI's reward too."""
     rewards = session_rewards.select(
         "session_id", "pull_requests", outcome_reward="reward", withheld=pl.col("withheld").is_not_null()
     )

@@ -1,24 +1,32 @@
-"""Recoveries as training rows."""
+"""Patches that turned CI from red to green, as training rows."""
 
 from typing import Annotated, Literal
 
 import polars as pl
 
+from sediment_assets.chat.faults import FAULTS
 from sediment_assets.engine.services import Memo, Upstream
+from sediment_assets.engine.table import Doubt
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import Derived, derived, field_of_each, first_reason, sift, skipped
+from sediment_assets.frames import CALL, COMMIT, Derived, attach, derived, field_of_each, first_reason, sift, skipped
 from sediment_assets.shapes.shape import about
 from sediment_assets.tables.fields import Identity
-from sediment_assets.tables.outcomes.recovery_samples import (
-    FailedEvidence,
-    FixedEvidence,
-    OfOrg,
-    Recovery,
-)
-from sediment_assets.tables.outcomes.standings import true_fixes
+from sediment_assets.tables.git.diffs import RANGE
+from sediment_assets.tables.git.graph import Graphs
+from sediment_assets.tables.outcomes.recovery_samples import FailedEvidence, FixedEvidence, OfOrg, Recovery
+from sediment_assets.tables.outcomes.standings import REVERTED
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION
 from sediment_assets.tables.training.representation import row_faults
+
+SKIPS = {
+    **REVERTED,
+    **FAULTS,
+    "resolved_ci_failure": "Another workflow failed on the fixing commit.",
+    "ci_unfinished": "A workflow on the fixing commit has not ended, or ended without a verdict.",
+    "attribution_evidence_absent": Doubt("A call of the row has no evidence that ties it to its commit."),
+    "inference_call_not_found": Doubt("A call of the row is not stored, so it has no say in the split."),
+}
 
 
 class _OfRecipe(OfOrg):
@@ -37,37 +45,51 @@ class RecoveryRow(Recovery, _OfRecipe, schema="training-rows/recovery-row/v3"):
     schema_version: Annotated[Literal[3], SCHEMA_VERSION]
 
 
+def _true_fixes(
+    fixes: pl.DataFrame, ci_resolutions: pl.DataFrame, undone_commits: pl.DataFrame, commits: pl.DataFrame
+) -> Derived:
+    """Keep the spans of commits that end in a pass of every workflow, and of which nothing was reverted."""
+    graphs, reasons = Graphs(commits), {(key, sha): why for key, sha, why in undone_commits.iter_rows()}
+    undone = [
+        max(filter(None, (reasons.get((key, sha)) for sha in graphs[key].between(base, head))), default=None)
+        for key, base, head in fixes.select(RANGE).iter_rows()
+    ]
+    verdict = pl.lit(attach(fixes.select(COMMIT), ci_resolutions, COMMIT)["verdict"])
+    reverted = pl.lit(pl.Series(undone, dtype=pl.String))
+    return sift(fixes, "pair", reverted, resolved_ci_failure=verdict == "failed", ci_unfinished=verdict.is_null())
+
+
 def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
-    evidenced = field_of_each(f"{side}_attribution_evidence", "inference_call_id")
+    evidenced = field_of_each(f"{side}_attribution_evidence", CALL)
     calls = samples.select("index", evidenced=evidenced, inference_call_id=f"{side}_inference_call_ids")
-    return calls.explode("inference_call_id")
+    return calls.explode(CALL)
 
 
-@training_table(RecoveryRow, scope="org", skips={})
+@training_table(RecoveryRow, scope="repository", skips=SKIPS, patches=True)
 def recovery(
     recovery_samples: pl.DataFrame,
     ci_resolutions: pl.DataFrame,
     undone_commits: pl.DataFrame,
     commits: pl.DataFrame,
-    replies: pl.DataFrame,
+    openings: pl.DataFrame,
     session_splits: pl.DataFrame,
     messages: Messages,
     memo: Memo,
     upstream: Upstream,
 ) -> Derived:
-    """One row per recovery whose fix stood. It is held out if the session of any call behind either commit is."""
+    """Each patch that turned CI from red to green and was not reverted, with the calls behind both commits."""
     fixes = recovery_samples.with_columns(commit_sha="fixed_commit_sha")
     samples, short = (
-        Derived(recovery_samples) if upstream else true_fixes(fixes, ci_resolutions, undone_commits, commits)
+        Derived(recovery_samples) if upstream else _true_fixes(fixes, ci_resolutions, undone_commits, commits)
     )
     samples = samples.with_row_index()
-    sides = replies.select("inference_call_id", "session_id").join(session_splits, on="session_id")
+    sides = openings.select(CALL, "session_id").join(session_splits, on="session_id")
     calls = pl.concat(_listed_calls(samples, side) for side in ("failed", "fixed"))
-    calls = calls.join(sides, on="inference_call_id", how="left")
+    calls = calls.join(sides, on=CALL, how="left")
     held_out = pl.col("index").is_in(calls.filter(split="eval")["index"].implode())
     samples = samples.with_columns(split=first_reason(eval=held_out, train=~held_out)).drop("index")
     rows, faulty = sift(samples, "pair", row_faults(samples, RecoveryRow, messages, memo))
-    unexplained = calls.filter(~pl.col("evidenced").list.contains(pl.col("inference_call_id")))
+    unexplained = calls.filter(~pl.col("evidenced").list.contains(pl.col(CALL)))
     return derived(
         rows,
         short,

@@ -1,16 +1,20 @@
-"""Rows for reinforcement learning, whose reward is CI's verdict."""
+"""What the tables for reinforcement learning share. Their reward is CI's verdict."""
 
 from typing import Annotated, Literal
 
 import polars as pl
 
+from sediment_assets.chat.faults import FAULTS
 from sediment_assets.facts.forge import CIOutcome
 from sediment_assets.policy.verifiers import Verification
 from sediment_assets.shapes.shape import Stamp, Stored, about
 from sediment_assets.tables.fields import Stamped
 from sediment_assets.tables.git.ci_resolutions import CIResolution
-from sediment_assets.tables.outcomes.rollout_commits import with_verdict
+from sediment_assets.tables.outcomes.rollout_commits import AMBIGUOUS, with_verdict
+from sediment_assets.tables.outcomes.standings import SESSION_SHORTFALLS
 from sediment_assets.tables.training.fields import RECIPE, RECIPE_VERSION
+
+UNREWARDED = SESSION_SHORTFALLS | AMBIGUOUS | FAULTS
 
 InstanceId = Annotated[str, about("A name for the row that every build gives again.")]
 Recipe = Annotated[Literal["rlvr_ci"], RECIPE]

@@ -17,6 +17,7 @@ from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import SCHEMA_ID, SCHEMA_VERSION
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import (
+    UNREWARDED,
     InstanceId,
     Recipe,
     RecipeVersion,
@@ -26,10 +27,7 @@ from sediment_assets.tables.training.rlvr import (
     VerifierResults,
     judged_sessions,
 )
-from sediment_assets.tables.training.segments import (
-    SegmentIndex,
-    Turns,
-)
+from sediment_assets.tables.training.segments import SegmentIndex, Turns
 
 
 class SedimentRolloutRow(Shape, schema="training-rows/sediment-rlvr-rollout/v4"):
@@ -55,7 +53,7 @@ class SedimentRolloutRow(Shape, schema="training-rows/sediment-rlvr-rollout/v4")
     schema_version: Annotated[Literal[4], SCHEMA_VERSION]
 
 
-@training_table(SedimentRolloutRow, scope="org", skips={})
+@training_table(SedimentRolloutRow, scope="session", skips=UNREWARDED)
 def rlvr_rollouts(
     segments: pl.DataFrame,
     rollouts: pl.DataFrame,
@@ -65,7 +63,7 @@ def rlvr_rollouts(
     memo: Memo,
     upstream: Upstream,
 ) -> Derived:
-    """One row per segment, with the CI resolution of each of its session's commits."""
+    """Each unbroken run of a session's turns, with what CI said of each of the session's commits."""
     ids = "session_commit_observation_ids"
     resolved = rollout_commits.drop_nulls("ci_resolution").sort(COMMIT)
     evidence = resolved.group_by("session_id").agg(pl.col(ids).explode().sort(), ci_resolutions="ci_resolution")

@@ -23,6 +23,7 @@ from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import SCHEMA_ID, SCHEMA_VERSION
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import (
+    UNREWARDED,
     InstanceId,
     Recipe,
     RecipeVersion,
@@ -32,6 +33,19 @@ from sediment_assets.tables.training.rlvr import (
     Verifier,
     VerifierResults,
 )
+
+FIRST_MESSAGES = 3
+SKIPS = UNREWARDED | {
+    "no_attributed_commit": "No commit is tied to the session.",
+    "missing_verifier_evidence": "CI gave no verdict on the session's last commit.",
+    "mirror_absent": "The repository has no mirror to read the patch from.",
+    "no_commit_in_verifier_repo": "The mirror lacks the commit that has the verdict.",
+    "degenerate_commit_range": "The commit that has the verdict does not descend from the session's first.",
+    "root_commit_no_base": "The session's first commit has no parent to start the task from.",
+    "others_commits_in_range": "The patch would hold commits that are not the session's.",
+    "reference_patch_unavailable": "Git cannot give the whole patch.",
+    "promptless": "The person wrote nothing that could state the task.",
+}
 
 BaseCommit = Annotated[Sha, about("The commit before the session's first.")]
 Problem = Annotated[Content, about("The session's first user message.")]
@@ -59,9 +73,6 @@ class SedimentTaskRow(Shape, schema="training-rows/sediment-rlvr-task/v3"):
     repository_identity: Identity
     schema_id: Annotated[Literal["https://sediment.so/schemas/training-rows/sediment-rlvr-task/v3.json"], SCHEMA_ID]
     schema_version: Annotated[Literal[3], SCHEMA_VERSION]
-
-
-FIRST_MESSAGES = 3
 
 
 def _own_parts(message: Row) -> list[Row]:
@@ -111,7 +122,7 @@ def _spans(sessions: pl.DataFrame, rollout_commits: pl.DataFrame, commits: pl.Da
     return rows.with_columns(linear=pl.Series(linear, dtype=pl.Boolean), shared=pl.Series(shared, dtype=pl.Boolean))
 
 
-@training_table(SedimentTaskRow, scope="org", skips={})
+@training_table(SedimentTaskRow, scope="session", skips=SKIPS, patches=True)
 def rlvr_tasks(
     rollouts: pl.DataFrame,
     rollout_commits: pl.DataFrame,
@@ -126,7 +137,7 @@ def rlvr_tasks(
     *,
     passing_only: bool = False,
 ) -> Derived:
-    """One task per session that has a CI verdict, with the patch from before its first commit to the judged one."""
+    """One task per session that CI judged: what the person asked, the base commit, the patch and the verdict."""
     turns = pl.col("segments").list.eval(pl.element().explode())
     said = turns.list.eval(pl.element().struct["new_messages"].explode())
     sessions = rollouts.select(

@@ -8,20 +8,27 @@ import polars.selectors as cs
 from sediment_assets.engine.publishing.redacting import MARK, exported, marked
 from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.quarantine.quotes import QUOTED, quoting
-from sediment_assets.engine.quarantine.withheld import CALL
 from sediment_assets.engine.services import History, Memo
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import Derived, attach, first_reason, sift
+from sediment_assets.frames import CALL, Derived, attach, first_reason, sift
 from sediment_assets.policy.policy import RedactionPolicy
 from sediment_assets.shapes.text import unescape
-from sediment_assets.tables.git.diffs import patch_fault
+from sediment_assets.tables.git.diffs import PATCH_FAULTS, patch_fault
 
 PATCH = pl.Schema(dict.fromkeys(["repository", "base", "patch"], pl.String()))
 _TRIED = pl.Schema(PATCH | {"applies": pl.Boolean()})
 _UNUSUAL = r"(?m)^(?:rename |copy |old mode |(?:new|deleted) file mode 1[26]|index \S+ 1[26])|\r"
 """Git's own diff of plain files applies to the commit that it was made from. Any other is tried."""
 _ADDED = re.compile(r"(?m)^\+.*")
-UNFIT: dict[str, str] = {}
+UNFIT = {
+    "quotes_quarantined_call": "The row's patch, task or feedback holds a line of a quarantined call.",
+    "redacted_answer": "The row would teach a model to write a redaction mark.",
+    "sessions_on_both_sides": "The row was made from a train session and an eval session.",
+    "also_in_train": "The row is in eval, and a train row of the table has the same prompt or patch.",
+}
+UNFIT_PATCH = PATCH_FAULTS | {
+    "patch_does_not_apply": "Git refuses the patch on its base, as when a line of its context is redacted."
+}
 
 
 def _among(places: pl.Series) -> pl.Expr:

@@ -10,6 +10,7 @@ from sediment_assets.frames import Derived, packed
 from sediment_assets.shapes.scalars import CallId, Content, Count, Harness, InteractionMode
 from sediment_assets.shapes.shape import Shape, Stored, about
 
+SEGMENT = ["session_id", "segment_index"]
 SegmentIndex = Annotated[Count, about("Which of the session's segments this is, from 0.")]
 
 
@@ -46,8 +47,6 @@ class RLVRTurnRow(Shape, schema="training-rows/rlvr-turn/v3"):
 
 Turns = Annotated[list[RLVRTurnRow], about("The segment's calls, in order.")]
 
-SEGMENT = ["session_id", "segment_index"]
-
 
 class Segment(Shape):
     session_id: str
@@ -56,7 +55,7 @@ class Segment(Shape):
     turns: list[RLVRTurnRow]
 
 
-@step(Segment, scope="org")
+@step(Segment, scope="session")
 def segments(rollouts: pl.DataFrame) -> Derived:
     """Each segment's `turns`. Their messages stay hashes until a row is written."""
     numbered = rollouts.select(

@@ -1,12 +1,13 @@
-"""Responses and patches to imitate."""
+"""Responses to imitate, because a person accepted them or CI passed them."""
 
 from typing import Annotated, Literal
 
 import polars as pl
 
+from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE, UNMENDED
 from sediment_assets.chat.shapes import Exact, Flags, NoTools, Prompt, Response
 from sediment_assets.chat.strict import Mapper
-from sediment_assets.frames import Derived, derived, first_reason, sift
+from sediment_assets.frames import CALL, Derived, derived, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, OrgId, Share
 from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
 from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Split, Stamped
@@ -19,7 +20,21 @@ from sediment_assets.tables.training.fields import (
     SCHEMA_VERSION,
     SourceModel,
 )
-from sediment_assets.tables.training.labels import ambiguities, consistent
+from sediment_assets.tables.training.labels import BAD_LABEL, ambiguities, consistent
+
+MIN_CONFIDENCE = 0.6
+ABANDONED, REJECTED = pl.col("branch") == "abandoned", pl.col("branch") == "explicit_reject"
+INELIGIBLE = {
+    **BAD_LABEL,
+    **BAD_MESSAGE,
+    **UNMENDED,
+    "explicit_reject": "A person refused the call, or a part of it.",
+    "ci_unfinished": "A workflow on the commit has not ended, or ended without a verdict.",
+    "no_eligibility_source": "It lacks the table's evidence: an accept or a kept edit if curated, a pass if verified.",
+    "no_reward_signal": "Neither a decision nor a CI outcome bears on the call.",
+    "below_confidence_floor": f"The label's confidence is under {MIN_CONFIDENCE}.",
+}
+SKIPS = INELIGIBLE | BAD_RESPONSE | {"duplicate_completion": "A more trusted attribution of the call gives its row."}
 
 SftRecipe = Literal["sft_curated", "sft_verified"]
 Confidence = Annotated[Share, about("How far the label can be trusted.")]
@@ -60,11 +75,6 @@ class SFTSample(Shape, schema="training-rows/sft-sample/v3"):
     metadata: Annotated[SFTMetadata, METADATA]
 
 
-MIN_CONFIDENCE = 0.6
-
-ABANDONED, REJECTED = pl.col("branch") == "abandoned", pl.col("branch") == "explicit_reject"
-
-
 def eligibility(labels: pl.DataFrame, recipe: SftRecipe) -> pl.DataFrame:
     """Add the `eligibility_source` that admits each completion, and what CI or the recipe holds against it."""
     if recipe == "sft_curated":
@@ -93,21 +103,21 @@ def objections(mapping_failure: str) -> list[pl.Expr]:
     return [pl.col("objection"), doubts, pl.col(mapping_failure)]
 
 
-@training_table(SFTSample, scope="org", skips={}, mapper=Mapper)
+@training_table(SFTSample, scope="session", skips=SKIPS, mapper=Mapper)
 def sft_curated(labels: pl.DataFrame, conversations: pl.DataFrame, *, recipe: SftRecipe = "sft_curated") -> Derived:
-    """One row per call that a person accepted or kept, with the evidence of its most trusted attribution."""
+    """Supervised examples: the prompt and response of each committed call that a person accepted or kept."""
     labels, conflicts = consistent(labels)
-    candidates = eligibility(labels, recipe).join(conversations, on="inference_call_id", how="left")
+    candidates = eligibility(labels, recipe).join(conversations.drop("session_id"), on=CALL, how="left")
     refused = REJECTED | pl.col("partly_refused")
     standing, vetoed = sift(candidates, "completion", abandoned=ABANDONED, explicit_reject=refused)
     eligible, ineligible = sift(standing, "completion", *objections("failure"))
-    ranked = eligible.sort("inference_call_id", "confidence", "rank")
-    rows, repeats = sift(ranked, "completion", duplicate_completion=~pl.col("inference_call_id").is_last_distinct())
+    ranked = eligible.sort(CALL, "confidence", "rank")
+    rows, repeats = sift(ranked, "completion", duplicate_completion=~pl.col(CALL).is_last_distinct())
     return derived(rows, conflicts, vetoed, ambiguities(standing, "completion"), ineligible, repeats)
 
 
 sft_verified = sft_curated.twin(
     "sft_verified",
-    "One row per call whose commit passed CI, with the evidence of its most trusted attribution.",
+    "Supervised examples: the prompt and response of each call whose commit passed CI.",
     recipe="sft_verified",
 )

@@ -4,20 +4,29 @@ from typing import Annotated, Literal
 
 import polars as pl
 
+from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Exact, Flags, Prompt, Reconstructed, Response, Tools
 from sediment_assets.engine.services import Memo
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import COMMIT, Derived, attach, derived, sift
+from sediment_assets.frames import CALL, COMMIT, Derived, attach, derived, sift
 from sediment_assets.shapes.scalars import CallId, CommitSha, Count, Id, OrgId, Repo, SessionId, Share, Time
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.attribution.edit_survivals import SURVIVING_SHARE, CommittedAt
 from sediment_assets.tables.fields import Identity, Split, Stamped
-from sediment_assets.tables.outcomes.standings import with_shortfall
+from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS, with_shortfall
 from sediment_assets.tables.sessions.requests import described
-from sediment_assets.tables.training import sft as sft_rows
-from sediment_assets.tables.training.conversations import map_calls
+from sediment_assets.tables.training.conversations import PROMPTLESS, map_calls
 from sediment_assets.tables.training.declaration import training_table
+from sediment_assets.tables.training.fields import METADATA, RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION
+
+SKIPS = {
+    **CALL_SHORTFALLS,
+    **BAD_MESSAGE,
+    **BAD_RESPONSE,
+    **PROMPTLESS,
+    "not_on_default_branch": "Commits carry the call's edits, but none of them is on the default branch.",
+}
 
 
 class ShippedMetadata(Shape, schema="training-rows/sft-shipped-metadata/v1", own=True):
@@ -39,14 +48,12 @@ class ShippedMetadata(Shape, schema="training-rows/sft-shipped-metadata/v1", own
     prompt_exact: Exact
     prompt_reconstructed: Reconstructed
     flags: Flags
-    recipe_id: Annotated[Literal["sft_shipped"], sft_rows.RECIPE]
-    recipe_version: Annotated[Literal[1], sft_rows.RECIPE_VERSION]
+    recipe_id: Annotated[Literal["sft_shipped"], RECIPE]
+    recipe_version: Annotated[Literal[1], RECIPE_VERSION]
     split: Split
     provenance: Annotated[Stamped, Stamp("1")]
-    schema_id: Annotated[
-        Literal["urn:sediment-lakehouse:schemas/training-rows/sft-shipped-sample/v1.json"], sft_rows.SCHEMA_ID
-    ]
-    schema_version: Annotated[Literal[1], sft_rows.SCHEMA_VERSION]
+    schema_id: Annotated[Literal["urn:sediment-lakehouse:schemas/training-rows/sft-shipped-sample/v1.json"], SCHEMA_ID]
+    schema_version: Annotated[Literal[1], SCHEMA_VERSION]
 
 
 class ShippedSample(Shape, schema="training-rows/sft-shipped-sample/v1", own=True):
@@ -55,10 +62,7 @@ class ShippedSample(Shape, schema="training-rows/sft-shipped-sample/v1", own=Tru
     prompt: Prompt
     completion: Response = about("The response to learn.")
     tools: Tools
-    metadata: Annotated[ShippedMetadata, sft_rows.METADATA]
-
-
-CALL = "inference_call_id"
+    metadata: Annotated[ShippedMetadata, METADATA]
 
 
 def _landings(survivals: pl.DataFrame) -> pl.DataFrame:
@@ -70,7 +74,7 @@ def _landings(survivals: pl.DataFrame) -> pl.DataFrame:
     return best.drop("surviving_lines", "place").join(files, on=CALL)
 
 
-@training_table(ShippedSample, scope="org", skips={}, mapper=LenientMapper)
+@training_table(ShippedSample, scope="session", skips=SKIPS, mapper=LenientMapper)
 def sft_shipped(
     edit_survivals: pl.DataFrame,
     judged_edits: pl.DataFrame,
@@ -82,7 +86,7 @@ def sft_shipped(
     messages: Messages,
     memo: Memo,
 ) -> Derived:
-    """One row per call whose edits reached the default branch, unless it falls short."""
+    """Supervised examples: the prompt and response of each call whose edits reached the default branch and stood."""
     edited = judged_edits.group_by(CALL, "session_id").agg(
         observed_at=pl.first("edited_at"), refused=~pl.col("applied").all()
     )

@@ -4,25 +4,34 @@ from typing import Annotated, Literal
 
 import polars as pl
 
+from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Tools
 from sediment_assets.engine.services import Memo
 from sediment_assets.facts.messages import Messages, likenesses
-from sediment_assets.frames import Derived, attach, derived, first_reason, sift
+from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift
 from sediment_assets.shapes.scalars import Id, Share
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.fields import Verdict
-from sediment_assets.tables.outcomes.standings import HALF
-from sediment_assets.tables.sessions.refusals import CALL
+from sediment_assets.tables.outcomes.standings import HALF, SESSION_SHORTFALLS
 from sediment_assets.tables.sessions.requests import described
 from sediment_assets.tables.training.conversations import map_calls
 from sediment_assets.tables.training.declaration import training_table
-from sediment_assets.tables.training.fields import (
-    METADATA,
-    RECIPE,
-    SCHEMA_ID,
-    RecipeMetadata,
-)
+from sediment_assets.tables.training.fields import METADATA, RECIPE, SCHEMA_ID, RecipeMetadata
+
+BATCH = 500
+CONVERSATION = ["session_id", "task"]
+SKIPS = {
+    **SESSION_SHORTFALLS,
+    **BAD_MESSAGE,
+    **BAD_RESPONSE,
+    "unreliable_ci_resolution": "The session's only evidence is a CI verdict that may be a flake.",
+    "mostly_not_shipped": "Under half of the session's lines were kept, or have shipped while it has no pass.",
+    "no_eligibility_source": "The session has no pass in CI, and added no line that could be followed.",
+    "no_tool_use": "The conversation calls no tool, as with a title or a summary that the client asked for.",
+    "edit_refused": "A person refused an edit in the conversation.",
+    "response_not_replayed": "The conversation's last request lacks this response, as after a rewind.",
+}
 
 
 class TrajectoryMetadata(RecipeMetadata, schema="training-rows/sft-trajectory-metadata/v1", own=True):
@@ -43,10 +52,6 @@ class Trajectory(Shape, schema="training-rows/sft-trajectory/v1", own=True):
     messages: Prompt = about("The conversation. Every assistant message is one to learn.")
     tools: Tools
     metadata: Annotated[TrajectoryMetadata, METADATA]
-
-
-BATCH = 500
-CONVERSATION = ["session_id", "task"]
 
 
 def _successes(openings: pl.DataFrame, session_standings: pl.DataFrame, rollout_commits: pl.DataFrame) -> Derived:
@@ -76,7 +81,7 @@ def _replayed(calls: pl.DataFrame, lasts: pl.DataFrame, messages: Messages) -> p
     return attach(calls, held.with_columns(holds=True), ["last", "said"])
 
 
-@training_table(Trajectory, scope="org", skips={}, mapper=LenientMapper)
+@training_table(Trajectory, scope="session", skips=SKIPS, mapper=LenientMapper)
 def sft_trajectories(
     openings: pl.DataFrame,
     rollout_commits: pl.DataFrame,
@@ -89,7 +94,7 @@ def sft_trajectories(
     messages: Messages,
     memo: Memo,
 ) -> Derived:
-    """One row per conversation of a session that shipped or passed CI, unless a person refused a part of it."""
+    """Supervised examples: each whole conversation of a session that shipped or passed CI, with no refused edit."""
     sessions, failures = _successes(openings, session_standings, rollout_commits)
     refused = pl.col(CALL).is_in(refusals.filter(pl.col("overturned").is_null())[CALL].implode())
     calls = attach(openings, inference_calls.select(CALL, "output_messages"), CALL)

@@ -1,5 +1,6 @@
 """The tasks that passed CI, under SWE-bench's field names."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from sediment_assets.shapes.scalars import Repo
@@ -47,9 +48,12 @@ class SWEBenchTaskRow(Shape, schema="training-rows/swe-bench-task/v3"):
     metadata: Annotated[SWEBenchMetadata, METADATA]
 
 
-swe_bench_tasks = rlvr_tasks.twin(
-    "swe_bench_tasks",
-    "One task per session whose commits passed CI, under SWE-bench's field names.",
-    SWEBenchTaskRow,
-    passing_only=True,
+swe_bench_tasks = replace(
+    rlvr_tasks.twin(
+        "swe_bench_tasks",
+        "One task per session whose last commit passed CI, under SWE-bench's field names.",
+        SWEBenchTaskRow,
+        passing_only=True,
+    ),
+    skips={**rlvr_tasks.skips, "failed_reference_patch": "CI failed on the session's last commit."},
 )
