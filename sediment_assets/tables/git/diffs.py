@@ -13,6 +13,17 @@ from sediment_assets.shapes.text import escape
 
 RANGE = ["repository", "base", "head"]
 PATCHES = pl.Schema(dict.fromkeys([*RANGE, "patch"], pl.String()) | {"missing": pl.List(pl.String)})
+PATCH_FAULTS = {
+    "empty_patch": "The patch changes nothing.",
+    "binary_patch": "The patch changes a binary file, and lacks its bytes.",
+    "patch_not_utf8": "The patch has bytes that are not UTF-8, and so would not apply.",
+}
+SECTION_SKIPS = {
+    "commit_diff_unavailable": "The mirror lacks the commit or its parent, so git gives no diff.",
+    "unsupported_diff_section": "The changed file is binary, or a submodule.",
+    "malformed_diff_section": "The file's diff has a carriage return that ends no line.",
+    "blob_missing": "The mirror lacks the content of the changed file, as in a partial clone.",
+}
 
 _SECTION_START = re.compile(r"^(?=diff )", re.MULTILINE)
 _UNSUPPORTED = re.compile(r"^(?:Binary files |(?:.* mode|index \S+) 160000$)", re.MULTILINE)

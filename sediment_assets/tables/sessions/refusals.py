@@ -15,6 +15,10 @@ from sediment_assets.tables.sessions.judged_edits import judged_edits, named_fil
 CALL = "inference_call_id"
 NAMED = [CALL, "call_id"]
 """A tool call or a response, even if a provider repeats its ids."""
+OVERTURNED = {
+    "refused_text_applied": "The session later applied the refused text, so the refusal is no evidence against it.",
+    "refused_text_shipped": "Commits add the refused text after all, so the refusal is no evidence against it.",
+}
 
 
 def named_calls(names: pl.DataFrame, replies: pl.DataFrame) -> pl.DataFrame:

@@ -175,6 +175,6 @@ def diff_sft_curated(
 
 diff_sft_verified = diff_sft_curated.twin(
     "diff_sft_verified",
-    "Supervised examples: the prompt of each call whose commit passed CI, answered by that commit's patch of its files.",
+    "Supervised examples: the prompt of each call whose commit passed CI, answered by the commit's patch of its files.",
     recipe="sft_verified",
 )

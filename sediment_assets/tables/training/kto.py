@@ -64,7 +64,7 @@ def kto(
     messages: Messages,
     memo: Memo,
 ) -> Derived:
-    """Unpaired preferences: each call that a person accepted or refused, or that shipped, with a true or false label."""
+    """Unpaired preferences: each call that a person accepted or refused, or that shipped, labelled true or false."""
     decision, overturned = pl.element().struct, pl.col("overturned")
     decided = call_decisions.select(
         CALL,

@@ -112,7 +112,7 @@ def labels(
     session_splits: pl.DataFrame,
     upstream: Upstream,
 ) -> Derived:
-    """Each completion's `confidence` and its factors, its `branch` of the decision rules, and its `rank` in its call."""
+    """Each completion's `confidence` and its factors, its `branch` of the decision rules and its `rank` in its call."""
     if upstream:
         call_standings, undone_commits = call_standings.clear(), undone_commits.clear()
     only_refused = (pl.col("shortfall") == "edit_refused") & pl.col("commit_sha").is_null()

@@ -94,7 +94,6 @@ def test_a_row_that_breaks_its_schema_is_left_out(lake, work, monkeypatch):
             "no_quarantined_fact",
             "rows_match_their_schemas",
             "no_session_on_both_sides",
-            "sampled_patches_apply",
         ],
         "sediment-0.6.1": ["no_quarantined_fact"],
     }
