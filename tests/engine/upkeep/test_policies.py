@@ -1,6 +1,5 @@
 import logging
 import sys
-import tomllib
 from pathlib import Path
 
 import polars as pl
@@ -8,7 +7,7 @@ import pytest
 
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import STEPS
-from sediment_assets.engine.lakehouse.policies import find_policy
+from sediment_assets.engine.lakehouse.policies import find_policy, read_policy
 from sediment_assets.engine.plans import plan
 from sediment_assets.engine.snapshots import take_snapshot
 from sediment_assets.explain.diff.rows import compare, explained, outline
@@ -73,7 +72,7 @@ def test_a_policy_is_weighed_made_active_and_taken_back(upstream, lake, work, st
     assert [row["digest"] for row in sediment("policy", "list", "--json").json if row["active"]] == [
         second.policy.digest
     ]
-    assert tomllib.loads(sediment("policy", "show").out) == second.policy.model_dump()
+    assert read_policy(sediment("policy", "show").out.encode(), "shown") == second.policy
     assert sediment("policy", "use", back).code == 0
     assert current() == [call]
     assert take_snapshot(lake.store, find_policy(lake.store, None), refresh=False) == first
