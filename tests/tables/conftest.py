@@ -5,6 +5,7 @@ import pytest
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_resources.settings import Settings
 from tests.tables.varied import varied_lake
+from tests.tables.work import code, edit, work  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -85,6 +85,10 @@ class Story:
         repository.ci("passed")
         self.write(f"{name}-dropped", "dropped.py")
         org.decide(alike, session_id=f"{name}-dropped")
+        unseen = org.call(
+            f"{name}-unseen", [said("user", f"Try {name}.")], wrote(org.new_id("tool"), "try.py", "x = 1")
+        )
+        org.decide(unseen, user_id="guest")
 
     def session(self, clone, name):
         transcript = Transcript(f"{clone.path.name}-{name}", str(clone.path), self.org.now, model="model-a")

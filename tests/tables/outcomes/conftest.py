@@ -12,6 +12,8 @@ from sediment_assets.ingest.files import ingest
 from sediment_assets.ingest.importing import import_clone, registration_of
 from sediment_resources.inputs import find_files
 from sediment_resources.mirror.clone import Clone
+from tests.tables.attribution.conftest import desk  # noqa: F401
+from tests.tables.outcomes.team import Team
 
 
 class Shop(Repository):
@@ -107,3 +109,8 @@ class Shop(Repository):
 @pytest.fixture
 def shop(tmp_path, lake):
     return Shop(tmp_path, lake)
+
+
+@pytest.fixture
+def team(org, lake):
+    return Team(org, lake)

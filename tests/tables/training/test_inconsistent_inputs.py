@@ -35,11 +35,9 @@ def test_inconsistent_inputs_are_declined_with_a_reason(org, lake):
         for name in ("sft_curated", "diff_sft_curated", "dpo_human"):
             assert outcome(name, labels=with_copy(**changes)) == (0, {"conflicting_evidence": 1})
 
+    unstored = run("conversations", inference_calls=build.rows("inference_calls").clear()).rows
     for name, count in {"sft_curated": 2, "diff_sft_curated": 1, "dpo_human": 2}.items():
-        assert outcome(name, conversations=build.rows("conversations").clear()) == (
-            0,
-            {"inference_call_not_found": count},
-        )
+        assert outcome(name, conversations=unstored) == (0, {"inference_call_not_found": count})
     labels = build.rows("labels")
     assert outcome("sft_curated", labels=labels.with_columns(confidence=pl.lit(None, pl.Float64))) == (
         0,

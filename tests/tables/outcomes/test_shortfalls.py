@@ -10,8 +10,7 @@ from sediment_assets.export.bundle.formats import FORMATS
 from sediment_assets.export.bundle.shapes import Scope
 from sediment_assets.frames import tally
 from sediment_assets.tables.attribution.followed_edits import is_outside
-from tests.tables.attribution.conftest import desk  # noqa: F401
-from tests.tables.success.conftest import CALL_TABLES, SESSION_TABLES, code
+from tests.tables.outcomes.team import CALL_TABLES, SESSION_TABLES, code
 
 BUNDLED = [table for table in CALL_TABLES + SESSION_TABLES if table not in ("kto", "sft_trajectories")]
 SHORT = {"undone": "reverted", "barely": "mostly_not_shipped"}
@@ -141,7 +140,7 @@ def test_pairs_have_a_true_success_on_the_chosen_side(team):
         assert team.reasons(table, "undone") == {"reverted"}
 
 
-def test_a_retry_that_was_reverted_is_not_the_better_answer(desk):  # noqa: F811
+def test_a_retry_that_was_reverted_is_not_the_better_answer(desk):
     tool = desk.session.tool("Write", file_path=f"{desk.session.cwd}/a.py", content=desk.code("wrong"))
     desk.session.assistant(tool)
     desk.session.refuse(tool, "No.")
@@ -151,7 +150,7 @@ def test_a_retry_that_was_reverted_is_not_the_better_answer(desk):  # noqa: F811
     assert tally(desk.imported().skips("dpo_retry")) == {"reverted": 1}
 
 
-def test_a_plan_outside_the_clone_is_not_work_that_failed_to_ship(desk):  # noqa: F811
+def test_a_plan_outside_the_clone_is_not_work_that_failed_to_ship(desk):
     session = desk.session
     session.assistant(plan := session.tool("Write", file_path="/home/dev/.claude/plans/p.md", content=code("plan", 50)))
     session.result(plan)

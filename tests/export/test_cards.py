@@ -6,9 +6,10 @@ from pathlib import Path
 import yaml
 
 from sediment_assets.ingest.quarantine import record_action
+from tests.tables.training.conftest import desk, refuse  # noqa: F401
 
 
-def test_a_card_tells_the_build_and_the_hash_of_each_file_and_goes_with_the_rows(desk, refuse, lake, sediment):
+def test_a_card_tells_the_build_and_each_hash_and_goes_with_the_rows(desk, refuse, lake, sediment):  # noqa: F811
     refuse("a.py", "", desk.code("wrong"))
     desk.session.edit("a.py", "", desk.code("right"))
     refuse("b.py", "", desk.code("never"))

@@ -1,7 +1,5 @@
 """One session's work, and every table that could teach or reward it."""
 
-import pytest
-
 from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.frames import tally
 
@@ -64,8 +62,3 @@ class Team:
             table: (self.successes(table), {s: self.reasons(table, s) & {bad[s]} for s in bad}) for table in tables
         }
         assert found == dict.fromkeys(tables, (set(good), {session: {bad[session]} for session in bad}))
-
-
-@pytest.fixture
-def team(org, lake):
-    return Team(org, lake)

@@ -48,9 +48,9 @@ def test_relatives_follow_the_earliest_of_them(org, lake):
     assert {*rows.filter(split="eval")["session_id"]} == {twin, fork, forks_twin, resumed}
 
     work(stranger, "Search the code.")
-    assert run_checks(lake.build("thorough"))["no_leak_into_eval"] == [
-        f"kto shares a prompt with train rows in 1 of its eval rows, as in one of the session {HELD}"
-    ]
+    repeated = lake.build("thorough")
+    assert repeated.skips("kto").select("session_id", "reason").rows() == [(HELD, "also_in_train")]
+    assert run_checks(repeated)["no_leak_into_eval"] == []
 
 
 @given(st.lists(st.sampled_from(["a", "b", "c", None]), min_size=1, max_size=8))

@@ -1,3 +1,5 @@
+"""Fixtures for a session whose accepted edit is one file."""
+
 import pytest
 
 from sediment_assets.demo.organisation import said, wrote

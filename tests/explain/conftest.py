@@ -1,0 +1,1 @@
+from tests.tables.work import code, edit, work  # noqa: F401
