@@ -1,4 +1,4 @@
-"""Bearer tokens and API keys, removed before anything is stored. docs/concepts/facts.md gives the rules."""
+"""Bearer tokens and API keys, removed before anything is stored. docs/concepts/redaction.md gives the rules."""
 
 import re
 from collections.abc import Callable

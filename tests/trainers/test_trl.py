@@ -14,12 +14,22 @@ from sediment_assets.engine.catalog import TRAINING
 from sediment_assets.export.profiles.ordering import shapes_first
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-DOCS = Path(__file__).parents[2] / "docs" / "guides" / "training.md"
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_tutorial_takes_a_step(demo):
+    exec("".join(examples("tutorial.md")), names := {})
+    assert names["trainer"].state.global_step == 1
+    assert 0 < names["trainer"].state.log_history[-1]["train_loss"] < math.inf
 
 
 def test_the_example_in_the_docs_trains(sediment):
     assert sediment("demo").code == 0
-    exec(re.search(r"```python\n(.*?)```", DOCS.read_text("utf-8"), re.DOTALL)[1], names := {})
+    exec(examples("guides/training.md")[0], names := {})
     for trainer in ("sft", "dpo"):
         losses = [entry["loss"] for entry in names[trainer].state.log_history if "loss" in entry]
         print(trainer, len(names[trainer].train_dataset), "rows; losses", losses)

@@ -28,7 +28,9 @@ log = logging.getLogger("sediment")
 
 def _close_folder(lakehouse: Lakehouse) -> None:
     if isinstance(lakehouse.objects, Folder) and make_private(lakehouse.objects.path):
-        log.warning("%s is now private to its owner; docs/operations.md says how to share it", lakehouse.objects.root)
+        log.warning(
+            "%s is now private to its owner; to share it, see docs/guides/operations.md", lakehouse.objects.root
+        )
 
 
 def _new_rejects(rows: pl.DataFrame, stored: pl.LazyFrame) -> pl.DataFrame:
