@@ -1,4 +1,6 @@
-"""Sediment Lakehouse. `load` reads a built table, `recall` searches a memory store, and `table` declares a table."""
+"""Sediment Lakehouse. `load` reads a built table, `recall` searches a memory store, `table` declares a table, and
+`Reader` a source.
+"""
 
 import os
 from importlib import import_module
@@ -7,15 +9,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sediment_assets.engine.table import table
     from sediment_assets.export.loading import load
+    from sediment_assets.facts.records import Record
     from sediment_assets.frames import Derived, sift
     from sediment_assets.memory.recall import recall
     from sediment_assets.shapes.shape import Shape
+    from sediment_assets.sources.json_objects import read_objects
+    from sediment_assets.sources.reader import Reader, Workplace
 
-__all__ = ["Derived", "Shape", "load", "recall", "sift", "table"]
+__all__ = ["Derived", "Reader", "Record", "Shape", "Workplace", "load", "read_objects", "recall", "sift", "table"]
 _HOMES = {
     "Derived": "frames",
+    "Reader": "sources.reader",
+    "Record": "facts.records",
     "Shape": "shapes.shape",
+    "Workplace": "sources.reader",
     "load": "export.loading",
+    "read_objects": "sources.json_objects",
     "recall": "memory.recall",
     "sift": "frames",
     "table": "engine.table",

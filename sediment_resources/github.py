@@ -3,14 +3,15 @@
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from itertools import takewhile
 from typing import Any
 
 from github import Auth, Github, GithubException, GithubRetry
+from github.PaginatedList import PaginatedList
 from requests import RequestException
-from requests.utils import parse_header_links
 from urllib3 import BaseHTTPResponse, Retry
 
 from sediment_resources.errors import ResourceError
@@ -70,6 +71,7 @@ class GitHubRepository:
             base_url=str(settings.github_api_url).rstrip("/"),
             retry=_Retry(total=6, connect=2, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504]),
             timeout=60,
+            per_page=PAGE,
             seconds_between_requests=None,
             api_version=API_VERSION,
         ).requester
@@ -82,9 +84,11 @@ class GitHubRepository:
         self.now = parsedate_to_datetime(headers["date"])
         self._root = f"/repos/{self.described['full_name']}"
 
-    def _get(self, url: str, **query: Any) -> tuple[Object, Any]:
+    @contextmanager
+    def _explained(self, url: str) -> Iterator[None]:
         try:
-            return self._requester.requestJsonAndCheck("GET", url, query)
+            yield
+            return
         except GithubException as error:
             said = error.data.get("message", "") if isinstance(error.data, dict) else ""
             cause = f"GitHub answered {error.status} {said} for {url}"
@@ -97,16 +101,18 @@ class GitHubRepository:
             cause = f"GitHub points away from SEDIMENT_GITHUB_API_URL: {error}"
         raise ResourceError(without_credentials(cause, self._token))
 
-    def _pages(self, path: str, **query: Any) -> Iterator[Any]:
-        url, query = self._root + path, query | {"per_page": PAGE}
-        while url:
-            headers, page = self._get(url, **query)
-            yield page
-            links = parse_header_links(headers.get("link", ""))
-            url, query = next((link["url"] for link in links if link.get("rel") == "next"), ""), {}
+    def _get(self, url: str) -> tuple[Object, Any]:
+        with self._explained(url):
+            return self._requester.requestJsonAndCheck("GET", url)
+
+    def _pages(self, path: str, **query: Any) -> PaginatedList[Any]:
+        """Its items stay plain objects, since the client's own ask again for each field that a list leaves out."""
+        plain: Any = lambda requester, headers, item: item  # noqa: E731
+        return PaginatedList(plain, self._requester, self._root + path, query, list_item="workflow_runs")
 
     def listed(self, path: str, **query: Any) -> Iterator[Object]:
-        return (item for page in self._pages(path, **query) for item in page)
+        with self._explained(self._root + path):
+            yield from self._pages(path, **query)
 
     def pulls(self, since: datetime) -> list[Object]:
         """Those that changed since then, the latest last."""
@@ -129,12 +135,13 @@ class GitHubRepository:
         while spans:
             start, end = spans.pop()
             created = "..".join(f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" for moment in (start, end))
-            pages = self._pages("/actions/runs", created=created)
-            if (first := next(pages))["total_count"] >= MOST_RUNS and end - start >= SECOND:
-                middle = (start + (end - start) / 2).replace(microsecond=0)
-                spans += [(middle + SECOND, end), (start, middle)]
-                continue
-            changed = [run for page in (first, *pages) for run in page["workflow_runs"] if updated(run) >= since]
+            with self._explained(f"{self._root}/actions/runs"):
+                runs = self._pages("/actions/runs", created=created)
+                if any(runs) and runs.totalCount >= MOST_RUNS and end - start >= SECOND:  # the first page has the count
+                    middle = (start + (end - start) / 2).replace(microsecond=0)
+                    spans += [(middle + SECOND, end), (start, middle)]
+                    continue
+                changed = [run for run in runs if updated(run) >= since]
             yield [attempt for run in changed for attempt in self._attempts(run)], max(end, since)
 
     def _attempts(self, run: Object) -> list[Object]:

@@ -25,6 +25,7 @@ class Settings(BaseSettings):
     allowed_clone_hosts: Annotated[list[str], NoDecode] = ["github.com"]
     verifier_commands_file: Path | None = None
     tables: Annotated[list[str], NoDecode] = []
+    readers: Annotated[list[str], NoDecode] = []
 
     landing: str | None = None
     nightly_cron: str = "0 2 * * *"
@@ -60,13 +61,13 @@ class Settings(BaseSettings):
             raise ValueError("it has a space or a character that no token has")
         return given and SecretStr(given.get_secret_value().strip())
 
-    @field_validator("allowed_clone_hosts", "github_repositories", "tables", mode="before")
+    @field_validator("allowed_clone_hosts", "github_repositories", "tables", "readers", mode="before")
     @classmethod
     def _names(cls, given: Any, about: ValidationInfo) -> Any:
         if isinstance(given, str):
             given = json.loads(given) if given.lstrip().startswith("[") else given.split(",")
         names = [str(name).strip() for name in given if str(name).strip()]
-        return names if about.field_name == "tables" else [name.lower() for name in names]
+        return names if about.field_name in ("tables", "readers") else [name.lower() for name in names]
 
 
 def without_credentials(message: str, token: SecretStr | None = None) -> str:

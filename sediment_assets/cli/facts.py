@@ -36,12 +36,12 @@ def ingest(
 ) -> None:
     """Store the facts in files, or in a Sediment database. Bad records go to `rejects`, and the others land."""
     from sediment_assets.errors import InputError
-    from sediment_assets.ingest import files as reading
+    from sediment_assets.ingest import files
     from sediment_assets.sources import dumps
     from sediment_assets.sources.formats import UNKNOWN_FORMAT
     from sediment_assets.sources.table_rows import REMEDY
 
-    summary = reading.ingest(store := open_store("create"), paths)
+    summary = files.ingest(store := open_store("create"), paths)
     if summary.stored["quarantine_records"]:
         from sediment_assets.engine.publishing.current import withdraw_hidden
 

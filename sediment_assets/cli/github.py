@@ -24,12 +24,12 @@ def poll(
 ) -> None:
     """Store what is new on GitHub: pull requests, reviews, merges and workflow runs."""
     from sediment_assets.errors import InputError
-    from sediment_assets.ingest import github as polling
+    from sediment_assets.ingest import github
 
     start, store = parse_time(since).astimezone(UTC) if since else None, open_store("create")
     if not (names := repositories or store.settings.github_repositories):
         raise typer.BadParameter("name a repository as OWNER/NAME, or set SEDIMENT_GITHUB_REPOSITORIES")
-    summary, failures = polling.poll(store, names, start)
+    summary, failures = github.poll(store, names, start)
     print_json(vars(summary)) if as_json else print_summary(summary)
     if failures:
         raise InputError("; ".join(failures))

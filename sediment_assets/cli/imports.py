@@ -48,12 +48,12 @@ def import_(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Read a clone and its Claude Code and Codex transcripts, and build."""
+    """Read a clone and its agents' transcripts, and build."""
     from sediment_assets.engine.mirrors import clones
     from sediment_assets.errors import InputError
     from sediment_assets.frames import tally
-    from sediment_assets.ingest import discovery as agent_folders
     from sediment_assets.ingest import importing
+    from sediment_assets.ingest.discovery import agent_folders, transcripts_of
     from sediment_resources.inputs import find_files
     from sediment_resources.mirror.checkpoints import FETCH, Checkpoints, uses_entire
     from sediment_resources.mirror.clone import Clone
@@ -65,7 +65,7 @@ def import_(
     store = open_store("create")
     if store.holds_demo:
         raise InputError(f"{store.objects.root} holds the demo; set SEDIMENT_LAKEHOUSE to another folder")
-    files, left_out = (named, {}) if transcripts else agent_folders.transcripts_of(clone)
+    files, left_out = (named, {}) if transcripts else transcripts_of(clone)
     checkpoints = Checkpoints(clone.git, {} if transcripts else clone.refs())
     if not (transcripts or checkpoints.copies or checkpoints.missing) and uses_entire(clone):
         log.warning("its commits name Entire checkpoints that the clone lacks; run %s, and import again", FETCH)
@@ -74,7 +74,7 @@ def import_(
             "the clone lacks %d files of its Entire checkpoints, so some calls are missing", checkpoints.missing
         )
     if not files and not checkpoints.copies:
-        folders = " or ".join(map(str, agent_folders.folders()))
+        folders = " or ".join(str(folder) for folder, _ in agent_folders())
         where = (
             "the paths given" if transcripts else f"its Entire checkpoints or {folders}; name them with --transcripts"
         )

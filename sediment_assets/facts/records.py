@@ -1,6 +1,6 @@
 """What readers take and what they give."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -68,6 +68,8 @@ class Source:
     """A session whose last record is older has ended, though its file was just written, as a copy is."""
     neighbours: Callable[[], list["Source"]] = list
     """The files that it may point to, none of them opened yet."""
+    head: Sequence[dict[str, Any]] = ()
+    """Its first JSON objects, by which a reader knows it. They are among the `lines` too."""
 
     def is_over(self, last_time: datetime | None) -> bool:
         return self.settled or bool(last_time and self.quiet_before and last_time < self.quiet_before)

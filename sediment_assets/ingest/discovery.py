@@ -1,34 +1,27 @@
 """Find a clone's transcripts in the folders where agents keep all of theirs."""
 
 import logging
-import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from sediment_assets.facts.records import Source
 from sediment_assets.ingest.files import open_source
-from sediment_assets.ingest.work_trees import Owner, Territory
-from sediment_assets.sources import claude_code, codex
+from sediment_assets.ingest.ownership import Owner, Ownership
+from sediment_assets.ingest.readers import outside_readers
+from sediment_assets.sources.formats import READERS
 from sediment_assets.sources.lookalikes import is_sidecar
-from sediment_assets.sources.places import Touch, Workplace
+from sediment_assets.sources.reader import Reader, Touch, Workplace
 from sediment_resources.inputs import InputFile, find_files
 from sediment_resources.mirror.clone import Clone
+from sediment_resources.settings import Settings
 
 log = logging.getLogger("sediment")
 
 
-def folders() -> dict[Path, Callable[[Source], Iterator[Workplace | Touch]]]:
-    """Each folder, and what tells where one of its sessions worked."""
-    claude_home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
-    codex_home = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
-    return {
-        claude_home / "projects": claude_code.workplaces,
-        codex_home / "sessions": codex.workplaces,
-        codex_home / "archived_sessions": codex.workplaces,
-    }
+def agent_folders() -> list[tuple[Path, Reader]]:
+    readers = (*READERS, *outside_readers(*Settings().readers))
+    return [(Path(folder).expanduser(), reader) for reader in readers for folder in reader.folders()]
 
 
 class Found(NamedTuple):
@@ -48,19 +41,20 @@ class _Session:
     """Its edits of files that are gone."""
 
 
-def _sessions(territory: Territory) -> list[_Session]:
+def _sessions(ownership: Ownership) -> list[_Session]:
     sessions: defaultdict[str, _Session] = defaultdict(_Session)
-    for folder, workplaces in folders().items():
+    for folder, reader in agent_folders():
         listed = find_files(str(folder)) if folder.is_dir() else []
-        files = [file for file in listed if ".jsonl" in Path(file.key).suffixes and not is_sidecar(file.name)]
+        files = [file for file in listed if reader.suffix in Path(file.key).suffixes and not is_sidecar(file.name)]
         for number, file in enumerate(sorted(files, key=lambda file: file.key.count("/")), 1):
             log.info("looking at transcript %d of %d in %s", number, len(files), folder)
-            for seen in workplaces(open_source(file)):
+            for seen in reader.workplaces(open_source(file)):
                 if isinstance(seen, Workplace):
                     sessions[seen.session_id].files[file.name] = file
                     sessions[seen.session_id].places.append(seen)
+                if not isinstance(seen, Touch):
                     continue
-                session, owner = sessions[seen.workplace.session_id], territory.owner(seen.workplace, seen.path)
+                session, owner = sessions[seen.workplace.session_id], ownership.owner(seen.workplace, seen.path)
                 if owner is not Owner.OTHER or not Path(seen.path).is_relative_to(folder.parent):
                     session.edited.add(owner)  # an agent's own plans may lie in a repository of dot files
                 if owner is Owner.GONE:
@@ -70,15 +64,15 @@ def _sessions(territory: Territory) -> list[_Session]:
 
 def transcripts_of(clone: Clone) -> Found:
     """Those of the sessions that edited the repository, or that worked in it and edited no other."""
-    territory = Territory(clone)
-    sessions = _sessions(territory)
-    territory.recognise_commits({place for session in sessions for place in session.places})
-    territory.recognise_edits([touch for session in sessions for touch in session.strays])
+    ownership = Ownership(clone)
+    sessions = _sessions(ownership)
+    ownership.recognise_commits({place for session in sessions for place in session.places})
+    ownership.recognise_edits([touch for session in sessions for touch in session.strays])
     files: dict[str, InputFile] = {}
     left_out: dict[str, Counter[str]] = {"elsewhere": Counter(), "gone": Counter()}
     for session in sessions:
-        worked = [territory.owner(place) for place in session.places]
-        edited = session.edited | {territory.owner(each.workplace, each.path) for each in session.strays}
+        worked = [ownership.owner(place) for place in session.places]
+        edited = session.edited | {ownership.owner(each.workplace, each.path) for each in session.strays}
         if Owner.OURS in edited or (Owner.OURS in worked and Owner.OTHER not in edited):
             files |= session.files
         else:

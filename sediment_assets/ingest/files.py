@@ -9,8 +9,10 @@ from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.facts.catalog import LOGGED
 from sediment_assets.facts.records import Line, Reading, Source, Unreadable
 from sediment_assets.ingest.intake import SHOWN_REJECTS, Intake, Summary
+from sediment_assets.ingest.readers import outside_readers
 from sediment_assets.ingest.upstream_database import move_in
 from sediment_assets.sources.canonical import table_of
+from sediment_assets.sources.codex.places import FOLDERS
 from sediment_assets.sources.formats import open_reader
 from sediment_assets.sources.lines import split_records
 from sediment_assets.sources.lookalikes import is_sidecar
@@ -38,7 +40,7 @@ def _neighbours(file: Readable) -> list[Source]:
     if not isinstance(file, InputFile):
         return []
     home = re.match(r"(.*[/\\])(?:archived_)?sessions[/\\]", file.name)
-    roots = [objects_at(f"{home[1]}{name}") for name in ("sessions", "archived_sessions")] if home else [file.objects]
+    roots = [objects_at(f"{home[1]}{name}") for name in FOLDERS] if home else [file.objects]
     others = (InputFile(root, key, named=True) for root in roots for key in root.keys(""))
     return [Source(other.name, _lines(other)) for other in others if ".jsonl" in other.key]
 
@@ -52,7 +54,8 @@ def read_file(intake: Intake, file: Readable, through: Callable[[Iterator[Readin
     """Take in a file of any known format. `through` may add to, or filter, what its reader gives."""
     if not file.named and is_sidecar(file.name):
         return
-    readings, ignored = open_reader(open_source(file)), intake.summary.ignored.copy()
+    outside = outside_readers(*intake.store.settings.readers)
+    readings, ignored = open_reader(open_source(file), outside), intake.summary.ignored.copy()
     if isinstance(readings, str):
         outcome, cause = "of unknown format", readings
     elif intake.add(file.name, through(readings)) or table_of(file.name):

@@ -12,7 +12,8 @@ from sediment_assets.facts.catalog import LOGGED
 from sediment_assets.facts.records import Line, Reading, Record, Source, Unreadable
 from sediment_assets.shapes.json_text import NotJson, elements, members, parse
 from sediment_assets.sources import dumps
-from sediment_assets.sources.objects import unparsed
+from sediment_assets.sources.json_objects import unparsed
+from sediment_assets.sources.reader import Reader
 from sediment_assets.sources.table_rows import LOG, LOG_TABLE, REMEDY, TableRow, as_fact, is_table_row
 
 CALL_TABLES = ("inference_calls", "call_continuations")
@@ -67,7 +68,18 @@ def _record(table: str, line: Line, settled: bool) -> Reading:
     return _with_whole_offsets(record) if isinstance(record, Record) else record
 
 
-def read(table: str, source: Source) -> Iterator[Reading]:
+def _is_log(source: Source) -> bool:
+    """A quarantine log must never be passed over, whatever its name."""
+    return any(first.keys() >= {"org_id", "fact_table", "fact_id", "action"} for first in source.head[:1])
+
+
+def recognises(source: Source) -> bool:
+    """A table's name alone may be chance, as for webhook bodies in `pushes/`."""
+    return _is_log(source) or bool(table_of(source.name) and any("org_id" in item for item in source.head))
+
+
+def read(source: Source) -> Iterator[Reading]:
+    table = LOG if _is_log(source) else str(table_of(source.name))
     broken, sediments = False, LOG_TABLE in source.name.lower()
     for line in dumps.without_copy_escapes(source.lines):
         reading = _record(table, line, source.settled) if isinstance(line, Line) else line
@@ -75,3 +87,6 @@ def read(table: str, source: Source) -> Iterator[Reading]:
         broken, sediments = broken or isinstance(reading, Unreadable), sediments or isinstance(reading, TableRow)
     if table == LOG and sediments and broken:
         yield Unreadable(dumps.REASON, _BROKEN_LOG, Line(1, b""), table)
+
+
+READER = Reader("canonical", recognises, read)

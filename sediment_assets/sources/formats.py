@@ -1,33 +1,28 @@
 """Choose the reader for a file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any, Protocol
+from typing import Any
 
 from sediment_assets.facts.records import Line, Reading, Source, Unreadable
 from sediment_assets.shapes.json_text import NotJson, values
-from sediment_assets.sources import canonical, claude_code, codex, dumps, litellm, otlp, summaries
+from sediment_assets.sources import canonical, dumps, otlp, summaries
+from sediment_assets.sources.claude_code import reader as claude_code
+from sediment_assets.sources.codex import reader as codex
 from sediment_assets.sources.github import exports, webhooks
+from sediment_assets.sources.json_objects import unparsed
+from sediment_assets.sources.litellm import reader as litellm
 from sediment_assets.sources.lookalikes import lookalike
-from sediment_assets.sources.objects import unparsed
-from sediment_assets.sources.table_rows import LOG, REMEDY
+from sediment_assets.sources.reader import Reader
+from sediment_assets.sources.table_rows import REMEDY
 
 HEAD_OBJECTS = 50
 HEAD_LINES = 1000
 UNKNOWN_FORMAT = (
     f"its format is not known; a file of canonical facts must be named after its table, as in pushes.jsonl; {REMEDY}"
 )
-
-
-class Reader(Protocol):
-    def recognises(self, head: list[dict[str, Any]]) -> bool:
-        """Whether a file that opens with these objects is of this format."""
-
-    def read(self, source: Source) -> Iterable[Reading]: ...
-
-
-READERS: list[Reader] = [summaries, claude_code, codex, litellm, otlp, webhooks, exports]
+READERS = [module.READER for module in (summaries, claude_code, codex, litellm, otlp, webhooks, exports)]
 
 
 def _head(source: Source, table: str | None) -> tuple[list[Line | Unreadable], list[dict[str, Any]], list[Reading]]:
@@ -49,19 +44,16 @@ def _head(source: Source, table: str | None) -> tuple[list[Line | Unreadable], l
     return head, objects, faults
 
 
-def open_reader(source: Source) -> Iterator[Reading] | str:
+def open_reader(source: Source, outside: Sequence[Reader] = ()) -> Iterator[Reading] | str:
     """What a file holds, if its name or its first records tell its format; or else why it cannot be read."""
     head, objects, faults = _head(source, table := canonical.table_of(source.name))
-    source = replace(source, lines=chain(head, source.lines))
+    source = replace(source, lines=chain(head, source.lines), head=objects)
     if refusal := dumps.refusal(head, table):
         return iter([refusal])
-    if objects and objects[0].keys() >= {"org_id", "fact_table", "fact_id", "action"}:  # never to be passed over
-        return canonical.read(LOG, source)
-    if not (table and any("org_id" in item for item in objects)):  # a table's name may be chance, as for webhooks
-        if why := lookalike(objects):
-            return why
-        if reader := next((reader for reader in READERS if reader.recognises(objects)), None):
+    why_not = lookalike(objects)
+    for reader in (canonical.READER, *outside, *(() if why_not else READERS)):
+        if reader.recognises(source):
             return iter(reader.read(source))
-    if table:
-        return canonical.read(table, source)
-    return UNKNOWN_FORMAT if len(faults) < len(head) else iter(faults)
+    if table and not why_not:
+        return canonical.read(source)
+    return why_not or (UNKNOWN_FORMAT if len(faults) < len(head) else iter(faults))

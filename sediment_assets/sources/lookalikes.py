@@ -1,6 +1,7 @@
 """Files that lie beside those we read, or are taken for them. They give nothing, and the user is told what would."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 _IMPORT = "`sediment import` reads it in its repository"
@@ -31,6 +32,6 @@ def is_sidecar(name: str) -> bool:
     return bool(_SIDECAR.search(name.replace("\\", "/")))
 
 
-def lookalike(head: list[dict[str, Any]]) -> str | None:
+def lookalike(head: Sequence[dict[str, Any]]) -> str | None:
     """Why a file that opens with these objects is of no use, if that is known."""
     return next((why for keys, why in _BY_KEYS.items() for first in head[:1] if first.keys() >= set(keys)), None)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,7 +13,8 @@ from sediment_assets.facts.records import Ignored, Line, Reading, Record, Source
 from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.claude_code.vocabulary import NEW_TEXT, edited_path
 from sediment_assets.sources.codex.vocabulary import PATCH_TOOL, patched_files
-from sediment_assets.sources.objects import read_objects
+from sediment_assets.sources.json_objects import read_objects
+from sediment_assets.sources.reader import Reader
 from sediment_assets.sources.wire import arguments_of
 
 ACCEPTS = ("accept", "approve", "true")
@@ -51,8 +53,8 @@ class Logs(msgspec.Struct, rename="camel"):
     scope_logs: list[Scope] = []
 
 
-def recognises(head: list[dict[str, Any]]) -> bool:
-    return any(record.keys() & {"resourceLogs", "resourceMetrics", "resourceSpans"} for record in head)
+def recognises(source: Source) -> bool:
+    return any(record.keys() & {"resourceLogs", "resourceMetrics", "resourceSpans"} for record in source.head)
 
 
 def _verdict(word: Any) -> bool | None:
@@ -144,5 +146,4 @@ def _take(batch: Fields, line: Line) -> Iterator[Reading]:
                 yield Unreadable("invalid_record", f"not a valid otlp record: {error}", own)
 
 
-def read(source: Source) -> Iterator[Reading]:
-    return read_objects(source, "otlp", _take)
+READER = Reader("otlp", recognises, partial(read_objects, name="otlp", take=_take))

@@ -1,4 +1,4 @@
-"""What every reader says of a call's request: the tools that it offered, and whether the prompt is exact."""
+"""What readers say of a request: the tools that it offered, whether it is exact, and where its history begins."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -39,3 +39,9 @@ def call_raw(source: str, flags: Iterable[str], tools: Tools | None = None, **mo
     flags = sorted(set(flags))
     offered = {"definitions_id": tools.definitions_id} if tools else {}
     return json.dumps({"source": source, **more, **offered, "flags": flags, "exact": NOTES.issuperset(flags)}).encode()
+
+
+def origin(session_id: str, origin_id: str, time: datetime, line: Line) -> Record:
+    """The fact by which sessions that share history are found."""
+    fields = {"session_id": session_id, "origin_id": origin_id}
+    return Record("session_origins", fields | {"link_id": f"origin:{fingerprint(fields)}", "captured_at": time}, line)

@@ -1,14 +1,15 @@
 """Session summaries, as a memory store holds them: a document, its id and its metadata."""
 
 import re
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from sediment_assets.facts.records import Line, Reading, Record, Source
+from sediment_assets.facts.records import Line, Record, Source
 from sediment_assets.shapes.codec import Row
-from sediment_assets.sources.objects import read_objects
+from sediment_assets.sources.json_objects import read_objects
+from sediment_assets.sources.reader import Reader
 
 REWARD_KEY, PULL_KEY = TAGS = ("outcomeReward", "prNumber")
 ID_PREFIX = "summary_"
@@ -30,13 +31,13 @@ def session_of(document_id: Any, metadata: Row) -> str | None:
     return named and str(named)
 
 
-def recognises(head: list[dict[str, Any]]) -> bool:
+def recognises(source: Source) -> bool:
     """Transcripts have `summary` lines too, but those point to other lines."""
     return any(
         item.keys() & _TEXT_KEYS
         and not item.keys() & {"leafUuid", "uuid"}
         and (item.keys() & {"metadata", *_SESSION_KEYS} or session_of(item.get("id"), {}))
-        for item in head
+        for item in source.head
     )
 
 
@@ -58,5 +59,4 @@ def summary_facts(item: Row, line: Line) -> list[Record]:
     return [Record("session_summaries", fields, line)]
 
 
-def read(source: Source) -> Iterator[Reading]:
-    return read_objects(source, "session summary", summary_facts)
+READER = Reader("summaries", recognises, partial(read_objects, name="session summary", take=summary_facts))

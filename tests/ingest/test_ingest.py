@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.facts.shared_text import SharedText
 from sediment_assets.redaction.spans import MARKER
-from sediment_assets.sources import lines as splitting
+from sediment_assets.sources import lines
 
 SECRET = "sk-" + "a" * 20
 AWKWARD = {"z": [float("nan"), float("-inf"), -0.0, 1, 1.0, True, None, 10**30], "a\ud800": "\0\r\udfff\ud7ff", "e": {}}
@@ -112,7 +112,7 @@ def test_bad_lines_are_kept_aside_redacted_and_the_others_land(org, lake, sedime
 
 
 def test_a_line_over_the_limit_costs_only_itself(org, lake, sediment, tmp_path, monkeypatch):
-    monkeypatch.setattr(splitting, "MAX_RECORD_BYTES", 1000)
+    monkeypatch.setattr(lines, "MAX_RECORD_BYTES", 1000)
     calls = [org.call("s", [], said("assistant", "a" * size)) for size in (1, 5000, 2)]
     summary = ingest(sediment, tmp_path / "inference_calls.jsonl", text_of(*calls)).json
     assert (summary["stored"], summary["rejected"]) == ({"inference_calls": 2}, {"too_large": 1})

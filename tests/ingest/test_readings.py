@@ -11,7 +11,7 @@ from sediment_assets.facts.records import Record
 from sediment_assets.ingest.files import ingest
 from sediment_assets.ingest.intake import Intake
 from sediment_assets.ingest.quarantine import record_action
-from sediment_assets.sources.claude_code import read
+from sediment_assets.sources.claude_code.reader import read
 from tests.sources.test_claude_code import source
 
 APPROVED = {"decision": "accept", "source": "user_temporary"}

@@ -8,8 +8,8 @@ from sediment_assets.demo.transcript import Transcript, text
 from sediment_assets.facts.catalog import LOGGED
 from sediment_assets.facts.messages import InferenceMessage
 from sediment_assets.facts.records import Ignored, Line, Record, Source, Unreadable
-from sediment_assets.sources.claude_code import read, recognises, workplaces
 from sediment_assets.sources.claude_code.edits import REFUSAL
+from sediment_assets.sources.claude_code.reader import read, recognises, workplaces
 from sediment_assets.sources.lines import split_records
 from tests.sources.examples import brief
 
@@ -382,7 +382,7 @@ def test_damaged_fields_never_spoil_a_message_or_stop_the_reader(seed):
     assert calls
     for message in {message for call in calls for message in call["input_messages"] + call["output_messages"]}:
         InferenceMessage.model_validate(json.loads(message))
-    assert recognises([line for line in t.lines if isinstance(line, dict)])
+    assert recognises(Source("file", iter(()), head=[line for line in t.lines if isinstance(line, dict)]))
 
 
 def test_facts_meet_their_contracts():
@@ -409,7 +409,7 @@ HEADS = {
 
 @pytest.mark.parametrize(("head", "expected"), HEADS.values(), ids=HEADS)
 def test_recognises(head, expected):
-    assert recognises(head) is expected
+    assert recognises(Source("file", iter(()), head=head)) is expected
 
 
 def test_workplaces(t):

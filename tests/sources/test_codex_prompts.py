@@ -8,7 +8,7 @@ import pytest
 from sediment_assets.chat.tools import function_schemas
 from sediment_assets.facts.records import Ignored, Record
 from sediment_assets.ingest.files import open_source
-from sediment_assets.sources import codex
+from sediment_assets.sources.codex.reader import read
 from sediment_assets.sources.codex.truncation import truncated
 from sediment_resources.inputs import find_files
 from tests.sources.examples import Rollout, brief, readings, rows
@@ -130,7 +130,7 @@ def test_a_fork_of_a_fork_has_the_history_that_lies_in_other_files(t, tmp_path, 
         if path:
             (file := tmp_path / path.format(thread.id)).parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(thread.encode())
-    found = codex.read(open_source(find_files(str(file))[0]))
+    found = read(open_source(find_files(str(file))[0]))
     [call] = [each.fields for each in found if isinstance(each, Record) and each.table == "inference_calls"]
     own = ["user: two", "assistant: two done", "user: three"]
     whole = (["developer: Be exact.", "user: go", "assistant: one", *own], [])

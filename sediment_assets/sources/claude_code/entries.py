@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from sediment_assets.facts.records import MAX_DEPTH, Ignored, Line, Unreadable
+from sediment_assets.facts.records import MAX_DEPTH, Ignored, Line, Source, Unreadable
 from sediment_assets.shapes.json_text import NotJson, values
-from sediment_assets.sources.objects import unparsed
+from sediment_assets.sources.json_objects import unparsed
 
 HARNESS = "claude-code"
 TURNS = ("user", "assistant")
@@ -254,13 +254,12 @@ def _other_entries(line: Line, settled: bool) -> Iterator[Entry | Unreadable | I
         yield unparsed(error, line, HARNESS, settled)
 
 
-def recognises(head: list[dict[str, Any]]) -> bool:
-    """Whether a file that opens with these objects is a Claude Code transcript."""
-    if turns := [record for record in head if record.get("type") in TURNS]:
+def recognises(source: Source) -> bool:
+    if turns := [record for record in source.head if record.get("type") in TURNS]:
         messages = (turn.get("message") for turn in turns if {"uuid", "sessionId"} <= turn.keys())
         return any(isinstance(message, dict) and "content" in message for message in messages)
     return any(
         (record.get("type") in BOOKKEEPING + RECORDED and record.keys() & {"sessionId", "leafUuid", "messageId"})
         or (record.get("type") in LINKED and {"parentUuid", "isSidechain"} <= record.keys())
-        for record in head
+        for record in source.head
     )

@@ -1,11 +1,17 @@
-"""Where a session worked."""
+"""Where transcripts are kept, and where a session worked."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from sediment_assets.facts.records import Line, Source
 from sediment_assets.sources.claude_code.entries import Turn, entries_of
 from sediment_assets.sources.claude_code.vocabulary import NEW_TEXT, edited_path, new_text
-from sediment_assets.sources.places import Touch, Workplace
+from sediment_assets.sources.reader import Touch, Workplace
+
+
+def folders() -> list[Path]:
+    return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude", "projects").expanduser()]
 
 
 def workplaces(source: Source) -> Iterator[Workplace | Touch]:

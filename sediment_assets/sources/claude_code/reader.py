@@ -14,12 +14,14 @@ from sediment_assets.sources.claude_code.entries import (
     Recorded,
     Turn,
     entries_of,
+    recognises,
 )
+from sediment_assets.sources.claude_code.places import folders, workplaces
 from sediment_assets.sources.claude_code.requests import Requests
 from sediment_assets.sources.claude_code.responses import Response
 from sediment_assets.sources.claude_code.tree import Node, Tree
-from sediment_assets.sources.origins import origin
-from sediment_assets.sources.requests import each_list_once
+from sediment_assets.sources.reader import Reader
+from sediment_assets.sources.requests import each_list_once, origin
 
 _KNOWN = {*TURNS, *LINKED, *BOOKKEEPING}
 
@@ -94,3 +96,6 @@ def read(source: Source) -> Iterator[Reading]:
         for entry in entries_of(line, source.settled):
             yield from transcript.add(entry, line) if isinstance(entry, Entry) else [entry]
     yield from each_list_once(transcript.calls(source.is_over(transcript.last_time)))
+
+
+READER = Reader(HARNESS, recognises, read, folders, workplaces=workplaces)

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
+from sediment_assets.facts.records import Source
+
 HARNESS = "codex"
 SETTINGS = ("session_meta", "turn_context")
 BOOKKEEPING = ("world_state", "inter_agent_communication_metadata", "state", "ghost_snapshot")
@@ -99,6 +101,6 @@ def is_header(record: dict[str, Any]) -> bool:
     return {"id", "timestamp", "instructions"} <= record.keys() and "type" not in record
 
 
-def recognises(head: list[dict[str, Any]]) -> bool:
-    kinds = (*SETTINGS, "response_item", "event_msg")
+def recognises(source: Source) -> bool:
+    head, kinds = source.head, (*SETTINGS, "response_item", "event_msg")
     return any(map(is_header, head[:1])) or any(record.get("type") in kinds and "payload" in record for record in head)

@@ -1,8 +1,10 @@
-"""Where a thread worked."""
+"""Where rollouts are kept, and where a thread worked."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import convert
 
@@ -10,9 +12,14 @@ from sediment_assets.facts.records import Line, Source
 from sediment_assets.shapes.json_text import NotJson, values
 from sediment_assets.sources.codex.entries import Entry, Git, Session
 from sediment_assets.sources.codex.tool_calls import ToolCall, changed_files
-from sediment_assets.sources.places import Touch, Workplace
+from sediment_assets.sources.reader import Touch, Workplace
 
+FOLDERS = ("sessions", "archived_sessions")
 _TELLING = re.compile(rb'session_meta|turn_context|apply_patch|"changes"')
+
+
+def folders() -> list[Path]:
+    return [Path(os.environ.get("CODEX_HOME") or "~/.codex", name).expanduser() for name in FOLDERS]
 
 
 def workplaces(source: Source) -> Iterator[Workplace | Touch]:
@@ -25,11 +32,8 @@ def workplaces(source: Source) -> Iterator[Workplace | Touch]:
                 case "session_meta", _ if not place:
                     session = convert(entry.payload, Session)
                     git = session.git or Git()
-                    yield (
-                        place := Workplace(
-                            session.id, session.cwd or "", git.branch, git.repository_url, git.commit_hash
-                        )
-                    )
+                    place = Workplace(session.id, session.cwd or "", git.branch, git.repository_url, git.commit_hash)
+                    yield place
                 case "turn_context", {"cwd": str(cwd)} if place and cwd != place.folder:
                     yield (place := Workplace(place.session_id, cwd))
                 case "response_item", {"call_id": _} as item:

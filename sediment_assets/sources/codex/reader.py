@@ -22,12 +22,14 @@ from sediment_assets.sources.codex.entries import (
     Usage,
     is_header,
     made_at,
+    recognises,
 )
+from sediment_assets.sources.codex.places import folders, workplaces
 from sediment_assets.sources.codex.responses import Response
 from sediment_assets.sources.codex.truncation import truncated
-from sediment_assets.sources.objects import read_objects
-from sediment_assets.sources.origins import origin
-from sediment_assets.sources.requests import each_list_once
+from sediment_assets.sources.json_objects import read_objects
+from sediment_assets.sources.reader import Reader
+from sediment_assets.sources.requests import each_list_once, origin
 from sediment_assets.sources.wire import UNKNOWN, pieces_of, text_of
 
 IMPORTED_TURN = "external-import"
@@ -201,3 +203,6 @@ def read(source: Source) -> Iterator[Reading]:
         yield from rollout.finish()
     if is_over:
         yield from rollout.edits.unanswered()
+
+
+READER = Reader(HARNESS, recognises, read, folders, workplaces=workplaces)

@@ -4,11 +4,11 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from sediment_assets.facts.records import Reading, Source
 from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.github.fields import Found, ci_result, facts_of, run_facts
+from sediment_assets.sources.reader import Reader
 
 PULL_COMMAND = (
     "gh pr list --state all --limit 5000 --json number,url,title,body,state,isDraft,author,createdAt,updatedAt,"
@@ -30,8 +30,8 @@ def _is_run(item: Row) -> bool:
     return bool(item.keys() & _OF_RUNS and item.keys() & {"databaseId", "url", "status", "event"})
 
 
-def recognises(head: list[dict[str, Any]]) -> bool:
-    return any(_is_run(item) or (item.keys() & {"number", "url"} and item.keys() & _OF_PULLS) for item in head)
+def recognises(source: Source) -> bool:
+    return any(_is_run(item) or (item.keys() & {"number", "url"} and item.keys() & _OF_PULLS) for item in source.head)
 
 
 def _require(item: Row, command: str, *fields: str) -> None:
@@ -131,3 +131,6 @@ def read(source: Source) -> Iterator[Reading]:
     for command, count in rows.items():
         if count == DEFAULT_LIMITS[command]:
             log.warning("%s has %d rows, where `gh` stops by default; `%s` gives more", source.name, count, command)
+
+
+READER = Reader("github-exports", recognises, read)

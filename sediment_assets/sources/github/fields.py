@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from sediment_assets.facts.records import Ignored, Line, Reading, Record, Source
 from sediment_assets.shapes.codec import Row
-from sediment_assets.sources.objects import read_objects
+from sediment_assets.sources.json_objects import read_objects
 
 Found = Iterator[tuple[str, Row] | Ignored]
 """The table and the fields of each fact in an object."""
@@ -35,15 +35,10 @@ def captured(moment: str | int | None) -> Row:
     return {"captured_at": moment} if moment else {}
 
 
-def readings(found: Callable[[], Found], line: Line) -> list[Reading]:
-    """All the facts of one object, or a ValueError if it is not of the form that GitHub documents."""
-    try:
-        return [fact if isinstance(fact, Ignored) else Record(*fact, line) for fact in found()]
-    except KeyError as error:
-        raise ValueError(f"it lacks {error.args[0]}") from None
-    except (TypeError, AttributeError, IndexError) as error:
-        raise ValueError(f"a field has the wrong type ({error})") from None
-
-
 def facts_of(source: Source, take: Callable[[Row], Found]) -> Iterator[Reading]:
-    return read_objects(source, "GitHub", lambda item, line: readings(lambda: take(item), line))
+    """All the facts of each object, or none if it is not of the form that GitHub documents."""
+
+    def readings(item: Row, line: Line) -> list[Reading]:
+        return [fact if isinstance(fact, Ignored) else Record(*fact, line) for fact in take(item)]
+
+    return read_objects(source, "GitHub", readings)

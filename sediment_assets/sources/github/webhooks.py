@@ -1,17 +1,17 @@
 """Saved webhook bodies. The event's name was a header, so each is recognised by its shape."""
 
-from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
-from sediment_assets.facts.records import Ignored, Reading, Source
+from sediment_assets.facts.records import Ignored, Source
 from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.github import rest
 from sediment_assets.sources.github.fields import Found, captured, facts_of
+from sediment_assets.sources.reader import Reader
 
 
-def recognises(head: list[dict[str, Any]]) -> bool:
+def recognises(source: Source) -> bool:
     return any(
-        isinstance(body.get("repository"), dict) and body.keys() & {"sender", "action", "after"} for body in head
+        isinstance(body.get("repository"), dict) and body.keys() & {"sender", "action", "after"} for body in source.head
     )
 
 
@@ -58,5 +58,4 @@ def _body_facts(body: Row) -> Found:
             yield Ignored("GitHub event of another kind")
 
 
-def read(source: Source) -> Iterator[Reading]:
-    return facts_of(source, _body_facts)
+READER = Reader("github-webhooks", recognises, partial(facts_of, take=_body_facts))

@@ -12,9 +12,10 @@ from pydantic import TypeAdapter, ValidationError
 from sediment_assets.facts.records import MAX_RECORD_BYTES, Ignored, Line, Reading, Record, Source, Unreadable
 from sediment_assets.shapes.json_text import elements, members, parse, values
 from sediment_assets.sources.claude_code.messages import encode_message
+from sediment_assets.sources.json_objects import read_objects
 from sediment_assets.sources.litellm.payloads import Payload, at, cached_tokens, named_session
 from sediment_assets.sources.litellm.requests import item_pieces, request_of
-from sediment_assets.sources.objects import read_objects
+from sediment_assets.sources.reader import Reader
 from sediment_assets.sources.requests import call_raw, each_list_once
 from sediment_assets.sources.wire import conversation, encoded
 
@@ -27,8 +28,8 @@ NO_SESSION = "the call names no session; have the client send the header x-litel
 _TIME = TypeAdapter(datetime)
 
 
-def recognises(head: list[dict[str, Any]]) -> bool:
-    return any({"call_type", "startTime"} <= record.keys() for record in head)
+def recognises(source: Source) -> bool:
+    return any({"call_type", "startTime"} <= record.keys() for record in source.head)
 
 
 def _time(value: Any) -> datetime:
@@ -179,3 +180,6 @@ def read(source: Source) -> Iterator[Reading]:
     yield from each_list_once(read_objects(payloads, GATEWAY, log.take, _decode))
     yield from log.give_up()
     yield from [Ignored(f"{GATEWAY} line of other output")] * others
+
+
+READER = Reader(GATEWAY, recognises, read)

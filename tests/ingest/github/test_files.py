@@ -90,7 +90,8 @@ def test_a_run_export(ingest, lake):
     summary = ingest([*runs, RUN | {"conclusion": "failure", "event": "issue_comment"}]).json
     results = {run["run_id"]: run["result"] for run in rows(lake, "ci_outcomes")}
     assert results == {"0": "passed", "1": "failed", "2": "unknown", "3": "skipped", "4": "error"}
-    assert sum(summary["ignored"].values()) == 2
+    assert [run["run_id"] for run in rows(lake, "ci_starts")] == ["5"]
+    assert summary["ignored"] == {"GitHub run started by issue_comment": 1}
 
 
 PUSH = {"ref": "refs/heads/main", "before": "0" * 40, "after": "a" * 40}
@@ -114,7 +115,7 @@ BODIES = {
     ),
     "review": ({"review": {"state": "approved"}, "pull_request": HOOKED}, ["pull_request_reviews"]),
     "finished run": ({"workflow_run": HOOKED_RUN | {"conclusion": "success"}}, ["ci_outcomes"]),
-    "requested run": ({"workflow_run": HOOKED_RUN | {"conclusion": None}}, []),
+    "requested run": ({"workflow_run": HOOKED_RUN | {"conclusion": None}}, ["ci_starts"]),
     "renamed": ({"action": "renamed", "changes": {"repository": {"name": {"from": "Old"}}}}, ["repository_renames"]),
     "transferred": (
         {"action": "transferred", "changes": {"owner": {"from": {"user": {"login": "old"}}}}},

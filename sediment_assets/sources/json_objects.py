@@ -18,13 +18,19 @@ def unparsed(error: NotJson | RecursionError, line: Line, name: str, settled: bo
     return Ignored(f"{name} line still being written")
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"it lacks {error.args[0]}"
+    return str(error) if isinstance(error, ValueError | OverflowError) else f"a field has the wrong type ({error})"
+
+
 def read_objects(
     source: Source,
     name: str,
     take: Callable[[dict[str, Any], Line], Iterable[Reading]],
     decode: Callable[[bytes], Iterable[Any]] = values,
 ) -> Iterator[Reading]:
-    """What `take` makes of each object. It refuses one by raising ValueError."""
+    """What `take` makes of each object. One that makes it fail, as by lacking a key, is kept aside."""
     for line in source.lines:
         if isinstance(line, Unreadable):
             yield line
@@ -34,5 +40,5 @@ def read_objects(
                 yield from take(msgspec.convert(value, dict), line)
         except (NotJson, RecursionError) as error:
             yield unparsed(error, line, name, source.settled)
-        except (ValueError, OverflowError) as error:
-            yield Unreadable("invalid_record", f"not a valid {name} record: {error}", line)
+        except (ValueError, OverflowError, LookupError, TypeError, AttributeError) as error:
+            yield Unreadable("invalid_record", f"not a valid {name} record: {_cause(error)}", line)

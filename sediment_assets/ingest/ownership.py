@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
-from sediment_assets.sources.places import Touch, Workplace
+from sediment_assets.sources.reader import Touch, Workplace
 from sediment_assets.tables.attribution.carried_lines import ENOUGH_LINES
 from sediment_assets.tables.sessions.lines import hashed, plain_lines
 from sediment_resources.mirror.additions import additions
@@ -47,7 +47,9 @@ def _telling(path: str, lines: Iterable[str]) -> set[int]:
     return {each["line"] for each in frame.select(hashed(pl.col("lines"))).item() if each["telling"]}
 
 
-class Territory:
+class Ownership:
+    """Tells whose a folder or a file is, from the point of view of one clone."""
+
     def __init__(self, clone: Clone) -> None:
         self._clone, self._roots, self._name = clone, set(work_trees(clone)), name_of(clone)
         self._former: set[Workplace] = set()
