@@ -38,7 +38,7 @@ def log(path, *entries, encoding="utf-8"):
 def test_the_guides_reader(install, sediment, tmp_path):
     install()
     assert sediment("ingest", log(tmp_path / "log.jsonl", ENTRY)).out.split() == BLOCKS["text"].split()
-    secret = "ghp_" + "a1B2c3D4e5F6" * 3
+    secret = "sk-" + "a1B2c3D4e5F6" * 3
     more = log(tmp_path / "more.jsonl", ENTRY, {"quill": 1}, ENTRY | {"id": "a2", "ask": secret}, encoding="utf-16")
     ran = sediment("ingest", more, "--json")
     assert ran.json["stored"] == ran.json["redelivered"] == {"inference_calls": 1}
