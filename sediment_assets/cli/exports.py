@@ -178,7 +178,7 @@ def rlvr(
 
 @app.command()
 def table(
-    name: Annotated[str, typer.Argument(metavar="TABLE", help="Any training table.")],
+    name: Annotated[str, typer.Argument(metavar="TABLE", help="A training table, or one of your own.")],
     out: Out,
     profile: profiles.Profile = "parquet-v1",
     consumer_config: profiles.Config = None,

@@ -14,7 +14,7 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from sediment_assets.engine import services
-from sediment_assets.engine.catalog import STEPS, code_of_table, is_ours
+from sediment_assets.engine.catalog import FOR_TRAINERS, STEPS, code_of_table, is_ours
 from sediment_assets.engine.code import code_of
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.messages import StoredMessages
@@ -124,7 +124,7 @@ class Build:
 
     def renderer(self, name: str) -> Renderer:
         table, policy = STEPS[name], self.snapshot.policy.redaction
-        messages = for_export(self.messages, policy) if table.group == "training" else self.messages
+        messages = for_export(self.messages, policy) if name in FOR_TRAINERS else self.messages
         return Renderer(table.shape, self.snapshot.origin, messages, table.mapper)
 
     def published(self, name: str) -> pl.DataFrame:

@@ -1,7 +1,9 @@
 """Every declared table: those under `sediment_assets.tables`, and those of the user's modules."""
 
 import pkgutil
+import re
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from importlib import import_module
@@ -13,13 +15,15 @@ from sediment_assets.engine.blocks import session_blocks
 from sediment_assets.engine.code import code_of
 from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.services import SERVICES, Skips, TrainingSets
-from sediment_assets.engine.table import Table
+from sediment_assets.engine.table import OURS, Table, blaming
 from sediment_assets.errors import InputError
 from sediment_assets.facts.catalog import FACTS, STORED
 from sediment_assets.policy.policy import SECTIONS
+from sediment_assets.shapes.kinds import schema_of
 from sediment_resources.settings import Settings
 
-OURS, ENTRY_POINTS = "sediment_assets.tables", "sediment.tables"
+PACKAGE, ENTRY_POINTS = "sediment_assets.tables", "sediment.tables"
+SCOPES = ("session", "repository", "org")
 SKIP_LOG = "skips"
 """The table of all skips. It may name a hidden fact, as the cause of a missing row, and holds nothing of it."""
 
@@ -30,37 +34,48 @@ def _declared(module: str) -> list[Table]:
 
 def _outside() -> Iterator[Table]:
     for module in (*(point.module for point in entry_points(group=ENTRY_POINTS)), *Settings().tables):
-        try:
-            found = _declared(module)
-        except Exception as error:
-            raise InputError(f"the tables of {module} cannot be loaded: {type(error).__name__}: {error}") from error
-        if not found:
-            raise InputError(f"{module} declares no table; use `sediment_assets.table` in a module of its own")
-        yield from found
+        with blaming(f"loading the tables of {module}", module):
+            if not (found := _declared(module)):
+                raise InputError(f"{module} declares no table; use `sediment_assets.table` in a module of its own")
+        for table in found:
+            with blaming(f"declaring the table {table.name}", table.module):
+                # The code is named now, since its files may be edited while this process runs what it imported.
+                _ = table.inputs, schema_of(table.shape), code_of_table(table)
+            yield table
 
 
 def is_ours(table: Table) -> bool:
-    return table.module.startswith("sediment_assets.")
+    return table.module.startswith(OURS)
 
 
-def _refuse_unknown_inputs(table: Table, steps: dict[str, Table]) -> None:
+def code_of_table(table: Table) -> str:
+    return code_of(table.module, table.shape.__module__)
+
+
+def _refuse_mistakes(table: Table, steps: dict[str, Table]) -> None:
+    readable = FACTS | {name: step.shape for name, step in steps.items() if step.published or is_ours(table)}
     for name, kind in table.inputs.items():
-        readable = name in FACTS or (name in steps and (steps[name].published or is_ours(table)))
-        if not (readable if kind is pl.DataFrame else kind in (*SERVICES, *SECTIONS)):
+        if not (name in readable if kind is pl.DataFrame else kind in (*SERVICES, *SECTIONS)):
+            alike = "".join(f", such as {other}" for other in get_close_matches(name, readable, 1))
             raise InputError(
                 f"the parameter {name} of the table {table.name} is unknown; "
-                "name a pl.DataFrame after a fact table or a table, or give it the type of a service"
+                f"it must be a pl.DataFrame that is named after a fact table or a table{alike}"
             )
+    shapes = [table.shape, *(readable[name] for name in table.inputs if name in readable)]
+    if table.scope not in SCOPES and not any(table.scope in shape.model_fields for shape in shapes):
+        raise InputError(f"the scope {table.scope!r} of the table {table.name} is not {', '.join(SCOPES)} or a column")
+    if not re.fullmatch("[a-z][a-z0-9_]*", table.name):
+        raise InputError(f"{table.module} declares {table.name}; name a table in lower case, digits and underscores")
 
 
 def _discover() -> dict[str, Table]:
-    modules = pkgutil.walk_packages(import_module(OURS).__path__, f"{OURS}.")
+    modules = pkgutil.walk_packages(import_module(PACKAGE).__path__, f"{PACKAGE}.")
     found: dict[str, Table] = {}
     for table in (withheld_calls, session_blocks, *(t for m in modules for t in _declared(m.name)), *_outside()):
         if found.setdefault(table.name, table) is not table or table.name in (*STORED, "builds"):
             raise InputError(f"{table.module} declares {table.name}, and that name is taken; rename the function")
     for table in found.values():
-        _refuse_unknown_inputs(table, found)
+        _refuse_mistakes(table, found)
     return dict(sorted(found.items(), key=lambda named: (named[0] == SKIP_LOG, named[1].group, named[0])))
 
 
@@ -68,6 +83,8 @@ STEPS = _discover()
 """By name, the private ones too."""
 TABLES = {name: table for name, table in STEPS.items() if table.published}
 TRAINING = [name for name, table in STEPS.items() if table.group == "training"]
+FOR_TRAINERS = [name for name, table in TABLES.items() if name in TRAINING or not is_ours(table)]
+"""The training tables and the user's: their text is redacted, `export` writes them, and `why` lists them."""
 
 
 def steps_in(name: str, kind: object) -> list[str]:
@@ -91,10 +108,6 @@ def in_order(names: Iterable[str] = STEPS) -> list[str]:
 def ancestors(name: str) -> set[str]:
     """A step, and all that it reads through others."""
     return {name}.union(*map(ancestors, steps_read(name)))
-
-
-def code_of_table(table: Table) -> str:
-    return code_of(table.module, table.shape.__module__)
 
 
 try:

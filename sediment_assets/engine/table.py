@@ -1,8 +1,10 @@
 """The decorator that declares a table. Its asset, schema, reference page and export all follow from that."""
 
 import inspect
+import traceback
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from types import NoneType, UnionType
@@ -22,6 +24,7 @@ Check = Callable[..., Iterable[str]]
 """Takes a table's rows, and then inputs as a table does. Gives a line for each fault, with ids and never text."""
 Provider = Callable[[str, Any], Any]
 """Gives the value of a parameter, by its name and type."""
+OURS = "sediment_assets."
 BREAKS_SCHEMA = {"breaks_schema": "A field of the row has a value that the table's shape does not allow."}
 
 
@@ -53,6 +56,20 @@ def parameters(function: Callable[..., Any]) -> dict[str, Any]:
                 next(t for t in get_args(hint) if t is not NoneType) if get_origin(hint) is UnionType else hint
             )
     return found
+
+
+@contextmanager
+def blaming(subject: str, module: str) -> Iterator[None]:
+    """Turn an error in a user's module into one line that names its place. One in our code is a bug, and passes."""
+    try:
+        yield
+    except Exception as error:
+        if module.startswith(OURS) or isinstance(error, InputError):
+            raise
+        frames = traceback.walk_tb(error.__traceback__)
+        places = [f" at {f.f_code.co_filename}:{line}" for f, line in frames if f.f_globals.get("__name__") == module]
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{subject} failed{''.join(places[-1:])}: {type(error).__name__}: {cause}") from error
 
 
 def apply(function: Callable[..., Any], provide: Provider, *given: Any) -> Any:
@@ -89,6 +106,8 @@ class Table:
 
     def __call__(self, *inputs: Any, **named: Any) -> Derived:
         result = self.function(*inputs, **named)
+        if not isinstance(result, Derived | pl.DataFrame | pl.LazyFrame):
+            raise InputError(f"the table {self.name} gave a {type(result).__name__}; return a Polars frame")
         return result if isinstance(result, Derived) else Derived(result.lazy().collect())
 
     def twin(self, name: str, description: str, shape: type[Shape] | None = None, **options: Any) -> "Table":
@@ -129,8 +148,11 @@ class Table:
 
         Under our rules a table has no row that breaks its shape or fails its screen.
         """
-        rows, skips = self(*(provide(*asked) for asked in parameters(self.function).items()))
-        shaped = self.in_shape(rows, Origin(org_id, 0, "0" * 64))
+        inputs = [provide(*asked) for asked in parameters(self.function).items()]
+        with blaming(f"the table {self.name}", self.module):
+            rows, skips = self(*inputs)
+            shaped = self.in_shape(rows, Origin(org_id, 0, "0" * 64))
+        del inputs  # the screen may need the memory
         if not self.published:
             rows = shaped
         elif not upstream:

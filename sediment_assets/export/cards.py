@@ -42,7 +42,8 @@ def card_lines(
     }
     counts = [(kind, *count) for kind, reasons in skips.items() for count in reasons.items()]
     yield from ("---", yaml.safe_dump(about, sort_keys=False).rstrip(), "---", "", f"# {', '.join(tables)}", "")
-    yield from (f"- `{name}`: {shape.__doc__} Schema: `{shape.schema_uri}`." for name, shape in tables.items())
+    for name, shape in tables.items():
+        yield f"- `{name}`: {shape.__doc__ or ''}" + f" Schema: `{shape.schema_uri}`." * bool(shape.schema_uri)
     origin = f"build `{about['build_id']}`" if about["build_id"] else "a bundle"
     yield from ("", f"Made from {origin} of generation `{about['generation']}`. The header has the whole policy.", "")
     yield from _table(["File", "Rows", "Bytes", "SHA-256"], ([name, *file.values()] for name, file in files.items()))

@@ -6,7 +6,7 @@ import polars as pl
 import polars.selectors as cs
 
 from sediment_assets.engine.build import Build
-from sediment_assets.engine.catalog import TABLES, is_ours
+from sediment_assets.engine.catalog import FOR_TRAINERS, TABLES
 from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.quarantine.lineage import holders
 from sediment_assets.engine.quarantine.withheld import withheld_calls
@@ -119,7 +119,6 @@ def explain(build: Build, subject: Subject) -> dict[str, Any]:
     calls = build.rows(openings).filter(pl.col(CALL).is_in(subject.calls))
     factors = _about(build.rows(labels), subject).select(CALL, "commit_sha", "file_path", *FACTORS)
     missing, held = _callless(build, subject), holders(build.store, "inference_calls", subject.calls + subject.hidden)
-    listed = (table for table in TABLES.values() if table.group == "training" or not is_ours(table))
     return {
         "kind": subject.kind,
         "id": subject.id,
@@ -127,7 +126,7 @@ def explain(build: Build, subject: Subject) -> dict[str, Any]:
         "generation": build.snapshot.generation,
         "evidence": _evidence(build, subject),
         "confidence": factors.to_dicts(),
-        "tables": {table.name: _table(build, table, subject, calls, missing) for table in listed},
+        "tables": {name: _table(build, TABLES[name], subject, calls, missing) for name in FOR_TRAINERS},
         "builds": [holder._asdict() for holder in held.builds],
         "bundles": held.bundles,
     }

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from sediment_assets.chat.strict import Unmappable
 from sediment_assets.chat.tools import Offered
 from sediment_assets.engine.build import Build
-from sediment_assets.engine.catalog import TABLES, TRAINING
+from sediment_assets.engine.catalog import FOR_TRAINERS, TABLES, TRAINING
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Store
@@ -86,8 +86,10 @@ def read_config(file: Path | None) -> ConsumerConfig:
 
 
 def profiles_for(table: str) -> list[str]:
-    if table not in TRAINING:
-        raise InputError(f"{table} is not a training table; those are {', '.join(TRAINING)}")
+    if table not in FOR_TRAINERS:
+        raise InputError(f"{table} is not a training table; those are {', '.join(FOR_TRAINERS)}")
+    if table not in TRAINING:  # the other profiles need our metadata
+        return [PARQUET]
     columns = TABLES[table].shape.model_fields.keys() - {"tools", "metadata"}
     return [*(name for name, profile in PROFILES.items() if columns in profile.columns), PARQUET]
 
@@ -132,9 +134,13 @@ def _write_lines(build: Build, table: str, profile: str, context: Context, folde
 
 
 def _write_parquet(build: Build, table: str, preparation: Preparation, folder: Path) -> list[Row]:
-    """`datasets` finds the splits by these names, and calls the second one test."""
-    written: list[Row] = []
-    for (split,), rows in build.rows(table).group_by("split"):
+    """`datasets` finds the splits by these names, and calls the second one test. A user's table may have no split."""
+    written, whole = list[Row](), build.rows(table)
+    if "split" not in whole:
+        whole = whole.with_columns(split=pl.lit("data"))
+    elif table not in TRAINING and not whole["split"].cast(pl.String).is_in(["train", "eval"]).all(ignore_nulls=False):
+        raise InputError(f"the column split of {table} must be train or eval in every row")
+    for (split,), rows in whole.group_by("split"):
         with ExitStack() as stack:
             writer = None
             for group in build.renderer(table).row_groups(rows):

@@ -22,7 +22,9 @@ _ASKED = ("completion_id", "rejected_completion_id", "chosen_completion_id")
 
 
 def chats_of(schema: pl.Schema) -> list[str]:
-    return [name for name in CHATS if schema.get(name) == pl.List(pl.String)]
+    """A user's table may use these names for something else, so only one with our further columns has any."""
+    ours = "tools" in schema and "metadata" in schema
+    return [name for name in CHATS if ours and schema.get(name) == pl.List(pl.String)]
 
 
 def split_of(schema: pl.Schema) -> pl.Expr:
