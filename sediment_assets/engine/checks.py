@@ -48,7 +48,8 @@ def no_sudden_fall_in_yield(build: Build, table: Table) -> Iterator[str]:
 
 def _run(check: declared.Check, build: Build, table: Table) -> Iterable[str]:
     rows = build.rows(table) if is_ours(table) else build.published(table.name)
-    return declared.apply(check, build.provider(table), rows)  # type: ignore[no-any-return]
+    with declared.blaming(f"the check {check.__name__} of {table.name}", check.__module__):
+        return list(declared.apply(check, build.provider(table), rows))
 
 
 def checks_of(table: Table) -> list[Check]:

@@ -1,4 +1,4 @@
-"""Generate docs/policies.md from the policy's contract."""
+"""Generate docs/reference/policies.md from the policy's contract."""
 
 import json
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ A policy holds every setting that shapes derived rows. `--policy` takes a TOML f
 
 | Name | Gives | Chosen |
 |---|---|---|
-| `thorough` | This product's rules, with [redaction](redaction.md) | In every new lakehouse |
+| `thorough` | This product's rules, with [redaction](../concepts/redaction.md) | In every new lakehouse |
 | `sediment-0.6.1` | [That program's rows and digests](compatibility.md), its faults included | Only by name |
 
 A file names only the keys in which it differs from `thorough`. An unknown key or a value out of range is refused.
@@ -29,7 +29,7 @@ With `extends = "sediment-0.6.1"` before its first section, a file changes that 
 `attribution` and `split`, and has the digest that Sediment 0.6.1 gives it.
 
 A policy is stored, fully resolved, under the SHA-256 of that document, whose first 12 digits name its
-[generations](architecture.md#generations). [Upkeep](upkeep.md) shows how to change policy.
+[generations](../concepts/architecture.md#generations). [Upkeep](../guides/upkeep.md) shows how to change policy.
 
 ## Keys
 

@@ -1,4 +1,4 @@
-"""Generate schemas/, docs/schema.md and docs/policies.md from the contracts: `make schemas`."""
+"""Generate schemas/ and the reference pages from the declarations: `make schemas`."""
 
 import json
 import pkgutil
@@ -10,13 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from sediment_assets import explain, export, facts
+from sediment_assets.engine.catalog import TABLES
+from sediment_assets.engine.table import OURS
 from sediment_assets.explain.show import SHOWN_TABLES
 from sediment_assets.reference.json_schema import AnyQuarantineRecord, json_schema
 from sediment_assets.reference.policies import policy_reference
+from sediment_assets.reference.tables import OWN_TABLES, table_reference
 from sediment_assets.shapes.shape import OWN_SCHEMAS, SEED_SCHEMAS, Shape
 
 Schema = dict[str, Any]
-TABLE_SHAPES = SHOWN_TABLES | {"quarantine_records": AnyQuarantineRecord}
+TABLE_SHAPES = {name: shape for name, shape in SHOWN_TABLES.items() if name in OWN_TABLES or name not in TABLES}
+TABLE_SHAPES["quarantine_records"] = AnyQuarantineRecord
 SECTIONS = {
     "facts": "Facts",
     "external-inputs": "Other inputs",
@@ -31,7 +35,7 @@ INTRODUCTION = f"""# Schema reference
 <!-- Generated from the declarations by `make schemas`. -->
 
 Every record that the product reads or writes, as JSON. Each shape has a JSON Schema (2020-12) under `schemas/`, listed
-in [catalog.json](../schemas/catalog.json). A file holds all that it refers to, so a validator fetches nothing.
+in [catalog.json](../../schemas/catalog.json). A file holds all that it refers to, so a validator fetches nothing.
 
 - An id that starts with `{SEED_SCHEMAS}` names a shape of Sediment 0.6.1, with the same fields. One that
   starts with `{OWN_SCHEMAS}` is ours.
@@ -55,7 +59,11 @@ def all_schemas() -> dict[str, Schema]:
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)
     ids = {shape: f"{OWN_SCHEMAS}tables/{name.replace('_', '-')}/v1.json" for name, shape in TABLE_SHAPES.items()}
-    ids |= {shape: shape.schema_uri for shape in _descendants(Shape) if shape.schema_uri}
+    ids |= {
+        shape: shape.schema_uri
+        for shape in _descendants(Shape)
+        if shape.schema_uri and shape.__module__.startswith(OURS)
+    }
     found = {uri[uri.index("schemas/") :]: {"$schema": "", "$id": uri} | json_schema(s) for s, uri in ids.items()}
     return dict(sorted(found.items(), key=lambda item: (list(SECTIONS).index(_section(item[0])), item[1]["title"])))
 
@@ -108,7 +116,7 @@ def _prose(schema: Schema) -> str:
 
 
 def _shape(schema: Schema, path: str | None = None) -> Iterator[str]:
-    yield from (f"### {schema['title']}", "", _prose(schema) + (f" [Schema](../{path})." if path else ""), "")
+    yield from (f"### {schema['title']}", "", _prose(schema) + (f" [Schema](../../{path})." if path else ""), "")
     yield from ("| Field | Type | Meaning |", "|---|---|---|")
     for name, field in schema["properties"].items():
         yield f"| `{name}` | {_type(field)}{'' if name in schema['required'] else ', *optional*'} | {_prose(field)} |"
@@ -134,7 +142,8 @@ def generated_files() -> dict[str, str]:
     schemas = all_schemas()
     documents = schemas | {"schemas/catalog.json": _catalog(schemas)}
     files = {path: json.dumps(document, indent=2) + "\n" for path, document in documents.items()}
-    return files | {"docs/schema.md": "\n".join(_reference(schemas)), "docs/policies.md": policy_reference()}
+    pages = {"tables": table_reference(), "schema": "\n".join(_reference(schemas)), "policies": policy_reference()}
+    return files | {f"docs/reference/{name}.md": text for name, text in pages.items()}
 
 
 def write_files(root: Path) -> None:

@@ -53,7 +53,8 @@ def outside(tmp_path):
 
 
 def edit(file, old, new):
-    assert old in (text := file.read_text())
+    text = file.read_text()
+    assert old in text
     file.write_text(text.replace(old, new))
 
 
@@ -82,7 +83,8 @@ def test_an_edit_recomputes_a_users_table_and_what_reads_it(outside, org, lake):
     outside.declare("acme.apart", TABLE.format(name="apart", imports="", inputs="", rows="pl.select(number=1)"))
 
     def ran():
-        assert (done := outside("build")).code == 0, done.err
+        done = outside("build")
+        assert done.code == 0, done.err
         names = sorted(Path("ran").read_text().split())
         Path("ran").unlink()
         return names, sediment_assets.load("second").frame().item()

@@ -26,7 +26,7 @@ class SessionSize(Shape):
 def session_sizes(inference_calls: pl.DataFrame) -> pl.DataFrame:
     return inference_calls.group_by("session_id").agg(calls=pl.len())
 '''
-PROMPTS = '''
+PROMPTS = """
 from __future__ import annotations
 
 import polars as pl
@@ -43,7 +43,7 @@ def prompts(kto: pl.DataFrame, session_sizes: pl.DataFrame) -> pl.LazyFrame:
     assert "inference_call_id" not in kto, "a working column"
     rows = kto.select("prompt", pl.col("metadata").struct.field("session_id", "split"))
     return rows.lazy().join(session_sizes.lazy(), on="session_id")
-'''
+"""
 
 
 @pytest.fixture

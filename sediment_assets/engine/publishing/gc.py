@@ -166,6 +166,17 @@ class _Sweep:
             earlier = (e for e in inside if e.key.endswith(".parquet") and LOG not in e.key and e.key not in present)
             self.drop("quarantined", (e for e in earlier if len(trace.places(scan_files(self.store, [e.key])))))
 
+    def undeclared(self, kept: Builds) -> None:
+        """Drop the tables that a generation's builds have ceased to write, once the margin has passed."""
+        times, folders = {entry.key: entry.modified for entry in self.entries}, _grouped(self.entries, _table_path)
+        needed = {f"generations/{r.generation}/{name}" for r, files in kept for name in (*files.files, *TABLES)}
+        recent = {r.generation for r, _ in kept if times.get(manifest_key(r), self.cutoff) >= self.cutoff}
+        settled = tuple(f"generations/{r.generation}/" for r, _ in kept if r.generation not in recent)
+        for path, inside in folders.items():
+            unused = path.startswith(settled) and path not in needed and not path.endswith("/_builds")
+            if unused and all(entry.modified < self.cutoff for entry in inside):
+                self.drop("replaced files", inside)
+
     def built_tables(self, builds: Builds, kept: Builds) -> list[str]:
         """Drop the files of replaced versions, and return the builds that had some."""
         # By name, since `current/` has a build's files too, and going back to that build finds them there.
@@ -210,6 +221,7 @@ def collect(store: Store, margin: timedelta, *, apply: bool) -> Garbage:
     sweep.drop("staging", _unused_staging(store, sweep.entries, kept, sweep.cutoff))
     old = (entry for entry in sweep.entries if entry.modified < sweep.cutoff)
     sweep.drop("leftovers", (entry for entry in old if is_draft(entry) or entry.key.startswith("runs/")))
+    sweep.undeclared(kept)
     lost = sweep.built_tables(builds, kept)
     compacted = sweep.appended_tables()  # last, since it alone writes, and the disk may be full
     return Garbage(sweep.dropped, generations, lost, compacted)

@@ -31,7 +31,8 @@ def validator(name):
 
 
 def test_the_files_are_not_stale():
-    paths = [*ROOT.glob("schemas/**/*.json"), ROOT / "docs/schema.md", ROOT / "docs/policies.md"]
+    pages = (ROOT / f"docs/reference/{name}.md" for name in ("tables", "schema", "policies"))
+    paths = [*ROOT.glob("schemas/**/*.json"), *pages]
     found, wanted = {path.relative_to(ROOT).as_posix(): path.read_text() for path in paths}, generated_files()
     assert [path for path in found | wanted if found.get(path) != wanted.get(path)] == [], "run `make schemas`"
 
@@ -79,7 +80,7 @@ def test_a_bundle_is_valid(policy, copy_of):
     form = FORMATS[bundle.manifest["bundle_schema_version"]]
     validator(form.manifest.__name__).validate(bundle.manifest)
     for name, table in form.tables.items():
-        assert bundle[name]
+        assert bundle[name] or name in ("running_commits", "offered_tools")  # the demo has neither
         for record, line in zip(bundle[name], (bundle.path / f"{name}.jsonl").read_text().splitlines(), strict=True):
             validator("BundleRecord").validate(json.loads(line))
             validator(table.shape.__name__).validate(record)

@@ -41,7 +41,9 @@ def demo_build(tmp_path_factory):
     """The demo and two more sessions, built once. Tests must not change it."""
     folder = tmp_path_factory.mktemp("consumers")
     plant(store := Store(Settings(lakehouse=str(folder / "lakehouse"), org_id=None, allowed_clone_hosts=[])))
-    _awkward_session(org := Organisation(folder, store.org_id))
+    org, decided = Organisation(folder, store.org_id), store.facts().visible("developer_decisions").collect()
+    org.now = decided["captured_at"].max()  # older edits that were never committed would count as abandoned
+    _awkward_session(org)
     ingest(store, [str(org.write())])
     finish(build := Build(store, take_snapshot(store, active_policy(store), refresh=True)))
     return build

@@ -50,7 +50,7 @@ def test_loading_needs_neither_dagster_nor_git_and_writes_nothing(demo):
 def test_a_build_that_read_a_quarantined_fact_is_refused(demo, tmp_path, monkeypatch):
     monkeypatch.setenv("SEDIMENT_LAKEHOUSE", str(shutil.copytree(demo.store.objects.root, tmp_path / "copy")))
     first, store = load("kto"), Store()
-    record_action(store, "quarantine", "inference_calls", ["one it never read"], "a leak")
+    record_action(store, "quarantine", "inference_calls", ["one it never read"], "a leak", ahead=True)
     assert load("kto").build_id == first.build_id
     record_action(store, "quarantine", "inference_calls", ["awkward"], "a leak")
     with pytest.raises(InputError, match="inference_calls awkward, which has since been quarantined"):
@@ -65,7 +65,7 @@ def test_a_build_that_read_a_quarantined_fact_is_refused(demo, tmp_path, monkeyp
 MISTAKES = {
     "it has": {"table": "sft"},
     "no build abc": {"build": "abc"},
-    "train or eval": {"split": "test"},
+    "train, eval or all": {"split": "test"},
     "has no split": {"table": "skips", "split": "train"},
     "is not a lakehouse": {"lakehouse": "nowhere"},
 }
