@@ -1,7 +1,6 @@
 """Options that several commands share, and the objects behind them."""
 
 import logging
-from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -67,16 +66,13 @@ def built(
     if not (record := finished_build(store, snapshot)):
         if not refresh:
             return built(store, policy_name, refresh=True, on_loss=on_loss)
-        from sediment_assets.engine.running import working_ahead
+        from sediment_assets.defs.instance import run_build
 
-        with nullcontext() if store.settings.celery_broker else working_ahead(build):
-            from sediment_assets.defs.instance import run_build
-
-            try:
-                run_build(store, snapshot)
-            except (HeldBack, ResourceError):  # a worker's error comes as the second
-                if not finished_build(store, snapshot):
-                    raise
+        try:
+            run_build(store, snapshot)
+        except (HeldBack, ResourceError):  # a worker's error comes as the second
+            if not finished_build(store, snapshot):
+                raise
         record = latest_build(store, build_id=snapshot.build_id)
         assert record
     try:

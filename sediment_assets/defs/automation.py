@@ -7,21 +7,19 @@ import dagster as dg
 import polars as pl
 
 from sediment_assets.defs import metadata
-from sediment_assets.defs.context import GENERATIONS, Lakehouse, discreet
-from sediment_assets.engine.generations import Generation
-from sediment_assets.engine.lakehouse.policies import active_policy
-from sediment_assets.engine.lakehouse.store import Facts, Store
+from sediment_assets.defs.context import Lakehouse, discreet
+from sediment_assets.defs.partitions import list_generations
+from sediment_assets.defs.resources import HEARTBEAT_SECONDS
 from sediment_assets.engine.publishing.builds import snapshot_of
 from sediment_assets.engine.publishing.current import served_labels
-from sediment_assets.engine.runs import buildable_generations
 from sediment_assets.facts.catalog import STORED
 from sediment_assets.ingest.landing import unread_files
 from sediment_assets.shapes.text import fingerprint
 from sediment_resources.settings import Settings
 
 TICK_SECONDS = 15
-PATIENCE_SECONDS = 600
-"""After this long, failed work is tried again, and a silent run is taken for dead."""
+PATIENCE_SECONDS = 10 * HEARTBEAT_SECONDS
+"""After this long, failed work is tried again, and a run with no heartbeat is taken for dead."""
 WORK_TAG = "sediment/work"
 
 
@@ -33,19 +31,13 @@ def _request(context: dg.SensorEvaluationContext, work: object, generation: str 
     tags = {WORK_TAG: fingerprint(work)[:16]}
     for run in context.instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": context.sensor_name}), limit=1):
         events = context.instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-        if events and time.time() - events[0].timestamp < PATIENCE_SECONDS:
+        queued = run.status is dg.DagsterRunStatus.QUEUED
+        if queued or (events and time.time() - events[0].timestamp < PATIENCE_SECONDS):
             if not run.is_finished:
                 return dg.SensorResult(skip_reason=f"waiting for the run {run.run_id}")
             if not run.is_success and run.tags.get(WORK_TAG) == tags[WORK_TAG]:
                 return dg.SensorResult(skip_reason=f"the run {run.run_id} failed at this work; trying again later")
     return dg.SensorResult([dg.RunRequest(partition_key=generation, tags=tags)])
-
-
-def _active_generation(instance: dg.DagsterInstance, store: Store, facts: Facts) -> str:
-    """On the way, give every stored policy a partition, so that it can be backfilled."""
-    generation = str(Generation.of(facts.revision, active_policy(store)))
-    instance.add_dynamic_partitions(GENERATIONS, sorted({generation, *buildable_generations(store, facts.revision)}))
-    return generation
 
 
 @discreet
@@ -58,8 +50,7 @@ def landing(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg.Sen
 @discreet
 def active_generation(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg.SensorResult:
     """Builds after a quarantine, a release, a change of the active policy, or new facts."""
-    facts = lakehouse.facts()
-    generation = _active_generation(context.instance, lakehouse, facts)
+    generation, facts = list_generations(context.instance, lakehouse), lakehouse.facts()
     if not any(facts.versions.values()):
         return dg.SensorResult(skip_reason="the lakehouse has no facts")
     served, *others = served_labels(lakehouse)
@@ -72,6 +63,7 @@ def active_generation(context: dg.SensorEvaluationContext, lakehouse: Lakehouse)
 @discreet
 def fact_tables(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg.SensorResult:
     """Shows each fact table's rows and version, whoever wrote it."""
+    list_generations(context.instance, lakehouse)  # also while the sensor that builds is stopped
     seen, events = json.loads(context.cursor or "{}"), []
     for name in STORED:
         table = lakehouse.table(name)
@@ -84,7 +76,7 @@ def fact_tables(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg
 @discreet
 def every_night(context: dg.ScheduleEvaluationContext, lakehouse: Lakehouse) -> dg.RunRequest:
     """Refreshes the mirrors, builds the active generation and publishes its bundle."""
-    return dg.RunRequest(partition_key=_active_generation(context.instance, lakehouse, lakehouse.facts()))
+    return dg.RunRequest(partition_key=list_generations(context.instance, lakehouse))
 
 
 def sensors(settings: Settings) -> list[dg.SensorDefinition]:

@@ -1,41 +1,16 @@
 """Steps on Celery workers, which share nothing but the lakehouse, PostgreSQL and Redis."""
 
-import json
 import warnings
 from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
 
-from sediment_assets.engine.lakehouse.store import Store
-from sediment_assets.engine.runs import RUNS
 from sediment_assets.errors import InputError
 from sediment_resources.settings import Settings
 
 LEASE_SECONDS = 30
 """A step is given to another worker when its own has shown no sign of life for this long."""
-
-
-class Descriptors(dg.IOManager):
-    """Passes small JSON values, such as the names of a shard's files, from step to step through the lakehouse."""
-
-    def __init__(self, store: Store) -> None:
-        self.store = store
-
-    def _key(self, context: dg.InputContext | dg.OutputContext) -> str:
-        return f"{RUNS}/{'/'.join(context.get_identifier())}.json"
-
-    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
-        if obj is not None:
-            self.store.objects.put_json(self._key(context), obj)
-
-    def load_input(self, context: dg.InputContext) -> Any:
-        return json.loads(self.store.objects.get(self._key(context)))
-
-
-@dg.io_manager(required_resource_keys={"lakehouse"})
-def descriptors(context: dg.InitResourceContext) -> Descriptors:
-    return Descriptors(context.resources.lakehouse)
 
 
 def celery_options(settings: Settings) -> dict[str, Any]:

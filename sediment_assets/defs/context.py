@@ -1,22 +1,23 @@
 """What every step of a run shares: its partition, its build, and a way to fail without quoting users' text."""
 
+import inspect
 import traceback
 from collections.abc import Callable
-from functools import lru_cache, wraps
-from typing import ParamSpec, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import dagster as dg
 import polars as pl
 
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.lakehouse.store import Store
-from sediment_assets.engine.running import AHEAD
 from sediment_assets.engine.runs import snapshot_of_run
 from sediment_assets.errors import InputError
 from sediment_resources.errors import ResourceError
 from sediment_resources.settings import without_credentials
 
 GENERATIONS = "generation"
+PARTITION_TAG = "dagster/partition"
 BUILD_TAG = "sediment/build_id"
 """On a run whose snapshot was taken before it."""
 _STORE_ERRORS = ("boto3", "botocore")
@@ -28,17 +29,11 @@ Context = dg.AssetExecutionContext | dg.OpExecutionContext
 Lakehouse = dg.ResourceParam[Store]
 
 
-@lru_cache(1)
-def _build(store: Store, run_id: str, generation: str, build_id: str | None) -> Build:
-    return Build(store, snapshot_of_run(store, run_id, generation, build_id))
-
-
-def build_of(context: Context, store: Store) -> Build:
-    if ahead := AHEAD.get():
-        return ahead.build
-    run = context.run
+def build_of(run: dg.DagsterRun, store: Store, generation: str | None = None) -> Build:
+    """By default that of the run's partition, or of the active generation if it has none."""
     # A run that is repeated from the UI inherits the tag, but must not publish older facts over newer ones.
-    return _build(store, run.run_id, context.partition_key, None if run.parent_run_id else run.tags.get(BUILD_TAG))
+    build_id = None if run.parent_run_id else run.tags.get(BUILD_TAG)
+    return Build(store, snapshot_of_run(store, run.run_id, generation or run.tags.get(PARTITION_TAG), build_id))
 
 
 class StepFailure(dg.Failure):
@@ -56,15 +51,23 @@ class StepFailure(dg.Failure):
             )
 
 
+def _discreetly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except (Exception, pl.exceptions.PanicException) as error:
+        failure = StepFailure(error)
+    raise failure  # outside the handler, or Dagster would log the error as its context
+
+
 def discreet(function: Callable[P, R]) -> Callable[P, R]:
     """Make a step raise StepFailure in the place of any error."""
 
-    @wraps(function)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
-        try:
-            return function(*args, **kwargs)
-        except (Exception, pl.exceptions.PanicException) as error:
-            failure = StepFailure(error)
-        raise failure  # outside the handler, or Dagster would log the error as its context
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> Any:
+        return _discreetly(function, *args, **kwargs)
 
-    return guarded
+    def guarded_events(*args: P.args, **kwargs: P.kwargs) -> Any:
+        events = function(*args, **kwargs)
+        while (event := _discreetly(next, events, None)) is not None:
+            yield event
+
+    return wraps(function)(guarded_events if inspect.isgeneratorfunction(function) else guarded)

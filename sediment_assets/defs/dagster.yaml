@@ -4,10 +4,6 @@ telemetry:
   enabled: false
 nux:
   enabled: false
-# Steps report through Dagster's events, so their output streams need no capture.
-compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
-  class: NoOpComputeLogManager
 # A run whose process was killed would otherwise hold its place in the queue for good.
 run_monitoring:
   enabled: true

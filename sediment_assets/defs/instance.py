@@ -1,21 +1,22 @@
 """The Dagster instance of a lakehouse, and running the build job on it."""
 
+import io
 import os
 import sqlite3
-from contextlib import closing
+import sys
+from contextlib import closing, redirect_stderr, redirect_stdout
 from importlib.resources import files
 from pathlib import Path
+from typing import TextIO
 
 import dagster as dg
 from filelock import FileLock
 
-from sediment_assets.defs.context import BUILD_TAG, GENERATIONS, StepFailure
-from sediment_assets.defs.event_log import kept_open
+from sediment_assets.defs.context import BUILD_TAG, GENERATIONS, PARTITION_TAG, StepFailure
 from sediment_assets.defs.location import build_job
+from sediment_assets.defs.partitions import list_generations
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.store import Store
-from sediment_assets.engine.publishing.builds import current_revision
-from sediment_assets.engine.runs import buildable_generations
 from sediment_assets.engine.snapshots import save_snapshot
 from sediment_assets.errors import InputError
 from sediment_resources.errors import ResourceError
@@ -70,7 +71,7 @@ def open_instance(store: Store) -> dg.DagsterInstance:
         if not os.environ.get("DAGSTER_HOME"):
             _drop_damaged_databases(home)
         instance = dg.DagsterInstance.from_config(str(home))
-        instance.add_dynamic_partitions(GENERATIONS, buildable_generations(store, current_revision(store)))
+        list_generations(instance, store)
     return instance
 
 
@@ -82,19 +83,27 @@ def _first_failure(result: dg.JobExecutionResult) -> str:
     return without_credentials(error.message.partition(": ")[2].strip()) if error else "it was stopped"
 
 
+class _Terminal(io.TextIOBase):
+    """Has no file descriptor. Dagster would divert that into the run's log, and echo it late or not at all."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.write = stream.write  # type: ignore[method-assign]
+
+
 def run_build(store: Store, snapshot: Snapshot) -> None:
     """Run the job that the UI runs: in this process, or on the workers."""
-    tags = {BUILD_TAG: save_snapshot(store, snapshot), "dagster/partition": snapshot.generation}
-    with open_instance(store) as instance, kept_open(instance):
-        instance.add_dynamic_partitions(GENERATIONS, [snapshot.generation])
+    tags = {BUILD_TAG: save_snapshot(store, snapshot), PARTITION_TAG: snapshot.generation}
+    with open_instance(store) as instance:
+        instance.add_dynamic_partitions(GENERATIONS, [snapshot.generation])  # a quarantine may have come since
         if store.settings.celery_broker:
             result = dg.execute_job(dg.reconstructable(build_job), instance, QUIET, tags)
             if not result.success:
                 raise ResourceError(f"the run {result.run_id} failed: {_first_failure(result)}")
             return
         try:
-            build_job().execute_in_process(
-                QUIET, instance, snapshot.generation, tags=tags, resources={"lakehouse": store}
-            )
+            with redirect_stdout(_Terminal(sys.stderr)), redirect_stderr(_Terminal(sys.stderr)):
+                build_job().execute_in_process(
+                    QUIET, instance, snapshot.generation, tags=tags, resources={"lakehouse": store}
+                )
         except StepFailure as failure:
             raise failure.error from None

@@ -2,26 +2,21 @@
 
 import dagster as dg
 
-from sediment_assets.defs import assets, automation, cluster, jobs, services
-from sediment_assets.defs.context import discreet
-from sediment_assets.defs.tables import table_assets
-from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.defs import automation, cluster, frames, graph, jobs, partitions, services
+from sediment_assets.defs.resources import LakehouseResource
+from sediment_assets.defs.tables import tables
 from sediment_resources.settings import Settings
 
 
-@dg.resource(description="Set by the SEDIMENT_* variables.")
-@discreet
-def lakehouse() -> Store:
-    return Store()
-
-
 def definitions(settings: Settings) -> dg.Definitions:
-    built = [assets.snapshot, *table_assets(settings.shards if settings.celery_broker else None), assets.builds]
-    nightly = [services.github, services.memory_summaries, *built, assets.bundle, services.memory_tags]
+    built = tables
+    if settings.celery_broker:
+        from sediment_assets.defs.shards import sharded_tables as built
+    nightly = [services.github, services.memory_summaries, built, services.bundle, services.memory_tags]
     return dg.Definitions(
-        assets=[*assets.facts, *nightly],
+        assets=[*graph.facts, partitions.listing, *nightly],
         jobs=[
-            dg.define_asset_job("build", built, description="Builds and publishes every table of one generation."),
+            dg.define_asset_job("build", [built], description="Builds and publishes every table of one generation."),
             dg.define_asset_job(
                 "nightly", nightly, description="Polls, builds a generation, and publishes its bundle and rewards."
             ),
@@ -29,7 +24,11 @@ def definitions(settings: Settings) -> dg.Definitions:
         ],
         sensors=automation.sensors(settings),
         schedules=[automation.schedule(settings)],
-        resources={"lakehouse": lakehouse, "io_manager": cluster.descriptors},
+        resources={
+            "lakehouse": LakehouseResource(),
+            "io_manager": frames.value_keeper,
+            graph.TABLE_READER: frames.table_reader,
+        },
         executor=cluster.executor(settings),
     )
 

@@ -1,12 +1,13 @@
-"""The nightly job's dealings with GitHub and the memory store. Each asset does nothing until it is set up."""
+"""What the nightly job does around a build. GitHub and the memory store are left alone until they are set up."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 
-from sediment_assets.defs.context import Lakehouse, discreet, generations
-from sediment_assets.engine.publishing.builds import current_build
+from sediment_assets.defs.context import Lakehouse, build_of, discreet, generations
+from sediment_assets.engine.publishing.builds import current_build, latest_build
+from sediment_assets.errors import InputError
 from sediment_assets.export.loading import load
 from sediment_assets.ingest.intake import Summary
 from sediment_assets.memory.tags import ingest_summaries, sync_rewards
@@ -47,6 +48,19 @@ def _summaries(lakehouse: Lakehouse) -> tuple[Summary, list[str]]:
 def memory_summaries(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
     """Stores the session summaries of SEDIMENT_CHROMA."""
     yield from _read(context, *_summaries(lakehouse))
+
+
+@dg.asset(partitions_def=generations, group_name="published", deps=["builds"], kinds={"json"})
+@discreet
+def bundle(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.MaterializeResult[None]:
+    """The build as a bundle of JSON Lines files, in SEDIMENT_BUNDLES. Each policy keeps its newest bundles."""
+    from sediment_assets.export.bundle.nightly import publish_bundle  # a build from the command line has no use for it
+
+    build = build_of(context.run, lakehouse)
+    if (record := latest_build(lakehouse, build_id=build.snapshot.build_id)) is None:
+        raise InputError(f"{context.partition_key} is missing or out of date; materialise `builds` first")
+    path = dg.MetadataValue.path(publish_bundle(build, record))
+    return dg.MaterializeResult(metadata={"path": path, "build_id": record.build_id})
 
 
 @dg.asset(partitions_def=generations, group_name="published", deps=["builds"], kinds={"chromadb"})

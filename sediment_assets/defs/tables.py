@@ -1,84 +1,96 @@
-"""One asset per step with a shape. Assets exchange data only through the lakehouse, so any executor can run them."""
+"""A build as one subsettable asset, so that Dagster's cost for a step is paid once."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import dagster as dg
 
-from sediment_assets.defs import metadata
-from sediment_assets.defs.context import Lakehouse, build_of, discreet, generations
-from sediment_assets.engine.catalog import TABLES, TRAINING, steps_read
-from sediment_assets.engine.publishing.publish import commit_table, write_shard, write_table, written
-from sediment_assets.engine.running import table_of
+from sediment_assets.defs import graph, metadata
+from sediment_assets.defs.context import Context, Lakehouse, build_of, discreet
+from sediment_assets.defs.graph import BUILDS, check_key
+from sediment_assets.engine.build import Build
+from sediment_assets.engine.catalog import STEPS, TABLES, code_of_table, in_order
+from sediment_assets.engine.checks import Faults, checks_of, grave
+from sediment_assets.engine.generations import TableVersion
+from sediment_assets.engine.publishing.builds import builds_table
+from sediment_assets.engine.publishing.publish import finish
+from sediment_assets.engine.running import run_steps
+from sediment_assets.errors import InputError
 from sediment_resources.delta import DataFile
 
-KINDS = {"polars", "deltalake"}
+SHOWN_FAULTS = 20
+log = logging.getLogger("sediment")
 
 
-def _tables_read(step: str) -> Iterator[str]:
-    """The nearest tables upstream, looking through the steps that are only staged."""
-    for name in steps_read(step):
-        if name in TABLES:
-            yield name
-        else:
-            yield from _tables_read(name)
+def needed_steps(context: Context) -> list[str]:
+    """The selected tables and all that they read. `builds` needs every step."""
+    names = {key.path[0] for key in context.selected_asset_keys}
+    return in_order(STEPS if BUILDS in names else names)
 
 
-def _upstream(name: str) -> list[str]:
-    return sorted(set(_tables_read(name))) or ["snapshot"]
+def _written(context: Context, build: Build, table: TableVersion) -> Any:
+    """The event of a table, be it selected or one that the selection lacked."""
+    name, details = table.name, metadata.built(build, table)
+    if dg.AssetKey(name) in context.selected_asset_keys:
+        return dg.MaterializeResult(asset_key=name, metadata=details, data_version=dg.DataVersion(build.content(name)))
+    tags = {metadata.DATA_VERSION: build.content(name), "dagster/code_version": code_of_table(TABLES[name])}
+    return dg.AssetMaterialization(name, metadata=details, partition=build.snapshot.generation, tags=tags)
 
 
-def _described(name: str) -> dict[str, Any]:
-    step = TABLES[name]
-    return {
-        "name": name,
-        "partitions_def": generations,
-        "group_name": step.group,
-        "description": step.description,
-        "metadata": metadata.columns(step.shape),
-        "kinds": KINDS,
-    }
+def _verdict(build: Build, key: dg.AssetCheckKey, faults: Faults) -> dg.AssetCheckResult:
+    severity = dg.AssetCheckSeverity.ERROR if grave(faults, build.snapshot.policy) else dg.AssetCheckSeverity.WARN
+    examples = [fault for _, found in faults for fault in found[:SHOWN_FAULTS]]
+    details: dict[str, Any] = {check.name: len(found) for check, found in faults} | {"examples": examples}
+    return dg.AssetCheckResult(
+        asset_key=key.asset_key, check_name=key.name, passed=not examples, severity=severity, metadata=details
+    )
 
 
-def _in_one_step(name: str) -> dg.AssetsDefinition:
-    @discreet
-    def table(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> dg.MaterializeResult[None]:
-        build = build_of(context, lakehouse)
-        return dg.MaterializeResult(metadata=metadata.built(build, table_of(build, name)))
-
-    asset: dg.AssetsDefinition = dg.asset(deps=_upstream(name), **_described(name))(table)
-    return asset
+def _recorded(build: Build) -> dg.MaterializeResult[None]:
+    record, table, snapshot = finish(build), builds_table(build.store), build.snapshot
+    details = metadata.stored(table.uri, table.open().version(), record.sequence) | metadata.of_build(snapshot)
+    details |= {"rows": {made.name: made.rows for made in record.tables}, "fact_versions": snapshot.fact_versions}
+    details["mirrors_not_refreshed"] = {key: state.error for key, state in snapshot.mirrors.items() if state.error}
+    return dg.MaterializeResult(asset_key=BUILDS, metadata=details, data_version=dg.DataVersion(record.build_id))
 
 
-def _in_shards(name: str, shards: int) -> dg.AssetsDefinition:
-    """Each shard writes the files of some sessions, and the last step commits them all together."""
+def materialise(context: Context, build: Build, shards: Mapping[str, Sequence[DataFile]]) -> Iterator[Any]:
+    """Write the run's selection and what it lacks. `builds` comes last, and only if no step has a grave fault."""
+    assets, asked = {key.path[0] for key in context.selected_asset_keys}, context.selected_asset_check_keys
+    checked = [
+        name
+        for name, step in STEPS.items()
+        if BUILDS in assets or any(check_key(step, check) in asked for check in checks_of(step))
+    ]
+    waiting: dict[dg.AssetCheckKey, Faults] = {}
+    blocking, policy = list[str](), build.snapshot.policy
 
-    @dg.op(name=f"{name}_derive", ins={table: dg.In(dg.Nothing) for table in _upstream(name)}, out=dg.DynamicOut(list))
-    @discreet
-    def derive(context: dg.OpExecutionContext, lakehouse: Lakehouse) -> list[dg.DynamicOutput[list[int]]]:
-        build = build_of(context, lakehouse)
-        count = 0 if written(build, name) else min(shards, build.rows(name).height)
-        return [dg.DynamicOutput([shard, count], str(shard)) for shard in range(count)]
+    def verdicts(asset: str) -> Iterator[dg.AssetCheckResult]:
+        return (_verdict(build, key, waiting[key]) for key in waiting if key in asked and key.asset_key.path == [asset])
 
-    @dg.op(name=f"{name}_shard")
-    @discreet
-    def write(context: dg.OpExecutionContext, lakehouse: Lakehouse, shard: list[int]) -> list[Any]:
-        return write_shard(build_of(context, lakehouse), name, *shard)
-
-    @dg.op(name=f"{name}_commit", out=dg.Out(dg.Nothing))
-    @discreet
-    def commit(context: dg.OpExecutionContext, lakehouse: Lakehouse, parts: list[list[Any]]) -> dg.Output[None]:
-        build, files = build_of(context, lakehouse), [DataFile(*file) for part in parts for file in part]
-        table = commit_table(build, name, files) if parts else write_table(build, name)
-        return dg.Output(None, metadata=metadata.built(build, table) | {"shards": len(parts)})
-
-    def table(**upstream: Any) -> Any:
-        return commit(derive(**upstream).map(write).collect())
-
-    ins = {table: dg.AssetIn(dagster_type=dg.Nothing) for table in _upstream(name)}
-    return dg.graph_asset(ins=ins, **_described(name))(table)
+    for name, faults, table in run_steps(build, assets - {BUILDS}, needed_steps(context), checked, shards):
+        if table:
+            yield _written(context, build, table)
+        for check, found in faults:
+            waiting.setdefault(check_key(STEPS[name], check), []).append((check, found))
+            if found and not check.blocks(policy):
+                log.warning("the check %s failed: %s", check.name, found[0])
+        blocking += grave(faults, policy)
+        yield from verdicts(name)
+    try:
+        if blocking:
+            raise InputError(f"the build was not published, since {blocking[0]}")
+        if BUILDS in assets:
+            yield _recorded(build)
+    except Exception:
+        yield from verdicts(BUILDS)
+        raise
+    yield from verdicts(BUILDS)
 
 
-def table_assets(shards: int | None) -> list[dg.AssetsDefinition]:
-    """With `shards`, the training tables, whose rows hold the text, fan out over that many steps."""
-    return [_in_shards(name, shards) if shards and name in TRAINING else _in_one_step(name) for name in TABLES]
+@dg.multi_asset(specs=graph.tables, check_specs=graph.checks, can_subset=True)
+@discreet
+def tables(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
+    """Checks and writes the selected tables and those that they lack, from one snapshot."""
+    yield from materialise(context, build_of(context.run, lakehouse), {})

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from sediment_assets.engine import table as declared
@@ -11,7 +12,7 @@ from sediment_assets.engine.catalog import SKIP_LOG, STEPS, is_ours
 from sediment_assets.engine.publishing.current import fall_of, rows_to_keep
 from sediment_assets.engine.quarantine.citations import facts_in
 from sediment_assets.engine.table import Table
-from sediment_assets.engine.threads import Pair
+from sediment_assets.engine.threads import in_pairs
 from sediment_assets.policy.policy import Policy
 from sediment_assets.shapes.validity import invalid_fields
 
@@ -25,6 +26,10 @@ class Check(NamedTuple):
     def blocks(self, policy: Policy) -> bool:
         """Whether a fault keeps the build from being published. Sediment 0.6.1's rules can meet only one check."""
         return self.blocking and (not policy.upstream or self.faults is no_quarantined_fact)
+
+
+Faults = list[tuple[Check, list[str]]]
+"""Each check of a table, and what it found."""
 
 
 def no_quarantined_fact(build: Build, table: Table) -> Iterator[str]:
@@ -66,17 +71,19 @@ def checks_of(table: Table) -> list[Check]:
     ]
 
 
-def faults_in(build: Build, table: Table) -> dict[str, list[str]]:
-    """By the name of each of the table's checks."""
+def faults_in(build: Build, table: Table) -> Faults:
     subject = f"{table.name} " * table.published
-    return {check.name: [subject + fault for fault in check.faults(build, table)] for check in checks_of(table)}
+    return [(check, [subject + fault for fault in check.faults(build, table)]) for check in checks_of(table)]
 
 
-CHECKS = {check.name: check for table in STEPS.values() for check in checks_of(table)}
+def grave(faults: Faults, policy: Policy) -> list[str]:
+    """Those that keep a table from being written, and a build from being published."""
+    return [fault for check, found in faults if check.blocks(policy) for fault in found]
 
 
 def run_checks(build: Build) -> dict[str, list[str]]:
-    """The faults of each check in every table."""
-    with Pair() as pool:
-        found = list(pool.map(partial(faults_in, build), STEPS.values()))
-    return {name: [fault for faults in found for fault in faults.get(name, ())] for name in CHECKS}
+    """The faults of each check in every table, by the check's name."""
+    found: dict[str, list[str]] = {}
+    for check, faults in chain.from_iterable(in_pairs(partial(faults_in, build), STEPS.values())):
+        found.setdefault(check.name, []).extend(faults)
+    return found

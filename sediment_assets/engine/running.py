@@ -1,50 +1,46 @@
-"""Work on a build's tables in threads, while Dagster starts and records them one by one."""
+"""The one way to build: check and write a selection of tables and what they lack, two steps at a time."""
 
-from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sediment_assets.engine.build import Build
-from sediment_assets.engine.catalog import TABLES, in_order
-from sediment_assets.engine.checks import run_checks
+from sediment_assets.engine.catalog import STEPS, in_order
+from sediment_assets.engine.checks import Faults, faults_in, grave
 from sediment_assets.engine.generations import TableVersion
-from sediment_assets.engine.publishing.publish import write_table
-from sediment_assets.engine.threads import Pair
+from sediment_assets.engine.publishing.publish import commit_table, write_table, written
+from sediment_assets.engine.threads import in_pairs
+from sediment_resources.delta import DataFile
 
 
-class Ahead(NamedTuple):
-    build: Build
-    tables: dict[str, Future[TableVersion]]
-    faults: Future[dict[str, list[str]]]
+class Outcome(NamedTuple):
+    name: str
+    faults: Faults
+    """Empty if the step was not checked."""
+    table: TableVersion | None = None
+    """None if it is private, has a grave fault, or was neither selected nor lacking."""
 
 
-AHEAD = ContextVar[Ahead | None]("ahead", default=None)
+def run_steps(
+    build: Build,
+    selected: Collection[str],
+    needed: Collection[str],
+    checked: Collection[str],
+    shards: Mapping[str, Sequence[DataFile]],
+) -> Iterator[Outcome]:
+    """Each step's outcome, after those of the steps that it reads. `shards` has the files that workers have written.
 
+    The `selected` tables are written, and the `needed` ones unless they are there. Each passes its checks first.
+    """
 
-@contextmanager
-def working_ahead(build: Build) -> Iterator[None]:
-    """A step that fails here fails again, or is reported, when its table's asset is reached."""
-    pool, tables = Pair(), {}
-    for name in in_order():
-        if name in TABLES:
-            tables[name] = pool.submit(write_table, build, name)
-        else:
-            pool.submit(build.result, name)
-    before = AHEAD.set(Ahead(build, tables, pool.submit(run_checks, build)))
-    try:
-        yield
-    finally:
-        AHEAD.reset(before)
-        pool.shutdown(cancel_futures=True)
+    def run(name: str) -> Outcome:
+        build.result(name)
+        wanted = name in selected or (name in needed and STEPS[name].published and not written(build, name))
+        if not wanted and name not in checked:
+            return Outcome(name, [])
+        faults = faults_in(build, STEPS[name])
+        if not wanted or grave(faults, build.snapshot.policy):
+            return Outcome(name, faults)
+        table = commit_table(build, name, shards[name]) if name in shards else write_table(build, name)
+        return Outcome(name, faults, table)
 
-
-def table_of(build: Build, name: str) -> TableVersion:
-    """Write a table, or wait for the thread that does."""
-    return ahead.tables[name].result() if (ahead := AHEAD.get()) else write_table(build, name)
-
-
-def faults_of(build: Build) -> dict[str, list[str]]:
-    """Run the checks, or wait for the thread that does."""
-    return ahead.faults.result() if (ahead := AHEAD.get()) else run_checks(build)
+    return in_pairs(run, in_order([*selected, *needed, *checked]))

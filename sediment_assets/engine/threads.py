@@ -2,11 +2,11 @@
 
 import resource
 import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from threading import Lock
-from typing import Any, TypeVar
+from typing import TypeVar
 
 ROOMY_BYTES = 5 * 2**28
 T = TypeVar("T")
@@ -17,19 +17,31 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-class Pair(ThreadPoolExecutor):
-    """Two threads. Two pieces of work need twice the memory, so they take turns once the process has grown large."""
+def in_pairs(work: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:
+    """The results, in order. After an error nothing more is begun, and it is raised once all that was done is given.
 
-    def __init__(self) -> None:
-        super().__init__(2)
-        self._turn = Lock()
+    Two pieces of work need twice the memory, so they take turns once the process has grown large.
+    """
+    turn, errors = Lock(), list[BaseException]()
 
-    def submit(self, work: Callable[..., T], /, *args: Any, **options: Any) -> Future[T]:
-        def in_turn() -> T:
-            with self._turn if _peak_bytes() > ROOMY_BYTES else nullcontext():
-                return work(*args, **options)
+    def in_turn(item: A) -> T:
+        with turn if _peak_bytes() > ROOMY_BYTES else nullcontext():
+            return work(item)
 
-        return super().submit(in_turn)
+    pool = ThreadPoolExecutor(2)
+    try:
+        for future in [pool.submit(in_turn, item) for item in items]:
+            if future.cancelled():
+                continue
+            if error := future.exception():
+                errors.append(error)
+                pool.shutdown(cancel_futures=True)
+            else:
+                yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if errors:
+        raise errors[0]
 
 
 def side_by_side(work: Callable[[A], T], items: Iterable[A]) -> list[T]:

@@ -6,7 +6,6 @@ import time
 
 import dagster as dg
 import pytest
-from dagster._core.definitions.partitions.context import partition_loading_context
 
 from sediment_assets.defs import automation
 from sediment_assets.defs.location import definitions
@@ -25,7 +24,7 @@ def tick(instance):
     def evaluate(name, cursor=None):
         defs = definitions(Settings())
         options = {"sensor_name": name, "definitions": defs, "cursor": cursor, "resources": {"lakehouse": Store()}}
-        with dg.build_sensor_context(instance, **options) as context, partition_loading_context(None, instance):
+        with dg.build_sensor_context(instance, **options) as context, dg.partition_loading_context(None, instance):
             return defs.resolve_sensor_def(name).evaluate_tick(context)
 
     return evaluate

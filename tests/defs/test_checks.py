@@ -11,6 +11,7 @@ from sediment_assets.engine.build import Build, Given
 from sediment_assets.engine.catalog import STEPS
 from sediment_assets.engine.publishing import current
 from sediment_assets.engine.publishing.builds import latest_build
+from sediment_assets.engine.publishing.publish import generation_table
 from sediment_assets.facts.catalog import FACTS
 from sediment_assets.ingest.quarantine import record_action
 
@@ -80,8 +81,10 @@ def test_a_build_that_would_publish_a_quarantined_fact_fails(leaking, lake, sedi
     assert ran.code == 1
     assert "error: the build was not published, since sft_curated holds the quarantined fact" in ran.err
 
-    result = launch("build", lake.build().snapshot.generation, ["builds"])
-    assert not result.success
-    verdicts = {verdict.check_name: verdict.passed for verdict in result.get_asset_check_evaluations()}
-    assert verdicts == {name: name != "no_quarantined_fact" for name in checks.CHECKS}
+    generation = lake.build().snapshot.generation
+    assert not launch("build", generation, ["builds"]).success
+    result = launch("build", generation)
+    [failed] = [verdict for verdict in result.get_asset_check_evaluations() if not verdict.passed]
+    assert (failed.asset_key.path, failed.metadata["no_quarantined_fact"].value) == (["sft_curated"], 1)
     assert latest_build(lake.store).build_id == leaking
+    assert generation_table(lake.store, generation, "sft_curated").files() == []

@@ -117,7 +117,10 @@ def _refuse_hidden_facts(build: Build, tables: list[TableVersion]) -> None:
 
 
 def finish(build: Build) -> BuildRecord:
-    """Record the build in `builds`. Until then, readers see the one before it."""
+    """Record the build in `builds`. Until then, readers see the one before it.
+
+    A table that another build of the generation has replaced meanwhile is put back first.
+    """
     store, snapshot = build.store, build.snapshot
     versions = dict(zip(TABLES, side_by_side(partial(_filled, build), TABLES), strict=True))
     tables = [_counted(name, version) for name, version in versions.items()]
