@@ -9,7 +9,8 @@ import polars as pl
 
 from sediment_assets.engine.build import Build
 from sediment_assets.frames import COMMIT, tally
-from sediment_assets.tables.attribution.attributions import attributions, changed_code
+from sediment_assets.tables.attribution.attributions import attributions
+from sediment_assets.tables.attribution.changed_code import changed_code
 from sediment_assets.tables.attribution.noted_sessions import noted_sessions
 from sediment_assets.tables.attribution.rollouts import rollouts
 from sediment_assets.tables.git.ci_resolutions import ci_resolutions

@@ -19,9 +19,15 @@ own_key = pl.coalesce(identity_key, LEGACY + pl.col("repo"))
 """The key that a fact gives itself, which may not be the one that it resolves to."""
 clone_key = CLONE + pl.concat_str("host", "repo", separator=" ")
 
-_UNITS = {"pushes": "push", "ci_outcomes": "ci_outcome", "session_commit_observations": "observation"}
 _PULLS = ["pull_request_merges", "pull_request_revisions"]
-MENTIONING = [*_UNITS, *_PULLS]
+MENTIONING = ["pushes", "ci_outcomes", "session_commit_observations", *_PULLS]
+DECLINED = {
+    "repository_identity_absent": "The fact names no repository.",
+    "repository_identity_unresolved": "Only a name is known, and a repository with a forge's id has had that name.",
+    "repository_identity_conflict": "The observation names another repository than the push that it cites.",
+    "repository_source_absent": "The push that the observation cites is missing or quarantined.",
+}
+"""Why a fact belongs to no repository."""
 
 
 def name_in(key: pl.Expr) -> pl.Expr:
@@ -61,7 +67,8 @@ def names_of(evidence: pl.DataFrame, renames: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([used, *renamed]).unique()
 
 
-def _is_claimed(name: pl.Expr, evidence: pl.DataFrame, renames: pl.DataFrame) -> pl.Expr:
+def is_claimed(name: pl.Expr, evidence: pl.DataFrame, renames: pl.DataFrame) -> pl.Expr:
+    """Whether an identified repository has had the name."""
     asserted = evidence.filter(identity_key.is_not_null())["repo"]
     return name.is_in(pl.concat([names_of(evidence, renames)["repo"], asserted]).unique().implode())
 
@@ -82,7 +89,7 @@ def resolve(mentions: pl.DataFrame, renames: pl.DataFrame) -> pl.DataFrame:
     sound = pl.col("reason").is_null()
     rows = mentions.join(sources, on="source_push_id", how="left").with_columns(mismatch)
     rows = rows.with_columns(repository=pl.when(sound).then(pl.coalesce(own, inherited)))
-    orphaned = pl.col("repository").is_null() & _is_claimed(pl.col("repo"), rows, renames)
+    orphaned = pl.col("repository").is_null() & is_claimed(pl.col("repo"), rows, renames)
     rows = rows.with_columns(first_reason(pl.col("reason"), repository_identity_unresolved=orphaned))
     rows = rows.with_columns(repository=pl.when(sound).then(pl.coalesce("repository", LEGACY + pl.col("repo"))))
     return rows.drop("push_identity", "push_repo").sort("captured_at", "source_table", "source_fact_id", "role")

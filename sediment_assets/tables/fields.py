@@ -4,17 +4,17 @@ from typing import Annotated, Literal
 
 from sediment_assets.facts.agent import DeveloperDecision
 from sediment_assets.facts.forge import SessionCommitObservation
-from sediment_assets.shapes.scalars import (
-    CIResult,
-    Count,
-    ForgeProvider,
-    Host,
-    Id,
-    RepositoryId,
-)
+from sediment_assets.shapes.scalars import CIResult, Count, ForgeProvider, Host, Id, RepositoryId
 from sediment_assets.shapes.shape import Shape, about
 
 AttributionSource = Literal["git_notes", "jaccard"]
+
+
+class CommitId(Shape):
+    """The columns that name a commit in a private step."""
+
+    repository: str
+    commit_sha: str
 
 
 class Provenance(Shape, schema="derived-artifacts/provenance/v1"):

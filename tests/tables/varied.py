@@ -1,7 +1,7 @@
 """A synthetic organisation in which nearly every table has rows of several sessions and repositories.
 
-Beside the demo's shop it has two repositories on the forge and two imported clones. They share file names, pull request
-numbers, prompts and a session, so that a table which looks across its scope gives other rows on a slice.
+Beside the demo's shop it has two repositories on the forge, a fork and two imported clones. They share file names, pull
+request numbers, prompts, a CI run and a session, so that a table which looks across its scope gives other rows.
 """
 
 import random
@@ -28,13 +28,13 @@ class Story:
             f"{name}_{number} = compute_{name}({number + 2})\n" for number in range(self.chance.randint(4, 9))
         )
 
-    def write(self, session, path, ask=None, accepted=True):
+    def write(self, session, path, ask=None, accepted=True, user=None):
         """A call that writes a file, and a person's decision on it."""
         self.org.wait(minutes=self.chance.randint(1, 30))
         code, model = self.code(f"{session}_{self.org.new_id('text')}"), self.chance.choice(["model-a", "model-b"])
         reply = wrote(self.org.new_id("tool"), path, code)
         call = self.org.call(session, [said("user", ask or f"Do {session}.")], reply, model=model)
-        self.org.decide(call, accepted, user_id=self.chance.choice(["ann", "bob"]))
+        self.org.decide(call, accepted, user_id=user or self.chance.choice(["user-1", "user-2"]))
         return call, code
 
     def ship(self, repository, session, path, *results, ask=None, noted=True):
@@ -85,10 +85,24 @@ class Story:
         repository.ci("passed")
         self.write(f"{name}-dropped", "dropped.py")
         org.decide(alike, session_id=f"{name}-dropped")
-        unseen = org.call(
-            f"{name}-unseen", [said("user", f"Try {name}.")], wrote(org.new_id("tool"), "try.py", "x = 1")
-        )
-        org.decide(unseen, user_id="guest")
+        self.write(f"{name}-unseen", "unseen.py", user=f"{name}-visitor")
+        repository.ci("passed", "lint", run_id="torn", run_attempt=len(org.repositories))
+
+    def from_a_fork(self, repository):
+        """A pull request whose head is in another repository."""
+        fork = self.org.repository(f"{repository.path.name}-fork", "9")
+        self.ship(repository, "forked", "forked.py", "passed")
+        fork.git("fetch", "--quiet", str(repository.path), "main")
+        fork.git("switch", "--quiet", "--create", "topic", "FETCH_HEAD")
+        fork.commit({"more.py": self.code("more")})
+        fork.push()
+        base = repository.git("rev-parse", "HEAD~")
+        repository.git("pull", "--quiet", "--ff-only", str(fork.path), "topic")
+        repository.push()
+        ends = {"head_ref": "topic", "head_sha": fork.head, "base_ref": "main", "base_sha": base}
+        merge = {"provider": "github", "pr_number": 4, "merge_commit_sha": fork.head, "merged_at": self.org.now}
+        source = {f"head_{name}": value for name, value in fork.fields.items()}
+        self.org.add("pull_request_merges", repository.fields | source | ends | merge)
 
     def session(self, clone, name):
         transcript = Transcript(f"{clone.path.name}-{name}", str(clone.path), self.org.now, model="model-a")
@@ -162,6 +176,7 @@ def varied_lake(folder, store, seed=0):
     for name, repository_id in {"api": "2", "web": None}.items():
         story.on_the_forge(name, repository_id)
         story.leak(f"{name}-paste")
+    story.from_a_fork(org.repositories[1])
     for name in ("stock", "till"):
         story.on_a_laptop(name)
     org.wait(days=40)

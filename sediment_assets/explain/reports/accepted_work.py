@@ -14,7 +14,8 @@ from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.attribution.attributions import attributions
 from sediment_assets.tables.attribution.merge_memberships import merge_memberships
 from sediment_assets.tables.attribution.noted_sessions import observed_edges
-from sediment_assets.tables.git.ci_resolutions import RUN, ci_resolutions
+from sediment_assets.tables.git.ci_resolutions import ci_resolutions
+from sediment_assets.tables.git.ci_runs import RUN
 from sediment_assets.tables.git.repositories import named, repositories, repository_evidence
 from sediment_assets.tables.outcomes.recovery_samples import workflow_runs
 from sediment_assets.tables.sessions.call_decisions import call_decisions

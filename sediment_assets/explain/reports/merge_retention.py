@@ -16,10 +16,9 @@ from sediment_assets.export.upstream_counters import (
 )
 from sediment_assets.frames import tally
 from sediment_assets.shapes.shape import Stamp
-from sediment_assets.tables.attribution.merge_memberships import merge_memberships
+from sediment_assets.tables.attribution.merge_memberships import MERGE, merge_memberships
 from sediment_assets.tables.attribution.merge_retentions import merge_retentions
 from sediment_assets.tables.git.repositories import repository_evidence
-from sediment_assets.tables.outcomes.recovery_samples import MERGE
 from sediment_assets.tables.outcomes.reported_pulls import PULL
 from sediment_assets.tables.sessions.call_decisions import call_decisions
 

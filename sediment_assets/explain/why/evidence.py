@@ -14,7 +14,8 @@ from sediment_assets.engine.table import Table
 from sediment_assets.explain.why.reasons import CALL, REASON, held_calls, reasons_for, with_meanings
 from sediment_assets.explain.why.subjects import Subject
 from sediment_assets.shapes.codec import Row
-from sediment_assets.tables.attribution.attributions import attributions, changed_code
+from sediment_assets.tables.attribution.attributions import attributions
+from sediment_assets.tables.attribution.changed_code import changed_code
 from sediment_assets.tables.attribution.edit_survivals import edit_survivals
 from sediment_assets.tables.attribution.merge_retentions import merge_retentions
 from sediment_assets.tables.git.ci_resolutions import ci_resolutions
@@ -70,7 +71,7 @@ def _evidence(build: Build, subject: Subject) -> dict[str, list[Row]]:
     found = {"inference_calls": calls.collect().to_dicts()}
     for table, columns in EVIDENCE.items():
         rows = _about(build.rows(table), subject)
-        rows = rows.explode("decisions").unnest("decisions") if table is call_decisions else rows
+        rows = rows.drop("session_id").explode("decisions").unnest("decisions") if table is call_decisions else rows
         found[table.name] = rows.select(columns).to_dicts()
     log = build.facts.log.filter(pl.col("fact_id").is_in(subject.hidden), fact_table="inference_calls")
     found["quarantine_records"] = log.select("fact_id", "action", "reason").to_dicts()

@@ -7,26 +7,34 @@ import polars as pl
 from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import table
 from sediment_assets.facts.forge import CIOutcome
-from sediment_assets.frames import COMMIT, EDGE, Derived, attach
-from sediment_assets.shapes.scalars import (
-    CallId,
-    Id,
-    OrgId,
-    SessionId,
-    Sha,
-    Share,
-    Slug,
-)
+from sediment_assets.frames import CALL, COMMIT, EDGE, Derived, attach
+from sediment_assets.shapes.scalars import CallId, Id, OrgId, SessionId, Sha, Share, Slug
 from sediment_assets.shapes.shape import Shape, Stamp, about
-from sediment_assets.tables.fields import (
-    AttributionSource,
-    Decisions,
-    Identity,
-    Observations,
-    Split,
-    Stamped,
-)
+from sediment_assets.tables.fields import AttributionSource, Decisions, Identity, Observations, Split, Stamped
 from sediment_assets.tables.outcomes.session_outcomes import SessionAbandonment
+from sediment_assets.tables.sessions.session_splits import no_session_on_both_sides
+
+_decision = pl.col("decisions").struct
+_identity = pl.col("repository_identity").struct
+EVIDENCE_ORDER = [
+    pl.col("commit_sha").is_null(),  # abandoned work comes last, by session
+    *(_identity[name].fill_null("") for name in ("provider", "host", "repository_id")),
+    *(pl.col(name) for name in ("repo", "commit_sha", "file_path")),
+    pl.when(pl.col("commit_sha").is_null()).then("session_id"),
+    pl.col(CALL),
+]
+
+
+def _on_own_file(rows: pl.DataFrame, judged_edits: pl.DataFrame) -> pl.DataFrame:
+    """Drop the decisions on other files. A refusal may not say its file, but the edit that it names does."""
+    tool_call, file = [CALL, "call_id"], pl.col("file_path")
+    each = rows.select(CALL, "file_path", "decisions", row=pl.int_range(pl.len())).explode("decisions")
+    each = each.with_columns(call_id=_decision["call_id"], stated=_decision["file_path"], place=pl.int_range(pl.len()))
+    paths = each.drop("decisions").join(judged_edits.select(*tool_call, "path"), on=tool_call, how="left")
+    path = pl.coalesce(pl.col("stated").replace("", None).str.replace_all("\\", "/", literal=True), "path")
+    own = paths.filter(file.is_null() | path.is_null() | ("/" + path).str.ends_with("/" + file))
+    kept = each.join(own, on="place", how="semi", maintain_order="left").group_by("row").agg("decisions")
+    return attach(rows.drop("decisions").with_columns(row=pl.int_range(pl.len())), kept, "row").drop("row")
 
 
 class AttributedCompletion(Shape, schema="derived-artifacts/attributed-completion/v4"):
@@ -50,30 +58,7 @@ class AttributedCompletion(Shape, schema="derived-artifacts/attributed-completio
     source_push_id: Id | None = about("The first push that brought the commit.")
 
 
-_decision = pl.col("decisions").struct
-_identity = pl.col("repository_identity").struct
-EVIDENCE_ORDER = [
-    pl.col("commit_sha").is_null(),  # abandoned work comes last, by session
-    *(_identity[name].fill_null("") for name in ("provider", "host", "repository_id")),
-    *(pl.col(name) for name in ("repo", "commit_sha", "file_path")),
-    pl.when(pl.col("commit_sha").is_null()).then("session_id"),
-    pl.col("inference_call_id"),
-]
-
-
-def _on_own_file(rows: pl.DataFrame, judged_edits: pl.DataFrame) -> pl.DataFrame:
-    """Drop the decisions on other files. A refusal may not say its file, but the edit that it names does."""
-    tool_call, file = ["inference_call_id", "call_id"], pl.col("file_path")
-    each = rows.select("inference_call_id", "file_path", "decisions", row=pl.int_range(pl.len())).explode("decisions")
-    each = each.with_columns(call_id=_decision["call_id"], stated=_decision["file_path"], place=pl.int_range(pl.len()))
-    paths = each.drop("decisions").join(judged_edits.select(*tool_call, "path"), on=tool_call, how="left")
-    path = pl.coalesce(pl.col("stated").replace("", None).str.replace_all("\\", "/", literal=True), "path")
-    own = paths.filter(file.is_null() | path.is_null() | ("/" + path).str.ends_with("/" + file))
-    kept = each.join(own, on="place", how="semi", maintain_order="left").group_by("row").agg("decisions")
-    return attach(rows.drop("decisions").with_columns(row=pl.int_range(pl.len())), kept, "row").drop("row")
-
-
-@table(AttributedCompletion, scope="org")
+@table(AttributedCompletion, scope="session", checks=[no_session_on_both_sides])
 def attributed_completions(
     attributions: pl.DataFrame,
     abandoned_calls: pl.DataFrame,
@@ -84,8 +69,8 @@ def attributed_completions(
     judged_edits: pl.DataFrame,
     upstream: Upstream,
 ) -> Derived:
-    """One row per attribution or abandoned call, with the call's decisions and the commit's CI outcomes."""
-    rows = attach(pl.concat([attributions, abandoned_calls], how="diagonal"), call_decisions, "inference_call_id")
+    """One row per file that a call wrote, or per call whose work was abandoned, with its decisions and CI outcomes."""
+    rows = attach(pl.concat([attributions, abandoned_calls], how="diagonal"), call_decisions, [CALL, "session_id"])
     if not upstream:
         rows = _on_own_file(rows, judged_edits)
     rows = attach(rows, ci_resolutions.select(*COMMIT, "ci_outcomes"), COMMIT)

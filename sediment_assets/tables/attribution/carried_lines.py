@@ -5,16 +5,15 @@ import polars as pl
 from sediment_assets.engine.services import Aliases
 from sediment_assets.engine.table import step
 from sediment_assets.facts.repositories import CLONE, clone_key
-from sediment_assets.frames import COMMIT, Derived
+from sediment_assets.frames import COMMIT, FILE, Derived
 from sediment_assets.policy.policy import SurvivalPolicy
 from sediment_assets.shapes.scalars import Time
-from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.attribution.edited_files import in_reach
+from sediment_assets.tables.fields import CommitId
 from sediment_assets.tables.git.graph import Graphs
-from sediment_assets.tables.sessions.judged_edits import BATCH, EDIT, named_files, traceable
+from sediment_assets.tables.sessions.judged_edits import BATCH, EDIT, EditId, named_files, traceable
 from sediment_assets.tables.sessions.lines import counted_lines
 
-FILE = [*COMMIT, "file_path"]
 CARRIER = [*EDIT, *FILE]
 IDIOM_FILES = 4
 """A line that is added to this many files is an idiom of the repository, and says little about who wrote it."""
@@ -98,14 +97,8 @@ def _carried(shared: pl.DataFrame, graphs: Graphs) -> pl.DataFrame:
     return shared.filter(brings | restores).select(*CARRIER, *columns)
 
 
-class CarriedLine(Shape):
-    inference_call_id: str
-    call_id: str
-    file_number: int
-    repository: str
-    commit_sha: str
+class CarriedLine(CommitId, EditId):
     file_path: str
-    session_id: str
     edited_at: Time
     line: int
     length: int
@@ -114,7 +107,7 @@ class CarriedLine(Shape):
     file_length: int
 
 
-@step(CarriedLine, scope="org")
+@step(CarriedLine, scope="repository")
 def carried_lines(
     judged_edits: pl.DataFrame,
     edited_files: pl.DataFrame,

@@ -10,38 +10,26 @@ from typing import Annotated
 import polars as pl
 
 from sediment_assets.engine.services import HiddenObservations, History
-from sediment_assets.engine.table import step, table
-from sediment_assets.facts.messages import Messages
+from sediment_assets.engine.table import table
 from sediment_assets.frames import COMMIT, EDGE, Derived, derived, skipped
 from sediment_assets.policy.policy import LinkKind, LinksPolicy
-from sediment_assets.shapes.scalars import CommitSha, OrgId, Repo, Time
+from sediment_assets.shapes.scalars import CommitSha, OrgId, Repo
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.attribution.noted_sessions import NOTES_REF, note_sessions
 from sediment_assets.tables.fields import Identity, Stamped
 from sediment_assets.tables.git.diffs import git_text
 from sediment_assets.tables.git.repositories import named
 
-
-class CommitLink(Shape, schema="derived-artifacts/commit-link/v1", own=True):
-    """One record, in git or in a transcript, that says that a session made a commit."""
-
-    org_id: OrgId
-    repo: Repo
-    repository_identity: Identity
-    commit_sha: CommitSha
-    session_id: str = about("The session, whose calls need not be stored.")
-    kind: LinkKind = about("The kind of record.")
-    provenance: Annotated[Stamped, Stamp("1")]
-
-
-BATCH = 2000
-DAY = 86_400
+SKIPS = {
+    "note_unreadable": "The commit's git note is not in a form that can be read.",
+    "note_key_unresolved": "The commit's git-ai note credits lines to a key that names no session, or several.",
+    "checkpoint_not_found": "The commit names a checkpoint of Entire that the mirror lacks.",
+    "commit_not_found": "No mirror has the commit that git printed in the session, within a day of that call.",
+}
 _FOUND = pl.Schema(dict.fromkeys([*EDGE, "kind", "reason", "detail"], pl.String()))
 # A squash moves trailers into the body, where git does not look for them.
 _TRAILER = re.compile(r"(?m)^[ \t*]*Entire-Checkpoint: *(\w+)")
 _DATE_PREFIX = re.compile(r"^\d{4}-\d\d-\d\d-")
-_COMMITS = r"(?s)\bgit\b.*(?:commit|cherry-pick|revert|rebase)"
-_PRINTED = re.compile(r"\[(?:detached HEAD|[^\s\]]+)(?: \(root-commit\))? ([0-9a-f]{7,64})\] ")
 
 Found = tuple[str, str | None, str | None, str | None]
 """A commit and its session; or else a commit, no session, a reason and a detail."""
@@ -97,63 +85,31 @@ def _trailers(repository: str, shas: list[str], history: History) -> Iterator[Fo
             yield from ((sha, session, None, None) for session in sessions.get(checkpoint, ()) if session)
 
 
-def _printed(tool_id: str, texts: Iterator[str]) -> list[str]:
-    parts = (part for text in texts if _PRINTED.search(text) for part in json.loads(text)["parts"])
-    results = (part["result"] for part in parts if part["type"] == "tool_call_response" and part["id"] == tool_id)
-    return [sha for result in results for sha in _PRINTED.findall(str(result))]
+class CommitLink(Shape, schema="derived-artifacts/commit-link/v1", own=True):
+    """One record, in git or in a transcript, that says that a session made a commit."""
+
+    org_id: OrgId
+    repo: Repo
+    repository_identity: Identity
+    commit_sha: CommitSha
+    session_id: str = about("The session, whose calls need not be stored.")
+    kind: LinkKind = about("The kind of record.")
+    provenance: Annotated[Stamped, Stamp("1")]
 
 
-class PrintedSha(Shape):
-    inference_call_id: str
-    session_id: str
-    observed_at: Time
-    detail: str
-
-
-@step(PrintedSha, scope="org")
-def printed_shas(
-    replies: pl.DataFrame, turns: pl.DataFrame, messages: Messages, links_policy: LinksPolicy | None
-) -> Derived:
-    """What git printed when a call made a commit. The next turn's request holds that result."""
-    calls = replies if links_policy and "printed_sha" in links_policy.kinds else replies.clear()
-    tools = calls.select("inference_call_id", "session_id", "observed_at", "tool_calls").explode("tool_calls")
-    tools = tools.unnest("tool_calls").filter(pl.col("arguments").str.contains(_COMMITS)).drop("name", "arguments")
-    answers = turns.select("inference_call_id", answer=pl.col("new_messages").shift(-1)).drop_nulls()
-    tools, shas = tools.join(answers, on="inference_call_id", maintain_order="left"), []
-    for batch in tools.select("id", "answer").iter_slices(BATCH):
-        texts = messages.texts(batch["answer"].explode())
-        shas += [_printed(tool_id, map(texts.__getitem__, hashes)) for tool_id, hashes in batch.iter_rows()]
-    rows = tools.select("inference_call_id", "session_id", "observed_at")
-    return Derived(
-        rows.with_columns(detail=pl.Series(shas, dtype=pl.List(pl.String)))
-        .explode("detail")
-        .unique(maintain_order=True)
-    )
-
-
-def _resolved(printed_shas: pl.DataFrame, commits: pl.DataFrame) -> Derived:
-    """A short sha could begin another commit's too, but hardly one of the same day."""
-    short, sha = pl.col("detail"), pl.col("commit_sha")
-    pairs = printed_shas.with_columns(start=short.str.head(7)).join(
-        commits.select(*COMMIT, "committed_at", start=sha.str.head(7)), on="start"
-    )
-    rows = pairs.filter(
-        sha.str.starts_with(short), (pl.col("committed_at") - pl.col("observed_at").dt.epoch("s")).abs() <= DAY
-    )
-    lost = printed_shas.join(rows, on=printed_shas.columns, how="anti")
-    return Derived(rows.select(*EDGE, kind=pl.lit("printed_sha")), skipped(lost, "link", "commit_not_found"))
-
-
-@table(CommitLink, scope="org")
+@table(CommitLink, scope="repository", skips=SKIPS)
 def commit_links(
     branch_commits: pl.DataFrame,
-    printed_shas: pl.DataFrame,
+    printed_commits: pl.DataFrame,
     hidden_observations: HiddenObservations,
     repositories: pl.DataFrame,
     history: History,
     links_policy: LinksPolicy | None,
 ) -> Derived:
-    """One row per commit, session and kind of record that ties them, unless an observation of that is quarantined."""
+    """One row per record that says a session made a commit: a git note, a trailer, or what git printed in the session.
+
+    A link is left out if an observation of it is quarantined.
+    """
     found, kinds = [], links_policy.kinds if links_policy else []
     for (repository,), shas in branch_commits.select(COMMIT).group_by("repository") if kinds else ():
         readers = {
@@ -164,7 +120,8 @@ def commit_links(
         for kind in readers.keys() & kinds:
             found += [(repository, sha, session, kind, *fault) for sha, session, *fault in readers[kind]]
     in_git = pl.DataFrame(found, _FOUND, orient="row").unique().join(branch_commits, on=COMMIT, how="semi")
-    printed, lost = _resolved(printed_shas, branch_commits)
+    printed = printed_commits.drop_nulls("commit_sha").select(*EDGE, kind=pl.lit("printed_sha"))
+    lost = skipped(printed_commits.filter(pl.col("commit_sha").is_null()), "link", "commit_not_found")
     links = pl.concat([in_git.drop_nulls("session_id").select(printed.columns), printed]).unique()
     rows = links.join(hidden_observations, on=["commit_sha", "session_id"], how="anti")
     return derived(named(rows, repositories).sort(*EDGE, "kind"), skipped(in_git, "link"), lost)

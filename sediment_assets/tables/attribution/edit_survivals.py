@@ -11,9 +11,12 @@ from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.attribution.carried_lines import CARRIER
 from sediment_assets.tables.fields import Identity, Stamped
 from sediment_assets.tables.git.repositories import named
+from sediment_assets.tables.keys import unique
 from sediment_assets.tables.sessions.judged_edits import EDIT, traceable
 from sediment_assets.tables.sessions.lines import share_of
 
+SURVIVING_SHARE = share_of(pl.col("surviving_lines"), pl.col("added_lines")).alias("surviving_share")
+SKIPS = {"in_no_commit": "No commit in a mirror carries the edit."}
 CommittedAt = Annotated[Time, about("The commit's time, as its committer recorded it.")]
 FileNumber = Annotated[Count, about("Which of that tool call's files, from 0: a patch may change several.")]
 
@@ -40,10 +43,7 @@ class EditSurvival(Shape, schema="derived-artifacts/edit-survival/v1", own=True)
     provenance: Annotated[Stamped, Stamp("1")]
 
 
-SURVIVING_SHARE = share_of(pl.col("surviving_lines"), pl.col("added_lines")).alias("surviving_share")
-
-
-@table(EditSurvival, scope="org")
+@table(EditSurvival, scope="session", skips=SKIPS, checks=[unique(*CARRIER)])
 def edit_survivals(
     carried_lines: pl.DataFrame, judged_edits: pl.DataFrame, branch_commits: pl.DataFrame, repositories: pl.DataFrame
 ) -> Derived:
@@ -59,4 +59,4 @@ def edit_survivals(
     rows = carried_lines.group_by(CARRIER).agg(surviving_lines=pl.sum("carried")).join(edits, on=EDIT)
     rows = rows.join(commits, on=COMMIT).with_columns(SURVIVING_SHARE)
     lost = skipped(edits.join(rows, on=EDIT, how="anti"), "edit", "in_no_commit", file_path="path", detail="call_id")
-    return derived(named(rows.drop("path"), repositories).sort("edited_at", *EDIT, "place"), lost)
+    return derived(named(rows.drop("path"), repositories).sort("edited_at", *EDIT, "place", "repository"), lost)

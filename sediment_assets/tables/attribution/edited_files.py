@@ -1,4 +1,4 @@
-"""The commits of a mirror that hold people's work, and what they add to the files that edits name."""
+"""What commits add to the files that edits name."""
 
 from collections.abc import Iterator
 
@@ -6,16 +6,16 @@ import polars as pl
 
 from sediment_assets.engine.services import History, Memo
 from sediment_assets.engine.table import step
-from sediment_assets.frames import COMMIT, Derived, derived, skipped
+from sediment_assets.frames import COMMIT, FILE, Derived, derived, skipped
 from sediment_assets.policy.policy import SurvivalPolicy
-from sediment_assets.shapes.shape import Shape
-from sediment_assets.tables.git.diffs import Section, first_parent_ranges, git_text, split_sections
+from sediment_assets.tables.fields import CommitId
+from sediment_assets.tables.git.diffs import SECTION_SKIPS, Section, first_parent_ranges, git_text, split_sections
 from sediment_assets.tables.sessions.judged_edits import named_files, traceable
 from sediment_assets.tables.sessions.lines import LINES, Line, hashed, plain_lines
 
 _FILE = pl.Struct({"file_path": pl.String, "lines": LINES, "reason": pl.String})
-ADDED = pl.Schema(dict.fromkeys(COMMIT, pl.String()) | {"files": pl.List(_FILE)})
-_SECTIONS = pl.Schema(dict.fromkeys([*COMMIT, "file_path", "reason"], pl.String()) | {"lines": pl.List(pl.String)})
+_ADDED = pl.Schema(dict.fromkeys(COMMIT, pl.String()) | {"files": pl.List(_FILE)})
+_SECTIONS = pl.Schema(dict.fromkeys([*FILE, "reason"], pl.String()) | {"lines": pl.List(pl.String)})
 BATCH_BYTES = 2**24
 _ALL_TIME_DAYS = 2**22  # longer than the calendar, and short enough for 64-bit microseconds
 
@@ -44,14 +44,12 @@ def _sections(ranges: pl.DataFrame, names: set[str], history: History) -> Iterat
     yield pl.DataFrame(rows, _SECTIONS, orient="row")
 
 
-class EditedFile(Shape):
-    repository: str
-    commit_sha: str
+class EditedFile(CommitId):
     file_path: str
     lines: list[Line]
 
 
-@step(EditedFile, scope="org")
+@step(EditedFile, scope="repository", skips=SECTION_SKIPS)
 def edited_files(
     judged_edits: pl.DataFrame,
     branch_commits: pl.DataFrame,
@@ -76,9 +74,9 @@ def edited_files(
         wanted = branch_commits.filter(
             ~pl.col("truncated"), in_reach(pl.col("committed_at"), first, last, survival_policy)
         )
-    found = memo("added_lines", wanted.select(COMMIT), ADDED, compute)
+    found = memo("added_lines", wanted.select(COMMIT), _ADDED, compute)
     files = found.explode("files").unnest("files").filter(pl.col("file_path").is_in(names.implode()))
     # A file that could not be read stays, without lines: an edit of it is not known to be lost.
     rows = files.filter((pl.col("lines").list.len() > 0) | (pl.col("reason") == "blob_missing")).drop("reason")
     unavailable = skipped(wanted.join(found, on=COMMIT, how="anti"), "commit", "commit_diff_unavailable")
-    return derived(rows.sort(*COMMIT, "file_path"), unavailable, skipped(files, "file"))
+    return derived(rows.sort(FILE), unavailable, skipped(files, "file"))

@@ -8,11 +8,10 @@ import polars as pl
 
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import COMMIT, Derived, attach, sift
-from sediment_assets.shapes.shape import Shape
-from sediment_assets.tables.sessions.judged_edits import BATCH, EDIT, traceable
+from sediment_assets.frames import CALL, COMMIT, Derived, attach, sift
+from sediment_assets.tables.sessions.judged_edits import BATCH, EDIT, EditId, traceable
 
-CALL = "inference_call_id"
+SKIPS = {"outside_repository": "The file is in no clone, as an agent's own plans and notes are."}
 
 
 def is_outside(path: str, cwd: str | None, roots: set[str]) -> bool:
@@ -31,16 +30,12 @@ def _cwds(calls: pl.DataFrame, messages: Messages) -> dict[str, str]:
     return {call: cwd for call, cwd in stated if isinstance(cwd, str)}
 
 
-class FollowedEdit(Shape):
-    inference_call_id: str
-    call_id: str
-    file_number: int
-    session_id: str
+class FollowedEdit(EditId):
     added_lines: int
     watched: bool
 
 
-@step(FollowedEdit, scope="org")
+@step(FollowedEdit, scope="session", skips=SKIPS)
 def followed_edits(
     judged_edits: pl.DataFrame,
     edit_survivals: pl.DataFrame,
@@ -68,5 +63,4 @@ def followed_edits(
     ]
     seen = pl.concat(rows["session_id"] for rows in (edit_survivals, session_commits.join(branch_commits, on=COMMIT)))
     rows = edits.with_columns(file_path="path", detail="call_id", watched=pl.col("session_id").is_in(seen.implode()))
-    inside, skips = sift(rows, "edit", outside_repository=pl.lit(pl.Series(outside, dtype=pl.Boolean)))
-    return Derived(inside.select(*EDIT, "session_id", "added_lines", "watched"), skips)
+    return sift(rows, "edit", outside_repository=pl.lit(pl.Series(outside, dtype=pl.Boolean)))

@@ -6,54 +6,27 @@ from typing import Annotated, Literal, NamedTuple
 
 import polars as pl
 
-from sediment_assets.engine.table import table
+from sediment_assets.engine.table import Doubt, table
 from sediment_assets.facts.repositories import located, names_of
-from sediment_assets.frames import COMMIT, EDGE, Derived, attach, derived, first_reason, skipped
-from sediment_assets.shapes.scalars import (
-    CallId,
-    Id,
-    Ordinal,
-    OrgId,
-    Repo,
-    SessionId,
-    Sha,
-    Share,
-)
-from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.frames import CALL, COMMIT, EDGE, FILE, Derived, attach, derived, first_reason, skipped
+from sediment_assets.shapes.scalars import CallId, Id, Ordinal, OrgId, Repo, SessionId, Sha, Share
+from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.attribution.noted_sessions import with_observation_ids
 from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Stamped
 from sediment_assets.tables.git.graph import Graph, Graphs
-from sediment_assets.tables.outcomes.recovery_samples import (
-    MERGE,
-)
 from sediment_assets.tables.outcomes.reported_pulls import PULL
 
 SourceCommit = Annotated[Sha, about("The commit in which the call won the file.")]
 SourcePath = Annotated[str, about("The file, as that commit names it.")]
 Similarity = Annotated[Share, about("The attribution's score.")]
 
-
-class MergeMembershipOutcome(Shape, schema="derived-artifacts/merge-membership-outcome/v3"):
-    """Which merged pull request holds an attributed file."""
-
-    org_id: OrgId
-    repo: Repo
-    inference_call_id: CallId
-    session_id: SessionId
-    source_commit_sha: SourceCommit
-    source_file_path: SourcePath
-    attribution_source: LinkSource
-    attribution_similarity_score: Similarity
-    status: Literal["joined", "without_merge", "ambiguous", "ancestry_unresolved"] = about(
-        "Whether one merge holds the commit, none does, several do, or the mirrors cannot tell."
-    )
-    pr_number: Ordinal | None = about("The pull request; null unless joined.")
-    merge_id: Id | None = about("Its merge; null unless joined.")
-    provenance: Annotated[Stamped, MERGE]
-    session_commit_observation_ids: ObservationIds
-    repository_identity: Identity
-
-
+MERGE = Stamp("3", digest=None)
+SKIPS = {
+    "session_commit_unobserved": "No observation ties the session to the commit.",
+    "ancestry_check_failed": Doubt("The mirrors cannot tell which merged pull request holds the commit."),
+    "attribution_without_merge": Doubt("No merged pull request holds the commit."),
+    "ambiguous_pr_membership": Doubt("Several merged pull requests hold the commit."),
+}
 REASONS = {
     "ancestry_unresolved": "ancestry_check_failed",
     "without_merge": "attribution_without_merge",
@@ -115,7 +88,28 @@ def _merges(merges: pl.DataFrame, revisions: pl.DataFrame, tested: pl.DataFrame)
     return attach(rows, tested.group_by(PULL).agg(tested="target"), PULL)
 
 
-@table(MergeMembershipOutcome, scope="org")
+class MergeMembershipOutcome(Shape, schema="derived-artifacts/merge-membership-outcome/v3"):
+    """Which merged pull request holds an attributed file."""
+
+    org_id: OrgId
+    repo: Repo
+    inference_call_id: CallId
+    session_id: SessionId
+    source_commit_sha: SourceCommit
+    source_file_path: SourcePath
+    attribution_source: LinkSource
+    attribution_similarity_score: Similarity
+    status: Literal["joined", "without_merge", "ambiguous", "ancestry_unresolved"] = about(
+        "Whether one merge holds the commit, none does, several do, or the mirrors cannot tell."
+    )
+    pr_number: Ordinal | None = about("The pull request; null unless joined.")
+    merge_id: Id | None = about("Its merge; null unless joined.")
+    provenance: Annotated[Stamped, MERGE]
+    session_commit_observation_ids: ObservationIds
+    repository_identity: Identity
+
+
+@table(MergeMembershipOutcome, scope="session", skips=SKIPS)
 def merge_memberships(
     attributions: pl.DataFrame,
     observed_edges: pl.DataFrame,
@@ -126,7 +120,10 @@ def merge_memberships(
     repository_renames: pl.DataFrame,
     commits: pl.DataFrame,
 ) -> Derived:
-    """One row per attribution whose session was observed on its commit: the one merge that holds it, or why none."""
+    """One row per attributed file: the merged pull request that holds its commit, or why there is none.
+
+    It covers the attributions whose session was observed on their commit.
+    """
     merges = with_sources(pull_request_merges, "pull_request_merges", repository_evidence)
     revisions = with_sources(pull_request_revisions, "pull_request_revisions", repository_evidence)
     runs = located(ci_outcomes.drop_nulls("pr_number"), "ci_outcomes", repository_evidence)
@@ -162,7 +159,7 @@ def merge_memberships(
     rows = with_observation_ids(attach(rows, merges.select("merge_id", "pr_number"), "merge_id"), observed_edges)
     unobserved = attributions.select(EDGE).unique().join(observed_edges, on=EDGE, how="anti")
     return derived(
-        rows.drop("merge_ids").sort(*COMMIT, "file_path", "inference_call_id"),
+        rows.drop("merge_ids").sort(*FILE, CALL),
         skipped(rows.with_columns(reason=pl.col("status").replace_strict(REASONS, default=None)), "attribution"),
         skipped(unobserved, "session_commit", "session_commit_unobserved"),
     )

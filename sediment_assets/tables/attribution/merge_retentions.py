@@ -9,49 +9,37 @@ import polars as pl
 
 from sediment_assets.engine.services import History, Memo, Upstream
 from sediment_assets.engine.table import table
-from sediment_assets.frames import COMMIT, Derived, attach, derived, first_reason, sift
+from sediment_assets.frames import CALL, COMMIT, FILE, Derived, attach, derived, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, Id, OrgId, PullNumber, Repo, SessionId, Sha, Share
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.attribution.merge_memberships import (
+    MERGE,
     Similarity,
     SourceCommit,
     SourcePath,
     with_sources,
 )
 from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Stamped
-from sediment_assets.tables.git.diffs import commit_sections, git_text
-from sediment_assets.tables.outcomes.recovery_samples import MERGE
+from sediment_assets.tables.git.diffs import UNREAD_FILES, commit_sections, git_text
 from sediment_assets.tables.outcomes.reported_pulls import PULL
 from sediment_assets.tables.sessions.edit_scores import containment
 
-
-class MergeRetention(Shape, schema="derived-artifacts/merge-retention/v3"):
-    """How much of what a commit added to an attributed file was left after review, and after the merge."""
-
-    org_id: OrgId
-    repo: Repo
-    pr_number: PullNumber
-    merge_id: Id = about("Its merge.")
-    inference_call_id: CallId
-    session_id: SessionId
-    source_commit_sha: SourceCommit
-    source_file_path: SourcePath
-    head_commit_sha: Sha = about("The pull request's last commit.")
-    head_file_path: str = about("The file's name there.")
-    merge_commit_sha: Sha = about("The commit that the merge made.")
-    merge_file_path: str = about("The file's name there.")
-    head_retention_score: Share = about("The share of the added text's runs of four characters left at the head.")
-    merge_retention_score: Share = about("The share left in the merge commit.")
-    attribution_source: LinkSource
-    attribution_similarity_score: Similarity
-    provenance: Annotated[Stamped, MERGE]
-    session_commit_observation_ids: ObservationIds
-    repository_identity: Identity
-
-
 MAX_FILE_BYTES = 1_000_000
-FILE = [*COMMIT, "file_path"]
+SKIPS = UNREAD_FILES | {
+    "mirror_absent": "The repository, or the fork that the pull request came from, has no mirror.",
+    "source_commit_absent": "The mirror lacks the attributed commit.",
+    "merge_commit_absent": "The mirror lacks the commit that the merge made.",
+    "head_commit_absent": "The mirror lacks the pull request's last commit.",
+    "source_diff_unavailable": "The mirror lacks what is needed to read the attributed commit's change.",
+    "source_file_diff_absent": "The attributed commit has no readable change of the file.",
+    "source_text_empty": "The attributed commit adds only blank lines to the file.",
+    "head_path_unresolved": "The file is not in the pull request's last commit, and no new name for it is known.",
+    "merge_path_unresolved": "The file is not in the merge's commit, and no new name for it is known.",
+    "file_read_failed": "The mirror lacks the file's content after review or after the merge.",
+    "file_oversized": f"The file has grown past {MAX_FILE_BYTES:,} bytes.",
+    "binary_file": "The file has become binary.",
+}
 _ASKED = [*FILE, "holder", "boundary"]
 """A file of a commit, and the later commit to look for it in, with the repository that holds that."""
 _FOUND = pl.Schema(
@@ -120,7 +108,32 @@ def _at_boundaries(files: pl.DataFrame, history: History, memo: Memo, upstream: 
     return files
 
 
-@table(MergeRetention, scope="org")
+class MergeRetention(Shape, schema="derived-artifacts/merge-retention/v3"):
+    """How much of what a commit added to an attributed file was left after review, and after the merge."""
+
+    org_id: OrgId
+    repo: Repo
+    pr_number: PullNumber
+    merge_id: Id = about("Its merge.")
+    inference_call_id: CallId
+    session_id: SessionId
+    source_commit_sha: SourceCommit
+    source_file_path: SourcePath
+    head_commit_sha: Sha = about("The pull request's last commit.")
+    head_file_path: str = about("The file's name there.")
+    merge_commit_sha: Sha = about("The commit that the merge made.")
+    merge_file_path: str = about("The file's name there.")
+    head_retention_score: Share = about("The share of the added text's runs of four characters left at the head.")
+    merge_retention_score: Share = about("The share left in the merge commit.")
+    attribution_source: LinkSource
+    attribution_similarity_score: Similarity
+    provenance: Annotated[Stamped, MERGE]
+    session_commit_observation_ids: ObservationIds
+    repository_identity: Identity
+
+
+# The head of a pull request may be in a fork.
+@table(MergeRetention, scope="repository", whole=["repository_evidence", "repositories", "commits"], skips=SKIPS)
 def merge_retentions(
     merge_memberships: pl.DataFrame,
     pull_request_merges: pl.DataFrame,
@@ -168,6 +181,6 @@ def merge_retentions(
         _at_boundaries(files, history, memo, upstream).drop("added_text"), "attribution", unread, *faults
     )
     return derived(
-        rows.sort(*PULL, "commit_sha", "file_path", "inference_call_id"),
+        rows.sort(*PULL, "commit_sha", "file_path", CALL),
         *(absent, declined.filter(unit="file"), textless, unscored),
     )

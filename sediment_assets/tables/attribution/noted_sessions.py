@@ -12,22 +12,24 @@ from sediment_assets.facts.forge import SessionCommitObservation
 from sediment_assets.facts.repositories import IDENTIFIED, LEGACY, located
 from sediment_assets.frames import COMMIT, EDGE, Derived, attach, derived, field_of_each, packed, skipped
 from sediment_assets.policy.policy import LinksPolicy
-from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.fields import CommitId
 from sediment_assets.tables.git.diffs import git_text
 
 NOTES_REF = "refs/notes/sediment"
 MAX_NOTE_BYTES = 65_536
+SKIPS = {"attribution_note_unreadable": "The commit's git note is not in a form that can be read."}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class ObservedEdge(Shape):
-    repository: str
-    commit_sha: str
+class Edge(CommitId):
     session_id: str
+
+
+class ObservedEdge(Edge):
     session_commit_observations: list[SessionCommitObservation]
 
 
-@step(ObservedEdge, scope="org")
+@step(ObservedEdge, scope="session")
 def observed_edges(session_commit_observations: pl.DataFrame, repository_evidence: pl.DataFrame) -> Derived:
     """Each commit and session that an observation ties together, with those observations."""
     facts = located(session_commit_observations, "session_commit_observations", repository_evidence)
@@ -67,13 +69,7 @@ def note_sessions(note: str) -> set[str] | None:
     return {session for session in sessions if not _SURROGATE.search(session)}  # no call can have such a session
 
 
-class NotedSession(Shape):
-    repository: str
-    commit_sha: str
-    session_id: str
-
-
-@step(NotedSession, scope="org")
+@step(Edge, scope="repository", skips=SKIPS)
 def noted_sessions(
     observed_edges: pl.DataFrame,
     commit_links: pl.DataFrame,

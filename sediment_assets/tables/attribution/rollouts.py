@@ -7,19 +7,13 @@ import polars as pl
 from sediment_assets.engine.table import table
 from sediment_assets.facts.forge import CIOutcome
 from sediment_assets.facts.messages import MessageRef, ToolCallPart
-from sediment_assets.frames import COMMIT, EDGE, Derived, attach, packed
+from sediment_assets.frames import CALL, COMMIT, EDGE, Derived, attach, packed
 from sediment_assets.shapes.scalars import CallId, CommitSha, Content, OrgId, Repo, SessionId
 from sediment_assets.shapes.shape import Shape, Stamp, about
-from sediment_assets.tables.fields import (
-    Decisions,
-    Identity,
-    LinkSource,
-    Observations,
-    Split,
-    Stamped,
-)
+from sediment_assets.tables.fields import Decisions, Identity, LinkSource, Observations, Split, Stamped
 from sediment_assets.tables.git.repositories import named
-from sediment_assets.tables.sessions.call_decisions import attach_decisions
+from sediment_assets.tables.sessions.call_decisions import UNATTACHED, attach_decisions
+from sediment_assets.tables.sessions.session_splits import no_session_on_both_sides
 
 
 class CommitRef(Shape, schema="derived-artifacts/commit-ref/v2"):
@@ -54,7 +48,7 @@ class Rollout(Shape, schema="derived-artifacts/rollout/v4"):
     session_commit_observations: Observations
 
 
-@table(Rollout, scope="org")
+@table(Rollout, scope="session", skips=UNATTACHED, checks=[no_session_on_both_sides])
 def rollouts(
     turns: pl.DataFrame,
     replies: pl.DataFrame,
@@ -65,13 +59,13 @@ def rollouts(
     repositories: pl.DataFrame,
     session_splits: pl.DataFrame,
 ) -> Derived:
-    """One row per session that has a call."""
+    """One row per session that has a call: its turns, the commits that it made, and what CI said of those."""
     decisions, unattached = attach_decisions(
         developer_decisions.join(session_splits, on="session_id", how="semi"), replies, within_session=True
     )
-    rows = attach(turns, replies.select("inference_call_id", "completion", "tool_calls"), "inference_call_id")
+    rows = attach(turns, replies.select(CALL, "completion", "tool_calls"), CALL)
     segments = (
-        attach(rows, decisions, "inference_call_id")
+        attach(rows, decisions, [CALL, "session_id"])
         .group_by("session_id", "segment", maintain_order=True)
         .agg(segments=packed(Turn))
         .group_by("session_id")

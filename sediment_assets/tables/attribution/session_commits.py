@@ -5,8 +5,10 @@ import polars as pl
 from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import step
 from sediment_assets.frames import COMMIT, EDGE, Derived, attach, derived, skipped
-from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.attribution.noted_sessions import Edge
 from sediment_assets.tables.sessions.judged_edits import EDIT
+
+SKIPS = {"repeated_work": "The commit only repeats earlier work of the session, as a squash or a merge does."}
 
 
 def _copies(edit_survivals: pl.DataFrame, alike: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
@@ -18,16 +20,11 @@ def _copies(edit_survivals: pl.DataFrame, alike: pl.DataFrame, commits: pl.DataF
     return marked.group_by(EDGE).agg(pl.col("original").any()).filter(~pl.col("original"))
 
 
-class SessionCommit(Shape):
-    repository: str
-    commit_sha: str
-    session_id: str
+class SessionCommit(Edge):
     noted: bool
-    committed_at: int
-    place: int
 
 
-@step(SessionCommit, scope="org")
+@step(SessionCommit, scope="session", skips=SKIPS)
 def session_commits(
     session_splits: pl.DataFrame,
     noted_sessions: pl.DataFrame,
@@ -40,7 +37,7 @@ def session_commits(
     noted = noted_sessions.join(session_splits, on="session_id", how="semi").with_columns(noted=True)
     known = ["session_id"] if upstream else EDGE
     won = attributions.select(EDGE).unique().join(noted, on=known, how="anti").with_columns(noted=False)
-    commits = commits.select(*COMMIT, "committed_at", "parents", place=pl.int_range(pl.len()))
+    commits = commits.select(*COMMIT, "committed_at", "parents", "place")
     timed = attach(pl.concat([noted, won]), commits.drop("parents"), COMMIT)
     if upstream:
         return Derived(timed.sort("session_id", pl.col("committed_at").fill_null(0), *COMMIT))

@@ -8,26 +8,19 @@ from sediment_assets.engine.services import History
 from sediment_assets.engine.table import step
 from sediment_assets.frames import COMMIT, Derived
 from sediment_assets.policy.policy import LinksPolicy, SurvivalPolicy
-from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.git.commits import Commit
 from sediment_assets.tables.git.graph import Graphs, branch_tips
 
 CHECKPOINTS = re.compile(r"refs/(?:heads/|remotes/[^/]+/)?entire/")
 """The refs in which Entire keeps transcripts, and snapshots of work that nobody committed."""
 
 
-class BranchCommit(Shape):
-    repository: str
-    commit_sha: str
-    target: str
-    committed_at: int
-    parents: list[str]
-    truncated: bool
+class BranchCommit(Commit):
     on_default_branch: bool
     is_merge: bool
-    place: int
 
 
-@step(BranchCommit, scope="org")
+@step(BranchCommit, scope="repository")
 def branch_commits(
     commits: pl.DataFrame,
     repositories: pl.DataFrame,
@@ -46,4 +39,4 @@ def branch_commits(
             found += [(repository, sha, sha in shipped) for sha in work]
     marks = pl.DataFrame(found, dict.fromkeys(COMMIT, pl.String) | {"on_default_branch": pl.Boolean}, orient="row")
     rows = commits.join(marks, on=COMMIT, maintain_order="left")
-    return Derived(rows.with_columns(is_merge=pl.col("parents").list.len() > 1, place=pl.int_range(pl.len())))
+    return Derived(rows.with_columns(is_merge=pl.col("parents").list.len() > 1))

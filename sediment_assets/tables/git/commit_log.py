@@ -11,7 +11,7 @@ from sediment_assets.engine.services import History, Range
 from sediment_assets.engine.table import step
 from sediment_assets.frames import COMMIT, Derived
 from sediment_assets.policy.policy import RewardsPolicy
-from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.git.commits import Commit
 from sediment_assets.tables.git.diffs import git_text
 from sediment_assets.tables.git.graph import Graph, branch_tips
 from sediment_assets.tables.git.wording import essence
@@ -37,19 +37,13 @@ def _read(commits: pl.DataFrame, key: str, default: str, history: History, polic
         yield key, sha, essence(git_text(message)), branches.get(sha, []), sha in mainline
 
 
-class LoggedCommit(Shape):
-    repository: str
-    commit_sha: str
-    target: str
-    committed_at: int
-    parents: list[str]
-    truncated: bool
+class LoggedCommit(Commit):
     message: str
     branches: list[str]
     mainline: bool
 
 
-@step(LoggedCommit, scope="org")
+@step(LoggedCommit, scope="repository")
 def commit_log(
     commits: pl.DataFrame, repositories: pl.DataFrame, history: History, rewards_policy: RewardsPolicy
 ) -> Derived:

@@ -5,18 +5,16 @@ import polars as pl
 from sediment_assets.engine.services import History, Memo
 from sediment_assets.engine.table import step
 from sediment_assets.frames import COMMIT, Derived
-from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.fields import CommitId
 
-DELETED = pl.Schema(dict.fromkeys(COMMIT, pl.String()) | {"file_path": pl.List(pl.String)})
+_DELETED = pl.Schema(dict.fromkeys(COMMIT, pl.String()) | {"file_path": pl.List(pl.String)})
 
 
-class DeletedFile(Shape):
-    repository: str
-    commit_sha: str
+class DeletedFile(CommitId):
     file_path: str
 
 
-@step(DeletedFile, scope="org")
+@step(DeletedFile, scope="repository")
 def deleted_files(branch_commits: pl.DataFrame, attributions: pl.DataFrame, history: History, memo: Memo) -> Derived:
     """Each file that a commit deletes and does not rename, from its repository's first attributed commit on."""
     attributed = pl.struct(COMMIT).is_in(attributions.select(COMMIT).to_struct().implode())
@@ -36,6 +34,6 @@ def deleted_files(branch_commits: pl.DataFrame, attributions: pl.DataFrame, hist
             for span, paths in gone.items():
                 if (moved := renames.get(span, {})) is not None:
                     rows.append((repository, span[1], [path for path in paths if path not in moved]))
-        return pl.DataFrame(rows, DELETED, orient="row")
+        return pl.DataFrame(rows, _DELETED, orient="row")
 
-    return Derived(memo("deleted_files", commits.select(COMMIT), DELETED, compute).explode("file_path").sort(pl.all()))
+    return Derived(memo("deleted_files", commits.select(COMMIT), _DELETED, compute).explode("file_path").sort(pl.all()))

@@ -18,12 +18,15 @@ PATCH_FAULTS = {
     "binary_patch": "The patch changes a binary file, and lacks its bytes.",
     "patch_not_utf8": "The patch has bytes that are not UTF-8, and so would not apply.",
 }
-SECTION_SKIPS = {
-    "commit_diff_unavailable": "The mirror lacks the commit or its parent, so git gives no diff.",
-    "unsupported_diff_section": "The changed file is binary, or a submodule.",
-    "malformed_diff_section": "The file's diff has a carriage return that ends no line.",
-    "blob_missing": "The mirror lacks the content of the changed file, as in a partial clone.",
+UNREAD_FILES = {
+    "unsupported_diff_section": "The file is binary or a submodule, so its change has no lines to read.",
+    "malformed_diff_section": "The file has a lone carriage return, so its change cannot be read line by line.",
+    "blob_missing": "The clone is partial and lacks the file's content.",
 }
+SECTION_SKIPS = UNREAD_FILES | {
+    "commit_diff_unavailable": "The mirror lacks what is needed to read the commit's change."
+}
+"""The skips of `commit_sections`."""
 
 _SECTION_START = re.compile(r"^(?=diff )", re.MULTILINE)
 _UNSUPPORTED = re.compile(r"^(?:Binary files |(?:.* mode|index \S+) 160000$)", re.MULTILINE)

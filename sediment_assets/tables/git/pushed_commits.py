@@ -11,18 +11,18 @@ from sediment_assets.facts.repositories import located
 from sediment_assets.frames import COMMIT, Derived, derived, skipped
 from sediment_assets.policy.policy import AttributionPolicy
 from sediment_assets.shapes.scalars import Time
-from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.fields import CommitId
 from sediment_assets.tables.git.graph import Graphs
 
+SKIPS = {"mirror_absent": "The repository has no mirror, so the commits of this push cannot be read."}
 
-class PushedCommit(Shape):
-    repository: str
+
+class PushedCommit(CommitId):
     source_push_id: str
     pushed_at: Time
-    commit_sha: str
 
 
-@step(PushedCommit, scope="org")
+@step(PushedCommit, scope="repository", skips=SKIPS)
 def pushed_commits(
     pushes: pl.DataFrame,
     repository_evidence: pl.DataFrame,

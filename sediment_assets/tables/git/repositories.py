@@ -1,16 +1,18 @@
 """The repositories, and which one each fact is about."""
 
+from typing import Literal
+
 import polars as pl
 
 from sediment_assets.engine.services import Aliases, Mirrors
-from sediment_assets.engine.table import step
+from sediment_assets.engine.table import Doubt, step
 from sediment_assets.facts.repositories import (
-    _UNITS,
+    DECLINED,
     LEGACY,
     MENTIONING,
-    _is_claimed,
     aliased,
     identity_of,
+    is_claimed,
     mentions_in,
     name_in,
     names_of,
@@ -21,23 +23,31 @@ from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.fields import RepositoryIdentity
 
+_UNITS = {"pushes": "push", "ci_outcomes": "ci_outcome", "session_commit_observations": "observation"}
+SKIPS = {
+    "repository_identity_unresolved": DECLINED["repository_identity_unresolved"],
+    "fetch_failed": Doubt(
+        "The mirror could not be brought up to date, so its last good state was used, if it has one."
+    ),
+}
+
 
 class Mention(Shape):
     org_id: str
     captured_at: Time
     repo: str
-    repository_provider: str
-    repository_host: str
-    repository_id: str
+    repository_provider: str | None
+    repository_host: str | None
+    repository_id: str | None
     source_table: str
     source_fact_id: str
-    role: str
+    role: Literal["repo", "head_repo"]
     source_push_id: str | None
     reason: str | None
-    repository: str
+    repository: str | None
 
 
-@step(Mention, scope="org")
+@step(Mention, scope="org", skips=DECLINED)
 def repository_evidence(
     pushes: pl.DataFrame,
     ci_outcomes: pl.DataFrame,
@@ -58,19 +68,19 @@ class Repository(Shape):
     repository: str
     repo: str
     mirrored: bool
-    default_branch: str
+    default_branch: str | None
     aliases: list[str]
-    repository_identity: RepositoryIdentity
+    repository_identity: RepositoryIdentity | None
 
 
-@step(Repository, scope="org")
+@step(Repository, scope="org", skips=SKIPS)
 def repositories(
     repository_evidence: pl.DataFrame, repository_renames: pl.DataFrame, mirrors: Mirrors, aliases: Aliases
 ) -> Derived:
     """Each repository: its key, its name on derived rows, its identity, its `aliases`, and whether it has a mirror."""
     key = pl.col("repository")
     slug = name_in(key)
-    orphaned = key.str.starts_with(LEGACY) & _is_claimed(slug, repository_evidence, repository_renames)
+    orphaned = key.str.starts_with(LEGACY) & is_claimed(slug, repository_evidence, repository_renames)
     unnamed = pl.concat([repository_evidence.select(key), mirrors.filter("mirrored", ~orphaned).select(key)])
     names = pl.concat([names_of(repository_evidence, repository_renames), unnamed.with_columns(repo=slug).drop_nulls()])
     rows = names.group_by(key).agg(pl.col("repo").min()).join(mirrors.drop("error"), on="repository", how="left")

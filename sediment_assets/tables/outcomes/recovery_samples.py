@@ -25,7 +25,7 @@ from sediment_assets.tables.git.diffs import RANGE, range_patches
 from sediment_assets.tables.git.graph import Graphs
 from sediment_assets.tables.git.repositories import named
 
-FATE, MERGE, SESSION = (Stamp(version, digest=None) for version in ("1", "3", "6"))
+SESSION = Stamp("6", digest=None)
 MAX_CHANGED_LINES = 200
 STREAM = ["repository", "branch", "provider", "workflow"]
 UNFIT_RUN = {

@@ -61,7 +61,8 @@ def _edits(followed_edits: pl.DataFrame, shipments: pl.DataFrame) -> pl.DataFram
 def _failed_calls(shipments: pl.DataFrame, ci_resolutions: pl.DataFrame) -> pl.Series:
     """An edit is judged where it landed or, if CI gave no verdict there, in the last commit of its own that has one."""
     judged = shipments.join(ci_resolutions.select(*COMMIT, "verdict").drop_nulls(), on=COMMIT)
-    last = judged.filter(pl.col("mainline") | ~pl.col("is_merge")).sort("mainline", "place").unique(EDIT, keep="last")
+    own = judged.filter(pl.col("mainline") | ~pl.col("is_merge"))
+    last = own.sort("mainline", "place", "repository").unique(EDIT, keep="last")
     return last.filter(verdict="failed")[CALL]
 
 

@@ -96,7 +96,7 @@ def last_carriers(
     pieces = pl.concat([edit_survivals.select(*ids, *EDIT[1:]), alike.select(ids)], how="diagonal")
     commits = branch_commits.select(*COMMIT, "committed_at", "on_default_branch", "is_merge", "place")
     # Later merges repeat the lines of an edit without landing it again.
-    ranked = pieces.join(commits, on=COMMIT).sort("on_default_branch", ~pl.col("is_merge"), "place")
+    ranked = pieces.join(commits, on=COMMIT).sort("on_default_branch", ~pl.col("is_merge"), "place", "repository")
     last = ranked.unique(_PIECE, keep="last", maintain_order=True)
     rows = attach(last, _deleted(last, deleted_files, branch_commits), [*COMMIT, "file_path"])
     reason = first_reason(pl.col("reason"), file_deleted=pl.col("deleted"))

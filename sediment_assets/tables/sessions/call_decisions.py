@@ -4,12 +4,19 @@ import polars as pl
 
 from sediment_assets.engine.table import step
 from sediment_assets.facts.agent import DeveloperDecision
-from sediment_assets.frames import Derived, derived, first_reason, packed, skipped
+from sediment_assets.frames import CALL, Derived, derived, first_reason, packed, skipped
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.sources.vocabulary import READER_ID
-from sediment_assets.tables.sessions.edit_scores import EDIT
+from sediment_assets.tables.sessions.edit_scores import OBSERVED
 
-CALL = "inference_call_id"
+UNOWNED = {
+    "unmatched_decision_call_id": "The decision names a tool call or response that no stored call has.",
+    "ambiguous_decision_call_id": "Several calls have the id that the decision names, and its time does not say which.",
+}
+UNATTACHED = UNOWNED | {
+    "missing_decision_call_id": "The decision does not say which tool call or response it is about.",
+    "decision_session_mismatch": "The decision names a call of another session.",
+}
 _NAMED = ["session_id", "call_id"]
 _GESTURE = ["agent_harness", "session_id", "call_id", "accepted", "explicit", "interaction_mode", "occurred_at"]
 
@@ -52,18 +59,19 @@ def attach_decisions(decisions: pl.DataFrame, calls: pl.DataFrame, *, within_ses
         )
     )
     attached = judged.filter(pl.col("reason").is_null()).sort("occurred_at", "decision_id")
-    rows = attached.group_by("inference_call_id").agg(decisions=packed(DeveloperDecision)).sort("inference_call_id")
-    return derived(rows, skipped(judged.drop("inference_call_id"), "decision", fact_id="decision_id"))
+    rows = attached.group_by(CALL, "session_id").agg(decisions=packed(DeveloperDecision)).sort(CALL)
+    return derived(rows, skipped(judged.drop(CALL), "decision", fact_id="decision_id"))
 
 
-class CallDecision(Shape):
+class DecidedCall(Shape):
     inference_call_id: str
+    session_id: str
     decisions: list[DeveloperDecision]
 
 
-@step(CallDecision, scope="org")
-def call_decisions(developer_decisions: pl.DataFrame, edit_scores: pl.DataFrame, replies: pl.DataFrame) -> Derived:
-    """The decisions of each call, among all calls. A missing retention score is taken from the edit's observation."""
-    scored = developer_decisions.join(edit_scores.select(*EDIT, "score"), on=EDIT, how="left")
+@step(DecidedCall, scope="session", whole=["call_names"], skips=UNATTACHED)
+def call_decisions(developer_decisions: pl.DataFrame, edit_scores: pl.DataFrame, call_names: pl.DataFrame) -> Derived:
+    """The decisions on each call. A missing retention score is taken from the edit's observation."""
+    scored = developer_decisions.join(edit_scores.select(*OBSERVED, "score"), on=OBSERVED, how="left")
     filled = scored.with_columns(pl.coalesce("edit_retention_score", "score"))
-    return attach_decisions(filled, replies, within_session=False)
+    return attach_decisions(filled, call_names, within_session=False)

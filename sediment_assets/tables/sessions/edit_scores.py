@@ -11,8 +11,9 @@ from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.shapes.text import unescape
 
-EDIT = ["agent_harness", "session_id", "call_id"]
-SCORES = pl.Schema({"key": pl.Int64(), "score": pl.Float64()})
+OBSERVED = ["agent_harness", "session_id", "call_id"]
+"""What names an edit in an observation and in a decision."""
+_SCORES = pl.Schema({"key": pl.Int64(), "score": pl.Float64()})
 
 
 def _grams(text: str) -> Counter[tuple[str, ...]]:
@@ -41,7 +42,7 @@ class EditScore(Shape):
     score: float
 
 
-@step(EditScore, scope="org")
+@step(EditScore, scope="session")
 def edit_scores(edit_observations: pl.DataFrame, memo: Memo, upstream: Upstream) -> Derived:
     """Each edit observation without its texts, with the `score` of the one in the other."""
     texts = ["applied_text", "observed_file_text"]
@@ -50,9 +51,9 @@ def edit_scores(edit_observations: pl.DataFrame, memo: Memo, upstream: Upstream)
     def compute(new: pl.DataFrame) -> pl.DataFrame:
         pairs = rows.join(new, on="key", how="semi").unique("key").select("key", *texts).iter_rows()
         scores = [(key, containment(unescape(applied), unescape(observed))) for key, applied, observed in pairs]
-        return pl.DataFrame(scores, SCORES, orient="row")
+        return pl.DataFrame(scores, _SCORES, orient="row")
 
-    scores = memo("edit_scores", rows.select("key"), SCORES, compute)
+    scores = memo("edit_scores", rows.select("key"), _SCORES, compute)
     deleted = (pl.col("observed_file_text") == "") & (not upstream)  # even an edit that added nothing is not in it
     rows = rows.join(scores, on="key").with_columns(score=pl.when(deleted).then(0.0).otherwise("score"))
-    return Derived(rows.drop(*texts, "raw", "key").sort("observation_id"))
+    return Derived(rows.sort("observation_id"))

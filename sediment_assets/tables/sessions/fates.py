@@ -6,21 +6,14 @@ import polars as pl
 
 from sediment_assets.engine.table import table
 from sediment_assets.frames import Derived, first_reason
-from sediment_assets.shapes.scalars import (
-    Count,
-    Harness,
-    Id,
-    OrgId,
-    SessionId,
-    Share,
-)
-from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.shapes.scalars import Count, Harness, Id, OrgId, SessionId, Share
+from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.fields import Stamped
-from sediment_assets.tables.outcomes.recovery_samples import (
-    FATE,
-)
-from sediment_assets.tables.sessions.edit_scores import EDIT
+from sediment_assets.tables.sessions.edit_scores import OBSERVED
 
+FATE = Stamp("1", digest=None)
+DELETED, UNMODIFIED = 0.1, 0.9
+EXTERNAL = ["external_lines_added", "external_lines_removed"]
 EditFate = Literal["deleted", "partially_modified", "unmodified"]
 
 
@@ -39,19 +32,15 @@ class Fate(Shape, schema="derived-artifacts/fate/v3"):
     provenance: Annotated[Stamped, FATE]
 
 
-DELETED, UNMODIFIED = 0.1, 0.9
-EXTERNAL = ["external_lines_added", "external_lines_removed"]
-
-
-@table(Fate, scope="org")
+@table(Fate, scope="session")
 def fates(edit_scores: pl.DataFrame) -> Derived:
-    """One row per edit observation: deleted, modified or unmodified, and what others did to the file from then on."""
+    """One row per observed edit: whether it was deleted, modified or left alone, and what others did to its file."""
     score, counts = pl.col("score"), pl.col(EXTERNAL)
     fate = first_reason(deleted=score <= DELETED, unmodified=score >= UNMODIFIED, partially_modified=score > DELETED)
     gaps = pl.any_horizontal(counts.is_null()).cum_sum()
     sums = counts.cast(pl.Int128).cum_sum().cast(pl.Int64, strict=False)
     file = ["agent_harness", "session_id", "file_path"]
     rows = edit_scores.sort("occurred_at", "call_id", descending=True).select(
-        "observation_id", *EDIT, score, fate.alias("fate"), pl.when(gaps.over(file) == 0).then(sums.over(file))
+        "observation_id", *OBSERVED, score, fate.alias("fate"), pl.when(gaps.over(file) == 0).then(sums.over(file))
     )
-    return Derived(rows.sort(*EDIT, "observation_id"))
+    return Derived(rows.sort(*OBSERVED, "observation_id"))

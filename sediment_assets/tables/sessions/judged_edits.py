@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable
 from posixpath import normpath
+from typing import Literal
 
 import polars as pl
 
 from sediment_assets.engine.table import step
-from sediment_assets.frames import Derived, derived, first_reason, skipped
+from sediment_assets.frames import CALL, Derived, derived, first_reason, skipped
 from sediment_assets.policy.policy import SurvivalPolicy
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Time
@@ -15,9 +16,14 @@ from sediment_assets.shapes.shape import Shape
 from sediment_assets.sources.vocabulary import edits_of
 from sediment_assets.tables.sessions.lines import Line, hashed, plain_lines
 
-_TOOL_CALL = ["inference_call_id", "call_id"]
+_TOOL_CALL = [CALL, "call_id"]
 EDIT = [*_TOOL_CALL, "file_number"]
 BATCH = 2000
+SKIPS = {
+    "edit_refused": "The edit was refused, or failed to apply.",
+    "no_added_lines": "The edit only removes text, so no commit can be seen to carry it.",
+    "only_boilerplate": "The edit adds only punctuation and words that any code is full of.",
+}
 _READ = pl.Schema(
     dict.fromkeys(_TOOL_CALL, pl.String) | {"file_number": pl.Int64, "path": pl.String, "lines": pl.List(pl.String)}
 )
@@ -51,35 +57,38 @@ def _read(tools: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, _READ, orient="row").with_columns(hashed(pl.col("lines")))
 
 
-class Edit(Shape):
+class EditId(Shape):
     inference_call_id: str
     call_id: str
     file_number: int
+    session_id: str
+
+
+class Edit(EditId):
+    edited_at: Time
     path: str
     lines: list[Line]
-    session_id: str
-    edited_at: Time
+    added_lines: int
     applied: bool
     refused_by_person: bool
-    reason: str | None
-    added_lines: int
+    reason: Literal[tuple(SKIPS)] | None  # type: ignore[valid-type]
 
 
-@step(Edit, scope="org")
+@step(Edit, scope="session", skips=SKIPS)
 def judged_edits(
     replies: pl.DataFrame, call_decisions: pl.DataFrame, survival_policy: SurvivalPolicy | None
 ) -> Derived:
     """Each edit of a file with a decision: its `path`, added `lines`, and whether `applied` and never refused."""
     calls = replies if survival_policy else replies.clear()
-    tools = calls.select("inference_call_id", "session_id", "tool_calls", edited_at="observed_at")
+    tools = calls.select(CALL, "session_id", "tool_calls", edited_at="observed_at")
     tools = tools.explode("tool_calls").unnest("tool_calls").rename({"id": "call_id"})
     tools = tools.unique(_TOOL_CALL, keep="first", maintain_order=True)
     decisions = call_decisions.explode("decisions").select(
-        "inference_call_id", pl.col("decisions").struct.field("call_id", "accepted", "explicit", "file_path", "raw")
+        CALL, pl.col("decisions").struct.field("call_id", "accepted", "explicit", "file_path", "raw")
     )
     # A decision that names no tool call is about the whole response.
     overall = decisions.join(tools, on=_TOOL_CALL, how="anti").drop("call_id")
-    overall = overall.join(tools.select(_TOOL_CALL), on="inference_call_id").drop("raw")
+    overall = overall.join(tools.select(_TOOL_CALL), on=CALL).drop("raw")
     patches = pl.struct("file_path", "raw").filter(pl.col("raw").str.contains('"added_lines"|"real_path"')).sort()
     verdicts = pl.concat([decisions, overall], how="diagonal").group_by(_TOOL_CALL)
     applied, refused = pl.col("accepted").all(), (pl.col("explicit") & ~pl.col("accepted")).any()

@@ -8,7 +8,7 @@ import polars as pl
 from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import Derived, attach
+from sediment_assets.frames import CALL, Derived, attach
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
@@ -43,16 +43,16 @@ class Opening(Shape):
     session_id: str
     observed_at: Time
     used_tool: bool
-    task: str
+    task: str | None
 
 
-@step(Opening, scope="org")
+@step(Opening, scope="session")
 def openings(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
     """Each call's `task`: a hash of the words that open its conversation, spacing aside. Null if there are none.
 
     The calls of one session and task are one conversation. A subagent starts a new one, and so does a compaction.
     """
-    calls = inference_calls.select("inference_call_id", opening=pl.col("input_messages").list.head(OPENING_MESSAGES))
+    calls = inference_calls.select(CALL, opening=pl.col("input_messages").list.head(OPENING_MESSAGES))
     calls = calls.with_columns(key=pl.col("opening").hash().reinterpret(signed=True))  # Delta has no unsigned type
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:
@@ -61,7 +61,5 @@ def openings(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Mes
         return pl.DataFrame([(key, _task(hashes, texts)) for key, hashes in asked.iter_rows()], _TASKS, orient="row")
 
     calls = calls.join(memo("tasks", calls.select("key"), _TASKS, compute), on="key").drop("opening", "key")
-    rows = replies.select(
-        "inference_call_id", "session_id", "observed_at", used_tool=pl.col("tool_calls").list.len() > 0
-    )
-    return Derived(attach(rows, calls, "inference_call_id"))
+    rows = replies.select(CALL, "session_id", "observed_at", used_tool=pl.col("tool_calls").list.len() > 0)
+    return Derived(attach(rows, calls, CALL))

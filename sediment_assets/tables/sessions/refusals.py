@@ -1,18 +1,19 @@
 """The edits that a person refused, and whether the refusal stood."""
 
+from typing import Literal
+
 import polars as pl
 
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import ToolCallPart
-from sediment_assets.frames import COMMIT, Derived, attach, derived, first_reason, sift
+from sediment_assets.frames import CALL, COMMIT, Derived, attach, derived, first_reason, sift
 from sediment_assets.policy.policy import SurvivalPolicy
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.attribution.edited_files import in_reach
-from sediment_assets.tables.sessions.call_decisions import called_at, with_owners
+from sediment_assets.tables.sessions.call_decisions import UNOWNED, called_at, with_owners
 from sediment_assets.tables.sessions.judged_edits import judged_edits, named_files
 
-CALL = "inference_call_id"
 NAMED = [CALL, "call_id"]
 """A tool call or a response, even if a provider repeats its ids."""
 OVERTURNED = {
@@ -50,13 +51,13 @@ class Refusal(Shape):
     rejection_id: str | None
     inference_call_id: str
     observed_at: Time
-    tool: ToolCallPart
+    tool: ToolCallPart | None
     detail: str
-    overturned: str | None
+    overturned: Literal["refused_text_applied", "refused_text_shipped"] | None
     feedback: str | None
 
 
-@step(Refusal, scope="org")
+@step(Refusal, scope="session", skips=UNOWNED)
 def refusals(
     developer_decisions: pl.DataFrame,
     rejected_edits: pl.DataFrame,
@@ -105,4 +106,4 @@ def refusals(
         refused_text_shipped=_covered(refused, committed),
     )
     rows = rows.with_columns(overturned=overturned, feedback=pl.col("raw").str.json_path_match("$.feedback"))
-    return derived(rows.drop("raw", "owners").sort("observed_at", CALL, "call_id"), unmatched)
+    return derived(rows.sort("observed_at", CALL, "call_id"), unmatched)

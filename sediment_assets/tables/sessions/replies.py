@@ -9,21 +9,19 @@ import polars as pl
 from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import Messages, ToolCallPart
-from sediment_assets.frames import Derived, field_of_each
+from sediment_assets.frames import CALL, Derived, field_of_each
 from sediment_assets.shapes.codec import Row, row_maker
-from sediment_assets.shapes.kinds import kind_of
+from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.shapes.text import escape
 
-REPLY = pl.Schema(
-    {
-        "hash": pl.Binary(),
-        "text": pl.String(),
-        "tool_calls": pl.List(kind_of(ToolCallPart).dtype),
-        "answered": pl.Boolean(),
-    }
-)
+
+class _Said(Shape):
+    hash: bytes
+    text: str | None
+    tool_calls: list[ToolCallPart]
+    answered: bool
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -44,30 +42,34 @@ def _reply(digest: bytes, parts: list[Row]) -> Row:
     }
 
 
-class Reply(Shape):
+class CallName(Shape):
     inference_call_id: str
     session_id: str
     observed_at: Time
-    completion: str
-    tool_calls: list[ToolCallPart]
-    answered: bool
     call_ids: list[str]
 
 
-@step(Reply, scope="org")
+class Reply(CallName):
+    completion: str
+    tool_calls: list[ToolCallPart]
+    answered: bool
+
+
+@step(Reply, scope="session")
 def replies(inference_calls: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
     """Each call's `completion` text, `tool_calls`, the ids that a decision can name, and whether it `answered`."""
+    said = schema_of(_Said)
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:
         texts = messages.texts(new["hash"])
-        return pl.DataFrame([_reply(digest, json.loads(text)["parts"]) for digest, text in texts.items()], REPLY)
+        return pl.DataFrame([_reply(digest, json.loads(text)["parts"]) for digest, text in texts.items()], said)
 
-    calls = inference_calls.select("inference_call_id", "session_id", "observed_at", "model_call_id")
-    outputs = inference_calls.select("inference_call_id", hash="output_messages").explode("hash", empty_as_null=True)
-    read = memo("replies", outputs.select("hash").drop_nulls(), REPLY, compute)
+    calls = inference_calls.select(CALL, "session_id", "observed_at", "model_call_id")
+    outputs = inference_calls.select(CALL, hash="output_messages").explode("hash", empty_as_null=True)
+    read = memo("replies", outputs.select("hash").drop_nulls(), said, compute)
     by_call = (
         outputs.join(read, on="hash", how="left", maintain_order="left")
-        .group_by("inference_call_id")
+        .group_by(CALL)
         .agg(
             completion=pl.col("text").str.join("\n"),
             tool_calls=pl.col("tool_calls").explode(keep_nulls=False),
@@ -75,5 +77,11 @@ def replies(inference_calls: pl.DataFrame, messages: Messages, memo: Memo) -> De
         )
     )
     aliases = pl.concat_list(field_of_each("tool_calls", "id"), "model_call_id").list.drop_nulls()
-    rows = calls.join(by_call, on="inference_call_id").with_columns(call_ids=aliases.list.unique().list.sort())
-    return Derived(rows.drop("model_call_id").sort("observed_at", "inference_call_id"))
+    rows = calls.join(by_call, on=CALL).with_columns(call_ids=aliases.list.unique().list.sort())
+    return Derived(rows.drop("model_call_id").sort("observed_at", CALL))
+
+
+@step(CallName, scope="session")
+def call_names(replies: pl.DataFrame) -> pl.DataFrame:
+    """Each call's time and the ids that a decision can name, without text, for the steps that read every call."""
+    return replies.select(*CallName.model_fields)

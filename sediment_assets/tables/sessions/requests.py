@@ -8,22 +8,12 @@ from sediment_assets.chat.shapes import Tools
 from sediment_assets.chat.tools import function_schemas
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
-from sediment_assets.frames import Derived, attach
+from sediment_assets.frames import CALL, Derived, attach
+from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.scalars import Id
 from sediment_assets.shapes.shape import Shape, about
 
-
-class OfferedTools(Shape, schema="derived-bundle/offered-tools/v1", own=True):
-    """One distinct list of tools, and the calls that were offered it."""
-
-    definitions_id: Id = about("The list, in tool_definitions.")
-    tools: Tools
-    inference_call_ids: list[Id] = about("The calls, sorted.")
-
-
-CALL = "inference_call_id"
 FIDELITY = ["flags", "prompt_exact"]
-_REQUESTS = pl.Schema({"flags": pl.List(pl.String), "prompt_exact": pl.Boolean(), "definitions_id": pl.String()})
 _LISTS = pl.Schema({"definitions_id": pl.String(), "tools": pl.List(pl.String)})
 
 
@@ -38,22 +28,34 @@ def _request(payload: str) -> tuple[list[str], bool | None, str | None]:
     return [], None, None
 
 
-class Request(Shape):
-    inference_call_id: str
+class _Stated(Shape):
     flags: list[str]
-    prompt_exact: bool
-    definitions_id: str
+    prompt_exact: bool | None
+    definitions_id: str | None
 
 
-@step(Request, scope="org")
+class Request(_Stated):
+    inference_call_id: str
+    session_id: str
+
+
+@step(Request, scope="session")
 def requests(inference_calls: pl.DataFrame, messages: Messages) -> Derived:
     """What its reader said of each call's request: `flags`, `prompt_exact`, and the `definitions_id` of its tools."""
     calls = inference_calls.filter((pl.col("gateway_provider") == "unknown") | pl.col(CALL).str.starts_with("litellm:"))
     said = [_request(text) for batch in calls.iter_slices(PAYLOAD_ROWS) for text in messages.payloads(batch["raw"])]
-    return Derived(calls.select(CALL).hstack(pl.DataFrame(said, _REQUESTS, orient="row")))
+    return Derived(calls.select(CALL, "session_id").hstack(pl.DataFrame(said, schema_of(_Stated), orient="row")))
 
 
-@step(OfferedTools, scope="org")
+class OfferedTools(Shape, schema="derived-bundle/offered-tools/v1", own=True):
+    """One distinct list of tools, and the calls that were offered it."""
+
+    definitions_id: Id = about("The list, in tool_definitions.")
+    tools: Tools
+    inference_call_ids: list[Id] = about("The calls, sorted.")
+
+
+@step(OfferedTools, scope="definitions_id", whole=["requests", "tool_offers"])
 def offered_tools(
     requests: pl.DataFrame, inference_calls: pl.DataFrame, tool_offers: pl.DataFrame, tool_definitions: pl.DataFrame
 ) -> Derived:

@@ -1,6 +1,7 @@
 """The holdout. A side follows from a session's id, so it is the same in every table and every build."""
 
 import hashlib
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -12,15 +13,6 @@ from sediment_assets.policy.policy import SplitPolicy
 from sediment_assets.shapes.scalars import Id, OrgId, SessionId
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.fields import Split
-
-
-class SessionSplit(Shape, schema="derived-artifacts/session-split/v1", own=True):
-    """One session's side of the holdout."""
-
-    org_id: OrgId
-    session_id: SessionId
-    split: Split
-    split_by: Id = about("The session whose id chose the side: itself, or the earliest of its relatives.")
 
 
 def side_of(session_id: str, eval_fraction: float) -> str:
@@ -68,11 +60,27 @@ def session_groups(openings: pl.DataFrame, session_families: pl.DataFrame) -> De
     return Derived(sessions.with_columns(group_id=first_kin(sessions["session_id"], pairs)).sort("session_id"))
 
 
-@table(SessionSplit, scope="org")
+class SessionSplit(Shape, schema="derived-artifacts/session-split/v1", own=True):
+    """One session's side of the holdout."""
+
+    org_id: OrgId
+    session_id: SessionId
+    split: Split
+    split_by: Id = about("The session whose id chose the side: itself, or the earliest of its relatives.")
+
+
+@table(SessionSplit, scope="session")
 def session_splits(
     inference_calls: pl.DataFrame, session_groups: pl.DataFrame, split_policy: SplitPolicy, upstream: Upstream
 ) -> Derived:
-    """The `split` of each session that has a call."""
+    """One row per session that has a call: whether it is for training or held out for evaluation."""
     sessions = session_groups.join(inference_calls.select("session_id", "org_id").unique(), on="session_id")
     rows = sessions.with_columns(split_by="session_id" if upstream else "group_id").drop("group_id")
     return Derived(rows.with_columns(sides(rows["split_by"], split_policy)).sort("session_id"))
+
+
+def no_session_on_both_sides(rows: pl.DataFrame, session_splits: pl.DataFrame) -> Iterator[str]:
+    """Each session keeps to its side of the split."""
+    stated = rows.select("session_id", "split").unique().join(session_splits, on="session_id")
+    for session, split, *_ in stated.filter(pl.col("split") != pl.col("split_right")).sort("session_id").iter_rows():
+        yield f"has the session {session} on the wrong side, in {split}"

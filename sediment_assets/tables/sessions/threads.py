@@ -6,8 +6,9 @@ import polars as pl
 def _parents(calls: pl.DataFrame) -> pl.Series:
     """The call that each request continues: it begins with that call's request, and holds no later response."""
     asked, said, place = pl.col("asked"), pl.col("said"), pl.int_range(pl.len())
-    endings = calls.filter("answered")["said"].list.last().unique().implode()
-    replayed = asked.list.eval((pl.element().is_in(endings) * (place + 1)).max()).list.first().fill_null(0)
+    salt = pl.col("session_id").hash().reinterpret(signed=True)  # so that only the session's own responses count
+    endings = calls.filter("answered").select(said.list.last() + salt).to_series().unique().implode()
+    replayed = (asked + salt).list.eval((pl.element().is_in(endings) * (place + 1)).max()).list.first().fill_null(0)
     stems = calls.select(
         "session_id", stem=asked.list.head(replayed).hash(), before=place - 1, adjacent=pl.col("segment").diff() == 0
     )

@@ -3,11 +3,17 @@
 import polars as pl
 
 from sediment_assets.engine.services import Upstream
-from sediment_assets.engine.table import step
+from sediment_assets.engine.table import Doubt, step
 from sediment_assets.facts.messages import MessageRef, Messages, likenesses
-from sediment_assets.frames import Derived, derived, first_reason, skipped
+from sediment_assets.frames import CALL, Derived, derived, first_reason, skipped
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.sessions.threads import threaded
+
+SKIPS = {
+    "prior_output_absent": Doubt("The call before it has no response, so it starts a new segment."),
+    "input_history_changed": Doubt("Its request does not begin with the one before it, so it starts a new segment."),
+    "prior_output_not_replayed": Doubt("Its request leaves out the response before it, so it starts a new segment."),
+}
 
 
 class CallTurn(Shape):
@@ -17,14 +23,14 @@ class CallTurn(Shape):
     segment: int
 
 
-@step(CallTurn, scope="org")
+@step(CallTurn, scope="session", skips=SKIPS)
 def turns(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages, upstream: Upstream) -> Derived:
-    """Each call's `new_messages` and `segment`. A call that does not continue the one before opens a segment."""
+    """Each call's `new_messages` and its session's `segment`, from 0. One that continues no call opens a segment."""
     likeness = messages.likeness()
-    calls = inference_calls.select("inference_call_id", "input_messages", "output_messages").join(
-        replies.select("inference_call_id", "session_id", "observed_at", "answered"), on="inference_call_id"
+    calls = inference_calls.select(CALL, "input_messages", "output_messages").join(
+        replies.select(CALL, "session_id", "observed_at", "answered"), on=CALL
     )
-    calls = calls.sort("session_id", "observed_at", "inference_call_id")
+    calls = calls.sort("session_id", "observed_at", CALL)
     calls = calls.with_columns(
         asked=likenesses(calls["input_messages"], likeness), said=likenesses(calls["output_messages"], likeness)
     )
@@ -42,5 +48,6 @@ def turns(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messag
     calls = calls.with_columns(known=pl.when(continues).then(known).otherwise(0), segment=(~continues).cum_sum())
     calls = calls if upstream else threaded(calls)
     new_messages = pl.col("input_messages").list.slice(pl.col("known"))
-    rows = calls.select("inference_call_id", "session_id", new_messages=new_messages, segment="segment")
+    segment = pl.col("segment") - pl.col("segment").min().over("session_id")
+    rows = calls.select(CALL, "session_id", new_messages=new_messages, segment=segment)
     return derived(rows, skipped(calls, "segment_break"))

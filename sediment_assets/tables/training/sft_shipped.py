@@ -69,7 +69,7 @@ def _landings(survivals: pl.DataFrame) -> pl.DataFrame:
     """Each call's best commit, and the files that shipped. A merge of a commit does not ship its lines again."""
     where = ["repo", "repository_identity", "committed_at", "place"]
     commits = survivals.group_by(CALL, *COMMIT).agg(pl.col(where).first(), pl.sum("surviving_lines"))
-    best = commits.sort(-pl.col("surviving_lines"), "place").unique(CALL, keep="first")
+    best = commits.sort(-pl.col("surviving_lines"), "place", "repository").unique(CALL, keep="first")
     files = survivals.group_by(CALL).agg(file_paths=pl.col("file_path").unique().sort())
     return best.drop("surviving_lines", "place").join(files, on=CALL)
 
