@@ -12,15 +12,15 @@ from sediment_assets.engine.services import RecordedCalls, Upstream
 from sediment_assets.engine.table import step
 from sediment_assets.facts.families import families_of
 from sediment_assets.facts.messages import Messages, likenesses
-from sediment_assets.frames import Derived, derived, skipped
+from sediment_assets.frames import CALL, Derived, derived, skipped
+from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.shape import Shape
 
-CALL = "inference_call_id"
-WITHHELD = pl.Schema({CALL: pl.String(), "session_id": pl.String(), "lines": pl.List(pl.Int64)})
 RECORDED = [CALL, "session_id", "observed_at", "input_messages", "output_messages"]
 TELLING_CHARACTERS = 12
 """A shorter line counts only where it is a whole line of a message."""
 BATCH = 10_000
+SKIPS = {"resends_quarantined_call": "The call sends the words of a quarantined call again, so it is withheld too."}
 
 _STRUCTURE = r'"(?:type|role|finish_reason)": "\w*"|"name": "[^"]*", "arguments": '
 _STRING_OR_KEY = r'"(?:[^"\\]|\\.)*"(?:: )?'
@@ -96,10 +96,13 @@ def _quoting(calls: pl.DataFrame, lines: pl.Series, messages: Messages) -> pl.Da
 class WithheldCall(Shape):
     inference_call_id: str
     session_id: str
-    lines: list[int]
+    lines: list[int] | None
 
 
-@step(WithheldCall, scope="org")
+WITHHELD = schema_of(WithheldCall)
+
+
+@step(WithheldCall, scope="org", skips=SKIPS)
 def withheld_calls(
     recorded_calls: RecordedCalls, session_origins: pl.DataFrame, messages: Messages, upstream: Upstream
 ) -> Derived:
