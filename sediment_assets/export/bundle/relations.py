@@ -63,7 +63,7 @@ def _check_turns(stated: pl.DataFrame, identities: pl.DataFrame, build: Build, r
     said = embedded(stated, "decisions").unique("decision_id")
     decisions = attach_decisions(said, calls, within_session=True).rows
     rebuilt = build.rows(turns).join(stated, on=CALL, how="semi", maintain_order="left")
-    rebuilt = attach(attach(rebuilt, replies.drop("session_id"), CALL), decisions.drop("session_id"), CALL)
+    rebuilt = attach(attach(rebuilt, calls.drop("session_id"), CALL), decisions.drop("session_id"), CALL)
     for name in ("segment", *Turn.model_fields):  # both frames are in the order of their sessions
         refuse(stated, {f"its calls give a turn another {name}": pl.col(name).ne_missing(rebuilt[name])})
 
