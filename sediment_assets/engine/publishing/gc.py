@@ -56,7 +56,8 @@ def _ours(store: Store) -> re.Pattern[str]:
     tables = rf"builds|facts/({'|'.join(STORED)})|(current|{_GENERATION})/({built})|{_STAGING}/memos/\w+"
     return re.compile(
         rf"({tables})/({TABLE_FILE})|{_GENERATION}/_builds/[0-9a-f-]+\.json|{SOUND}/[0-9a-f]+\.json|.+/{DRAFT}"
-        rf"|{_STAGING}/.+/[0-9a-f]{{32,}}\.(json|parquet)|runs/[0-9a-f-]{{36}}(/.+)?\.json"
+        rf"|{_STAGING}/.+/[0-9a-f]{{32,}}\.(json|parquet)|runs/[0-9a-f-]{{36}}(/.+)?\.(json|value)"
+        rf"|{_GENERATION}/_assets/.+\.value"
     )
 
 
