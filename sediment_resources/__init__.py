@@ -1,1 +1,1 @@
-"""All input and output: the lakehouse, input files and git mirrors."""
+"""All input and output: the lakehouse, input files, git mirrors, GitHub, databases and the memory store."""

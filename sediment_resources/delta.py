@@ -141,7 +141,11 @@ class Table:
         return [] if self._absent() else _files(self.open(version))
 
     def actions(self, version: int, kind: str) -> list[dict[str, Any]]:
-        """One kind of entry in one commit of the log."""
+        """One kind of entry in one commit: the only reading of the log that is not deltalake's.
+
+        That library reads no commit without replaying the log, and does not say which files one added or removed.
+        docs/concepts/architecture.md gives the cost.
+        """
         lines = self.objects.get(f"{self.path}/_delta_log/{version:020}.json").splitlines()
         return [action[kind] for action in map(json.loads, lines) if kind in action]
 

@@ -21,13 +21,11 @@ def too_large(number: int, start: bytes) -> Unreadable:
 
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
-    """The lines as UTF-8. One that is over the limit comes in several pieces."""
+    """The lines as UTF-8, in pieces if over the limit. Bad bytes pass, so that they cost their own line alone."""
     buffered: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-    encoding, size = json.detect_encoding(buffered.peek(4)), MAX_RECORD_BYTES + 1
-    if encoding.startswith("utf-8"):
-        return iter(lambda: buffered.readline(size), b"")
-    text = io.TextIOWrapper(buffered, encoding, newline="\n")
-    return iter(lambda: text.readline(size).encode(), b"")
+    with io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), "surrogateescape", newline="\n") as text:
+        while line := text.readline(MAX_RECORD_BYTES + 1):
+            yield line.encode(errors="surrogateescape")
 
 
 def _lines(stream: IO[bytes]) -> Iterator[Line | Unreadable]:
@@ -37,7 +35,7 @@ def _lines(stream: IO[bytes]) -> Iterator[Line | Unreadable]:
             yield too_large(number, line)
             while line and not line.endswith(b"\n"):
                 line = next(pieces, b"")
-        elif (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
+        elif (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():  # joined files have a BOM each
             yield Line(number, line)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sediment_assets.sources.claude_code.messages import encode_message
+import msgspec
 
 SEALED_REASONING, SEALED_HISTORY, UNKNOWN = "encrypted_omitted", "history_encrypted", "unknown_items_omitted"
 _OMITTED = {
@@ -21,6 +21,18 @@ class Piece(NamedTuple):
     role: str
     parts: list[bytes]
     flags: frozenset[str] = frozenset()
+
+
+def encode_strings(value: Any) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # a lone surrogate
+        return json.dumps(value).encode()
+
+
+def encode_message(role: str, parts: Iterable[bytes], finish_reason: str | None = None) -> bytes:
+    ending = encode_strings(finish_reason)
+    return b'{"role": "%b", "parts": [%b], "finish_reason": %b}' % (role.encode(), b", ".join(parts), ending)
 
 
 def _blocks(content: Any) -> list[Any]:

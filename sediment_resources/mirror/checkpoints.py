@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 
 from sediment_resources.inputs import HeldFile, in_pieces
 from sediment_resources.mirror.clone import Clone
-from sediment_resources.mirror.command import Git
+from sediment_resources.mirror.command import Git, tree_entries
 
 FETCH = "`git fetch origin 'refs/entire/*:refs/entire/*' 'refs/heads/entire/*:refs/remotes/origin/entire/*'`"
 """`git clone` leaves the first behind, and with `--single-branch` the second too."""
@@ -41,8 +41,7 @@ class Checkpoints:
         folders = {path.rpartition("/")[0] for path in self._paths.values()}
         trees, copies = [oid for oid, path in self._paths.items() if path in folders], {}
         for tree, content in zip(trees, self._git.objects(trees), strict=True):
-            entries = re.findall(rb"\d+ ([^\0]+)\0(.{%d})" % (len(tree) // 2), content or b"", re.DOTALL)
-            oids = {name.decode(errors="replace"): oid.hex() for name, oid in entries}
+            oids = {name.decode(errors="replace"): oid for name, (_, oid) in tree_entries(content, len(tree)).items()}
             for first, *rest in in_pieces(filter(_TRANSCRIPT.search, oids)):
                 if present := tuple(takewhile(self._paths.__contains__, map(oids.__getitem__, [first, *rest]))):
                     copies[present] = f"{self._paths[tree]}/{first}"
@@ -58,11 +57,8 @@ class Checkpoints:
         sizes = map(int, self._git.lines("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=oids))
         size_of = dict(zip(oids, sizes, strict=True))
         lengths = {copy: sum(size_of[oid] + 1 for oid in copy) - 1 for copy in self.copies}
-        copies, ends, beginnings = (
-            sorted(lengths, key=lambda copy: (-lengths[copy], copy)),
-            set(lengths.values()),
-            set(),
-        )
+        copies = sorted(lengths, key=lambda copy: (-lengths[copy], copy))
+        ends, beginnings = set(lengths.values()), set[bytes]()
         blobs = self._git.objects([oid for copy in copies for oid in copy])
         for copy in copies:
             content = b"\n".join(blob or b"" for blob in islice(blobs, len(copy)))

@@ -33,12 +33,11 @@ class Clone:
         allowed = ("-c", "safe.bareRepository=all") if (path / "HEAD").is_file() else ()
         ask = partial(Git(path, OFFLINE, discover=True).run, *allowed, "rev-parse", "--path-format=absolute")
         try:
-            common, own, inside, _ = os.fsdecode(ask("--git-common-dir", "--git-dir", "--is-inside-work-tree")).split(
-                "\n"
-            )
+            answer = os.fsdecode(ask("--git-common-dir", "--git-dir", "--is-inside-work-tree"))
         except GitError as error:
             failure = NoClone if error.refused and _NO_CLONE.search(error.errors) else ResourceError
             raise failure(f"{path} cannot be read as a git repository: {error}") from None
+        common, own, inside, _ = answer.split("\n")
         git = Git(Path(common), OFFLINE)
         if common == own and inside == "true":
             return cls(Path(os.fsdecode(ask("--show-toplevel")).removesuffix("\n")), git)
@@ -64,9 +63,7 @@ class Clone:
         lacking = {line[1:] for line in listed if line.startswith("?")} | missing_objects(mirror)
         write_ids(mirror.git_dir / "missing-objects", mirror.missing(lacking))
         write_ids(mirror.git_dir / "shallow", cut_off(mirror, shallow_commits(mirror) | shallow_commits(self.git)))
-        # Apart, because `a` must go before `a/b` can come.
-        mirror.run("update-ref", "--stdin", stdin=(f"delete {name}" for name in old_refs.keys() - refs.keys()))
-        mirror.run("update-ref", "--stdin", stdin=(f"update {name} {oid}" for name, oid in refs.items()))
+        mirror.set_refs(refs, *COPIED_REFS)
 
 
 def _read_ids(file: Path) -> set[str]:

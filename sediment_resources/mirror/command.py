@@ -63,6 +63,12 @@ class GitError(ResourceError):
         super().__init__(f"git {command} failed: {re.sub(r'//[^/]*@', '//', cause) or f'exit status {status}'}")
 
 
+def tree_entries(tree: bytes | None, id_length: int) -> dict[bytes, tuple[bytes, str]]:
+    """The mode and the object id of each name in a tree object."""
+    entries = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (id_length // 2), tree or b"")
+    return {name: (mode, oid.hex()) for mode, name, oid in entries}
+
+
 def git_command(env: Mapping[str, str]) -> list[str]:
     """Git with these variables, and without those that a hook is given. GitPython cannot take any away."""
     foreign = (name for name in os.environ if name.startswith("GIT_") and not _INHERITED.fullmatch(name))
@@ -95,6 +101,15 @@ class Git:
     def lines(self, *args: str, stdin: Iterable[str] = ()) -> list[str]:
         return self.run(*args, stdin=stdin).decode(errors="replace").split("\n")[:-1]
 
+    def attempt(self, *args: str, stdin: Iterable[str] = ()) -> list[str] | None:
+        """The lines, or None if git itself says no. One that was killed has given no answer, and that raises."""
+        try:
+            return self.lines(*args, stdin=stdin)
+        except GitError as error:
+            if not error.refused:
+                raise
+            return None
+
     @contextmanager
     def stream(self, *args: str, stdin: Iterable[str]) -> Iterator[IO[bytes]]:
         """The command's output as it comes, to be read to its end. If git has failed, leaving the block raises."""
@@ -114,10 +129,12 @@ class Git:
         listed = self.lines("for-each-ref", "--format=%(refname) %(objectname) %(symref)", *patterns)
         return {name: oid for name, oid, target in (line.split(" ") for line in listed) if not target}
 
-    def set_refs(self, refs: Mapping[str, str]) -> None:
-        """Make these the only refs."""
+    def set_refs(self, refs: Mapping[str, str], *patterns: str) -> None:
+        """Make these the only refs, of all or of those that match."""
         # Apart, because `a` must go before `a/b` can come.
-        self.run("update-ref", "--stdin", stdin=(f"delete {name}" for name in self.refs().keys() - refs.keys()))
+        self.run(
+            "update-ref", "--stdin", stdin=(f"delete {name}" for name in self.refs(*patterns).keys() - refs.keys())
+        )
         self.run("update-ref", "--stdin", stdin=(f"update {name} {oid}" for name, oid in refs.items()))
 
     def missing(self, oids: Iterable[str]) -> set[str]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from sediment_resources.errors import ResourceError
 from sediment_resources.mirror.checkpoints import Checkpoints
 from sediment_resources.mirror.clone import cut_off, shallow_commits, write_ids
-from sediment_resources.mirror.command import Git, GitError
+from sediment_resources.mirror.command import Git, GitError, tree_entries
 from sediment_resources.mirror.mirrors import Mirrors
 from sediment_resources.mirror.patches import applies
 
@@ -143,14 +143,13 @@ def _regular_files(git: Git, places: Sequence[Place]) -> dict[str, list[Place]]:
     while trees:
         level, trees = trees, defaultdict(list)
         for seekers, tree in zip(level.values(), git.objects(list(level)), strict=True):
-            entry = rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(seekers[0][0][0]) // 2)
-            entries = {name: (mode, oid) for mode, name, oid in re.findall(entry, tree or b"")}
+            entries = tree_entries(tree, len(seekers[0][0][0]))
             for place, (name, *below) in seekers:
-                mode, oid = entries.get(name, (b"", b""))
+                mode, oid = entries.get(name, (b"", ""))
                 if below and mode == b"40000":
-                    trees[oid.hex()].append((place, below))
+                    trees[oid].append((place, below))
                 elif not below and mode.startswith(b"100"):
-                    blobs[oid.hex()].append(place)
+                    blobs[oid].append(place)
     return blobs
 
 

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from sediment_resources.mirror.command import Git, GitError
+from sediment_resources.mirror.command import Git
 
 
 def applies(mirror: Git, base: str, patch: str) -> bool | None:
@@ -11,14 +11,6 @@ def applies(mirror: Git, base: str, patch: str) -> bool | None:
     with tempfile.TemporaryDirectory() as folder:
         git, file = Git(mirror.git_dir, mirror.env | {"GIT_INDEX_FILE": f"{folder}/index"}), Path(folder, "patch")
         file.write_bytes(patch.encode(errors="replace"))
-        for command, verdict in (
-            (("read-tree", "--", base), None),
-            (("apply", "--cached", "--check", str(file)), False),
-        ):
-            try:
-                git.run(*command)
-            except GitError as error:
-                if not error.refused:
-                    raise
-                return verdict
-        return True
+        if git.attempt("read-tree", "--", base) is None:
+            return None
+        return git.attempt("apply", "--cached", "--check", str(file)) is not None

@@ -53,13 +53,8 @@ def _holds_ids(file: Path) -> bool:
 def is_connected(mirror: Git, tips: Iterable[str], sound: Iterable[str] = ()) -> bool:
     """Whether the mirror has all that the tips lead to, but for what its source lacked too."""
     asked = [*tips, *(f"^{oid}" for oid in sound)]
-    try:
-        listed = mirror.lines("rev-list", "--objects", "--quiet", "--missing=print", "--stdin", stdin=asked)
-    except GitError as error:
-        if error.refused:
-            return False
-        raise
-    return {line[1:] for line in listed if line.startswith("?")} <= missing_objects(mirror)
+    listed = mirror.attempt("rev-list", "--objects", "--quiet", "--missing=print", "--stdin", stdin=asked)
+    return listed is not None and {line[1:] for line in listed if line.startswith("?")} <= missing_objects(mirror)
 
 
 def is_sound(mirror: Git, earlier_tips: Iterable[str]) -> bool:

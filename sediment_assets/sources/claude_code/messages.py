@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable
 from itertools import groupby
-from typing import Any
 
 import msgspec
 
 from sediment_assets.sources.claude_code.entries import Block, Entry, Message, Turn
 from sediment_assets.sources.claude_code.vocabulary import NOTICES
+from sediment_assets.sources.wire import encode_message, encode_strings
 
 _OMITTED = {"image": "images_omitted", "document": "documents_omitted", "redacted_thinking": "encrypted_omitted"}
 _HELD = ("text", "thinking", "tool_use", "tool_result", "tool_reference")
@@ -30,32 +30,20 @@ def result_text(block: Block) -> str:
     return block.content if isinstance(block.content, str) else "\n".join(map(_shown, _inner(block)))
 
 
-def _encode(strings: Any) -> bytes:
-    try:
-        return msgspec.json.encode(strings)
-    except UnicodeEncodeError:  # a lone surrogate
-        return json.dumps(strings).encode()
-
-
 def _part(block: Block) -> bytes | None:
     match block.type:
         case "tool_use":
             call = {"type": "tool_call", "id": block.id, "name": block.name, "arguments": block.input}
             return json.dumps(call).encode()  # msgspec would write NaN as null
         case "tool_result":
-            return _encode({"type": "tool_call_response", "id": block.tool_use_id, "result": result_text(block)})
+            return encode_strings({"type": "tool_call_response", "id": block.tool_use_id, "result": result_text(block)})
         case "thinking" | "redacted_thinking":
-            return _encode({"type": "reasoning", "content": block.thinking}) if block.thinking else None
-    return _encode({"type": "text", "content": text}) if (text := _shown(block)) else None
+            return encode_strings({"type": "reasoning", "content": block.thinking}) if block.thinking else None
+    return encode_strings({"type": "text", "content": text}) if (text := _shown(block)) else None
 
 
 def encode_parts(blocks: Iterable[Block]) -> list[bytes]:
     return list(filter(None, map(_part, blocks)))
-
-
-def encode_message(role: str, parts: Iterable[bytes], finish_reason: str | None = None) -> bytes:
-    ending = _encode(finish_reason)
-    return b'{"role": "%b", "parts": [%b], "finish_reason": %b}' % (role.encode(), b", ".join(parts), ending)
 
 
 def omissions(blocks: list[Block]) -> frozenset[str]:

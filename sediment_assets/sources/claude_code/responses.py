@@ -6,10 +6,11 @@ from typing import NamedTuple
 from sediment_assets.facts.records import Line, Record
 from sediment_assets.shapes.text import content_hash
 from sediment_assets.sources.claude_code.entries import HARNESS, Block, Turn
-from sediment_assets.sources.claude_code.messages import Said, encode_message, encode_parts, omissions
+from sediment_assets.sources.claude_code.messages import Said, encode_parts, omissions
 from sediment_assets.sources.claude_code.requests import Requests
 from sediment_assets.sources.claude_code.tool_ids import ToolIds, Use
 from sediment_assets.sources.requests import call_raw
+from sediment_assets.sources.wire import encode_message
 
 
 class Context(NamedTuple):

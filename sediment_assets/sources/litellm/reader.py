@@ -11,13 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from sediment_assets.facts.records import MAX_RECORD_BYTES, Ignored, Line, Reading, Record, Source, Unreadable
 from sediment_assets.shapes.json_text import elements, members, parse, values
-from sediment_assets.sources.claude_code.messages import encode_message
 from sediment_assets.sources.json_objects import read_objects
 from sediment_assets.sources.litellm.payloads import Payload, at, cached_tokens, named_session
 from sediment_assets.sources.litellm.requests import item_pieces, request_of
 from sediment_assets.sources.reader import Reader
 from sediment_assets.sources.requests import call_raw, each_list_once
-from sediment_assets.sources.wire import conversation, encoded
+from sediment_assets.sources.wire import conversation, encode_message, encoded
 
 GATEWAY = "litellm"
 ANTHROPIC, PASS_THROUGH = ("anthropic_messages", "aanthropic_messages"), "pass_through_endpoint"
