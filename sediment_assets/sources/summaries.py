@@ -1,12 +1,12 @@
 """Session summaries, as a memory store holds them: a document, its id and its metadata."""
 
 import re
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from sediment_assets.facts.records import Line, Record, Source
+from sediment_assets.facts.records import Line, Reading, Record, Source
 from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.json_objects import read_objects
 from sediment_assets.sources.reader import Reader
@@ -59,4 +59,8 @@ def summary_facts(item: Row, line: Line) -> list[Record]:
     return [Record("session_summaries", fields, line)]
 
 
-READER = Reader("summaries", recognises, partial(read_objects, name="session summary", take=summary_facts))
+def read(source: Source) -> Iterator[Reading]:
+    return read_objects(source, "session summary", summary_facts)
+
+
+READER = Reader("summaries", recognises, read)

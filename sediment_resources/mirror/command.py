@@ -131,10 +131,9 @@ class Git:
 
     def set_refs(self, refs: Mapping[str, str], *patterns: str) -> None:
         """Make these the only refs, of all or of those that match."""
+        gone = self.refs(*patterns).keys() - refs.keys()
         # Apart, because `a` must go before `a/b` can come.
-        self.run(
-            "update-ref", "--stdin", stdin=(f"delete {name}" for name in self.refs(*patterns).keys() - refs.keys())
-        )
+        self.run("update-ref", "--stdin", stdin=(f"delete {name}" for name in gone))
         self.run("update-ref", "--stdin", stdin=(f"update {name} {oid}" for name, oid in refs.items()))
 
     def missing(self, oids: Iterable[str]) -> set[str]:
