@@ -4,8 +4,8 @@ import polars as pl
 
 from sediment_assets.facts.agent import Witness
 from sediment_assets.facts.readings import GAPS
+from sediment_assets.frames import CALL
 
-CALL = "inference_call_id"
 FROM_TRANSCRIPT = pl.col("source_lines").is_not_null()
 FROM_GATEWAY = pl.col("gateway_provider") != "unknown"
 TWINS = pl.Schema({CALL: pl.String(), "twin_id": pl.String(), "twin_session_id": pl.String()})

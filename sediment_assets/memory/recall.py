@@ -11,9 +11,9 @@ import polars as pl
 
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.quarantine.traces import trace_of
-from sediment_assets.engine.quarantine.withheld import CALL
 from sediment_assets.errors import InputError
 from sediment_assets.export.loading import load
+from sediment_assets.frames import CALL
 from sediment_assets.sources.summaries import session_of
 from sediment_assets.tables.outcomes.pr_outcomes import OutcomeName
 from sediment_resources.embedders import embed

@@ -9,8 +9,9 @@ from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Facts
 from sediment_assets.engine.quarantine.citations import FACT, citing
 from sediment_assets.engine.quarantine.quotes import quoting
-from sediment_assets.engine.quarantine.withheld import CALL, WITHHELD, withheld_calls
+from sediment_assets.engine.quarantine.withheld import WITHHELD, withheld_calls
 from sediment_assets.facts.catalog import FACTS
+from sediment_assets.frames import CALL
 
 _CONVERSATIONS = {"prompt", "messages", "turns", "response", "segments", "input_messages"}
 

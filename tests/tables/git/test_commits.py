@@ -46,3 +46,16 @@ def test_which_commits_a_push_owns(org, lake, tmp_path):
     assert dict(owned.select("commit_sha", "source_push_id").rows()) == dict(
         zip(shas[1:5], [ranged, ranged, late, forced], strict=True)
     )
+
+
+def test_places_follow_parents_and_then_the_clock_across_repositories(org, lake):
+    api, web = org.repository("api"), org.repository("web")
+    made = []
+    for repository, hours in [(web, 1), (api, 1), (api, 0), (api, -5), (web, 6)]:
+        org.wait(hours=hours)
+        made.append(repository.commit({}, str(len(made))))
+    for repository in (api, web):
+        repository.push()
+    commits = lake.build().rows("commits").filter(pl.col("commit_sha").is_in(made))
+    assert commits["place"].is_unique().all()
+    assert commits.sort("place")["commit_sha"].to_list() == made
