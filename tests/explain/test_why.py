@@ -12,7 +12,8 @@ from sediment_assets.demo.story import plant
 from sediment_assets.engine.catalog import TABLES, TRAINING
 from sediment_assets.engine.table import Doubt
 from sediment_assets.explain.show import table_lines
-from sediment_assets.explain.why.reasons import CALL, account, held_calls, reasons_for
+from sediment_assets.explain.why.reasons import account, held_calls, reasons_for
+from sediment_assets.frames import CALL
 
 
 def check_every_call(build):

@@ -9,7 +9,7 @@ from sediment_assets.explain.reports.figures import accepted_calls, attached_dec
 from sediment_assets.explain.reports.upstream_shapes import AcceptedWork, Coverage, Examples, Stage, Stratum
 from sediment_assets.export.upstream_counters import counters
 from sediment_assets.facts.repositories import located
-from sediment_assets.frames import COMMIT, EDGE, first_reason
+from sediment_assets.frames import CALL, COMMIT, EDGE, first_reason
 from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.attribution.attributions import attributions
 from sediment_assets.tables.attribution.merge_memberships import merge_memberships
@@ -20,7 +20,6 @@ from sediment_assets.tables.git.repositories import named, repositories, reposit
 from sediment_assets.tables.outcomes.recovery_samples import workflow_runs
 from sediment_assets.tables.sessions.call_decisions import call_decisions
 
-CALL = "inference_call_id"
 EXAMPLE_SESSIONS = 10
 _SEVERAL = {"agent_harness": "multiple_agent_harnesses", "repository": "multiple_repositories"}
 

@@ -12,12 +12,10 @@ from sediment_assets.explain.reports.abandonment import abandonment_summary
 from sediment_assets.explain.reports.figures import counts_of, distribution
 from sediment_assets.explain.reports.shapes import Buckets, DatasetDiagnosticsReport, NearDuplicate, TrainingSet
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import tally
+from sediment_assets.frames import CALL, tally
 from sediment_assets.shapes.text import escape
 from sediment_assets.tables.attribution.similarity import BLOCK, token_matrices
 from sediment_assets.tables.sessions.fates import fates
-
-CALL = "inference_call_id"
 
 
 def _training_set(build: Build, recipe: str, evidence: pl.Expr, examples: int) -> TrainingSet:

@@ -13,7 +13,7 @@ from sediment_assets.explain.reports.figures import attached_decisions, counts_o
 from sediment_assets.explain.reports.prices import PriceManifest
 from sediment_assets.explain.reports.proportions import proportion, with_tests
 from sediment_assets.explain.reports.shapes import Comparison, Metric, ModelOutcomes, ModelReport
-from sediment_assets.frames import COMMIT
+from sediment_assets.frames import CALL, COMMIT
 from sediment_assets.tables.attribution.attributions import attributions
 from sediment_assets.tables.git.ci_resolutions import ci_resolutions
 from sediment_assets.tables.outcomes.recovery_samples import workflow_runs
@@ -23,7 +23,6 @@ from sediment_assets.tables.sessions.replies import replies
 from sediment_assets.tables.training.sft import sft_curated, sft_verified
 from sediment_assets.tables.training.sft_shipped import sft_shipped
 
-CALL = "inference_call_id"
 SFT_TABLES = [sft_curated, sft_verified, sft_shipped]
 
 

@@ -13,7 +13,7 @@ from sediment_assets.explain.reports.proportions import proportion
 from sediment_assets.explain.reports.rewards import distribution
 from sediment_assets.explain.reports.shapes import Proportion
 from sediment_assets.explain.why.reasons import Account, account
-from sediment_assets.frames import COMMIT, attach
+from sediment_assets.frames import CALL, COMMIT, attach
 from sediment_assets.tables.attribution.attributions import attributions
 from sediment_assets.tables.attribution.edit_survivals import edit_survivals
 from sediment_assets.tables.attribution.merge_retentions import merge_retentions
@@ -27,7 +27,6 @@ from sediment_assets.tables.sessions.judged_edits import EDIT, judged_edits, tra
 from sediment_assets.tables.sessions.openings import openings
 from sediment_assets.tables.skips import skips
 
-CALL = "inference_call_id"
 SHOWN_REASONS, SHOWN_SKIPS, SHOWN_GROUPS = 4, 14, 12
 _TONES = {"merged_with_changes": "mixed", "closed_unmerged": "bad", "reverted": "bad", "open": "idle"}
 

@@ -11,8 +11,9 @@ from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.quarantine.lineage import holders
 from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.table import Table
-from sediment_assets.explain.why.reasons import CALL, REASON, held_calls, reasons_for, with_meanings
+from sediment_assets.explain.why.reasons import REASON, held_calls, reasons_for, with_meanings
 from sediment_assets.explain.why.subjects import Subject
+from sediment_assets.frames import CALL
 from sediment_assets.shapes.codec import Row
 from sediment_assets.tables.attribution.attributions import attributions
 from sediment_assets.tables.attribution.changed_code import changed_code

@@ -13,12 +13,11 @@ from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import SKIP_LOG, STEPS
 from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.table import Doubt, Table, apply
-from sediment_assets.frames import COMMIT, field_of_each
+from sediment_assets.frames import CALL, COMMIT, field_of_each
 from sediment_assets.policy.policy import SECTIONS
 from sediment_assets.tables.attribution.attributions import attributions
 from sediment_assets.tables.sessions.openings import openings
 
-CALL = "inference_call_id"
 REASON = ["stage", "reason", "meaning", "detail"]
 UNDECLARED = "The table does not say what this reason means."
 RECIPE_OFF = ("recipe_off", "The policy does not fill this table; thorough does.")

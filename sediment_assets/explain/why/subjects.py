@@ -7,7 +7,7 @@ import polars as pl
 
 from sediment_assets.engine.build import Build
 from sediment_assets.errors import InputError
-from sediment_assets.explain.why.reasons import CALL
+from sediment_assets.frames import CALL
 from sediment_assets.tables.attribution.attributions import attributions
 from sediment_assets.tables.attribution.edit_survivals import edit_survivals
 from sediment_assets.tables.attribution.noted_sessions import noted_sessions

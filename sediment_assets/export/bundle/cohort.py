@@ -5,9 +5,9 @@ from collections import Counter
 import polars as pl
 
 from sediment_assets.engine.build import Build
-from sediment_assets.export.bundle.formats import CALL, CALLS, ROLLOUTS, Format
+from sediment_assets.export.bundle.formats import CALLS, ROLLOUTS, Format
 from sediment_assets.export.bundle.shapes import Scope
-from sediment_assets.frames import first_reason, tally
+from sediment_assets.frames import CALL, first_reason, tally
 
 
 def cohort(build: Build, form: Format, scope: Scope) -> tuple[dict[str, pl.DataFrame], Counter[str]]:

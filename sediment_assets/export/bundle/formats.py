@@ -9,6 +9,7 @@ from sediment_assets.engine.table import Table
 from sediment_assets.export.bundle import shapes
 from sediment_assets.facts.agent import InferenceCall
 from sediment_assets.facts.forge import RepositoryRename
+from sediment_assets.frames import CALL
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.attribution.attributed_completions import AttributedCompletion, attributed_completions
 from sediment_assets.tables.attribution.edit_survivals import edit_survivals
@@ -23,7 +24,6 @@ from sediment_assets.tables.sessions.requests import OfferedTools, offered_tools
 from sediment_assets.tables.sessions.session_splits import SessionSplit, session_splits
 
 MANIFEST = "manifest.json"
-CALL = "inference_call_id"
 COMPLETIONS, ROLLOUTS, CALLS = "attributed_completions", "rollouts", "inference_calls"
 SPLITS = "session_splits"
 IDENTITIES, EVIDENCE, RENAMES = "inference_call_identities", "repository_identities", "repository_renames"

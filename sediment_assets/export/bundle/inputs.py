@@ -5,11 +5,11 @@ import polars as pl
 from sediment_assets.engine.generations import MirrorState, Snapshot
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.snapshots import code_version
-from sediment_assets.export.bundle.formats import CALL, COMPLETIONS, EVIDENCE, IDENTITIES, OWN, RENAMES, ROLLOUTS
+from sediment_assets.export.bundle.formats import COMPLETIONS, EVIDENCE, IDENTITIES, OWN, RENAMES, ROLLOUTS
 from sediment_assets.export.bundle.linking import PLACE, Frames
 from sediment_assets.export.bundle.manifest import aliases_of
 from sediment_assets.export.bundle.shapes import BundleManifest
-from sediment_assets.frames import field_of_each
+from sediment_assets.frames import CALL, field_of_each
 from sediment_assets.policy.verifiers import parse_verifiers
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.tables.attribution.followed_edits import followed_edits

@@ -3,9 +3,9 @@
 import polars as pl
 
 from sediment_assets.engine.build import Build
-from sediment_assets.export.bundle.formats import CALL, CALLS, COMPLETIONS, IDENTITIES, ROLLOUTS, Format
+from sediment_assets.export.bundle.formats import CALLS, COMPLETIONS, IDENTITIES, ROLLOUTS, Format
 from sediment_assets.export.bundle.linking import PLACE, Frames, differing, embedded, refuse
-from sediment_assets.frames import attach, field_of_each
+from sediment_assets.frames import CALL, attach, field_of_each
 from sediment_assets.tables.attribution.rollouts import Turn
 from sediment_assets.tables.git.ci_resolutions import ci_resolutions
 from sediment_assets.tables.sessions.call_decisions import attach_decisions
