@@ -8,8 +8,8 @@ from sediment_assets.explain.reports.upstream_shapes import AbandonmentReport, A
 from sediment_assets.export.upstream_counters import session_counters
 from sediment_assets.policy.policy import AbandonmentPolicy
 from sediment_assets.shapes.conform import conform
-from sediment_assets.tables.outcomes.recovery_samples import SESSION
 from sediment_assets.tables.outcomes.session_outcomes import (
+    SESSION,
     AcceptedSessionOutcome,
     abandoned_calls,
     evidence_clock,

@@ -24,8 +24,7 @@ from sediment_assets.shapes.shape import Stamp
 from sediment_assets.tables.attribution.merge_memberships import MERGE, merge_memberships
 from sediment_assets.tables.attribution.merge_retentions import merge_retentions
 from sediment_assets.tables.git.ci_resolutions import CI_POLICY_DIGEST, ci_resolutions
-from sediment_assets.tables.outcomes.recovery_samples import SESSION
-from sediment_assets.tables.outcomes.session_outcomes import SessionStatus, session_outcomes
+from sediment_assets.tables.outcomes.session_outcomes import SESSION, SessionStatus, session_outcomes
 from sediment_assets.tables.sessions.edit_scores import edit_scores
 from sediment_assets.tables.sessions.fates import EXTERNAL, FATE, EditFate, fates
 

@@ -25,7 +25,6 @@ from sediment_assets.tables.git.diffs import RANGE, range_patches
 from sediment_assets.tables.git.graph import Graphs
 from sediment_assets.tables.git.repositories import named
 
-SESSION = Stamp("6", digest=None)
 MAX_CHANGED_LINES = 200
 STREAM = ["repository", "branch", "provider", "workflow"]
 UNFIT_RUN = {
