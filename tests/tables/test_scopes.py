@@ -10,7 +10,7 @@ from sediment_assets.shapes.validity import invalid_fields
 from tests.conftest import inputs_of
 
 SCOPED = [name for name, table in STEPS.items() if table.scope != "org"]
-TRIES = 8
+SLICINGS = 3
 
 
 def counted(frames):
@@ -33,16 +33,14 @@ def slices(table, inputs, chance):
 
 @pytest.mark.parametrize("name", SCOPED)
 def test_slices_give_the_rows_of_the_whole(name, varied):
-    """Under our rules, it slices anew until the rows have come from more than one slice."""
-    table, chance = STEPS[name], random.Random(name)
-    whole = table(**(inputs := inputs_of(varied, table)))
-    for _ in range(TRIES):
+    table, chance, ours = STEPS[name], random.Random(name), not varied.snapshot.policy.upstream
+    whole, spread = table(**(inputs := inputs_of(varied, table))), 0
+    for _ in range(SLICINGS if ours else 1):
         parts = [table(**given) for given in slices(table, inputs, chance)]
         assert counted(part.rows for part in parts) == counted([whole.rows])
         assert counted(part.skips for part in parts) == counted([whole.skips])
-        if varied.snapshot.policy.upstream or sum(part.rows.height > 0 for part in parts) > 1:
-            return
-    pytest.fail(f"the synthetic organisation gives {name} rows in one slice at most; add to its story")
+        spread = max(spread, sum(part.rows.height > 0 for part in parts))
+    assert spread > 1 or not ours, f"{name} has rows in one slice at most; add to the story in varied.py"
 
 
 @pytest.mark.parametrize("name", [name for name, table in STEPS.items() if not table.published])

@@ -29,9 +29,7 @@ def containment(part: str, whole: str) -> float:
 
 class EditScore(Shape):
     observation_id: str
-    org_id: str
     session_id: str
-    user_id: str | None
     agent_harness: str
     file_path: str
     call_id: str

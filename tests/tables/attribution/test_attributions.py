@@ -83,7 +83,7 @@ def test_decisions_join_by_alias_and_take_their_score_from_an_observation(org, l
     ]:
         org.decide(call, **changes)
     build = lake.build()
-    [(call_id, [decision])] = build.rows("call_decisions").rows()
+    [(call_id, _, [decision])] = build.rows("call_decisions").rows()
     assert (call_id, decision["edit_retention_score"]) == (kept["inference_call_id"], 1 / 3)
     assert set(tally(build.skips("call_decisions"))) == {
         "ambiguous_decision_call_id",

@@ -43,3 +43,13 @@ def test_a_response_of_another_session_breaks_no_thread(org, lake):
         ("work", 0),
         ("work", 1),
     ]
+
+
+def test_what_git_printed_is_read_from_the_sessions_own_next_turn(org, lake):
+    commit = tool_call(command="git commit")
+    printed = {"role": "tool", "parts": [{"type": "tool_call_response", "id": "t", "result": "[main abcdef0] Work"}]}
+    for session in ("a", "b"):
+        org.call(session, [GO], commit)
+    org.call("a", [GO, commit, printed], said("assistant", "done"))
+    org.call("c", [GO, commit, printed], said("assistant", "done"))
+    assert lake.build().rows("printed_shas").select("session_id", "detail").rows() == [("a", "abcdef0")]
