@@ -10,7 +10,7 @@ from sediment_assets.explain.reports.upstream_shapes import Distribution
 from sediment_assets.shapes.shape import Stamp
 from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.fields import Provenance
-from sediment_assets.tables.outcomes.session_outcomes import EXPLICIT_ACCEPT
+from sediment_assets.tables.outcomes.decided_sessions import EXPLICIT_ACCEPT
 from sediment_assets.tables.sessions.call_decisions import call_decisions
 
 

@@ -19,7 +19,7 @@ from sediment_assets.tables.git.commit_log import Log, is_landing_branch
 from sediment_assets.tables.git.patches import Patches
 from sediment_assets.tables.git.wording import landed_numbers, subject_of
 from sediment_assets.tables.outcomes.merges_in_history import merges_in_history
-from sediment_assets.tables.outcomes.reported_pulls import PULL, Described
+from sediment_assets.tables.outcomes.reported_pulls import PULL, Described, PullId
 
 LandedBy = Literal["merge", "stack", "ancestry", "message", "patch"]
 
@@ -182,11 +182,9 @@ def _landed_times(commit_log: pl.DataFrame) -> pl.DataFrame:
     return commit_log.filter(pl.col("branches").list.len() > 0).select(*COMMIT, committed_at=moment)
 
 
-class Traced(Shape):
+class Traced(PullId):
     """What a repository's history shows of a pull request."""
 
-    repository: str
-    pr_number: int
     stacked_on: int | None
     dropped: bool
     landed_by: LandedBy | None

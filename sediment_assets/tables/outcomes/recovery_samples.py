@@ -20,7 +20,7 @@ from sediment_assets.shapes.scalars import (
 )
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.attribution.noted_sessions import with_observation_ids
-from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Stamped
+from sediment_assets.tables.fields import AttributionSource, CommitId, Identity, ObservationIds, Stamped
 from sediment_assets.tables.git.diffs import RANGE, range_patches
 from sediment_assets.tables.git.graph import Graphs
 from sediment_assets.tables.git.repositories import named
@@ -99,12 +99,10 @@ def workflow_runs(ci_resolutions: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-class StreamRun(Shape):
-    repository: str
+class StreamRun(CommitId):
     branch: str
     provider: str
     workflow: str
-    commit_sha: str
     verdict: Literal["passed", "failed"]
     outcome_id: str
     workflow_name: str
@@ -131,7 +129,7 @@ def ci_streams(
     rows = rows.join(repositories.select("repository", "mirrored"), on="repository")
     rows = rows.sort(*STREAM, "captured_at", "outcome_id")
     if not upstream:  # a slow run ends after that of the next commit
-        rows = attach(rows, commits.select(*COMMIT, place=pl.int_range(pl.len())), COMMIT)
+        rows = attach(rows, commits.select(*COMMIT, "place"), COMMIT)
         rows = rows.sort(*STREAM, pl.col("place").forward_fill().over(STREAM), maintain_order=True).drop("place")
     return derived(rows, unfit)
 

@@ -37,11 +37,14 @@ def _latest_states(states: pl.DataFrame) -> pl.DataFrame:
     return rows.sort(PULL)
 
 
-class Described(Shape):
-    """What the forge says of a pull request. It is null where no fact does."""
-
+class PullId(Shape):
     repository: str
     pr_number: int
+
+
+class Described(PullId):
+    """What the forge says of a pull request. It is null where no fact does."""
+
     repo: str | None
     title: str | None
     body: str | None
@@ -111,9 +114,7 @@ def keyed_reviews(
     return keyed(pull_request_reviews, repositories, repository_evidence, repository_renames)
 
 
-class PullReview(Shape):
-    repository: str
-    pr_number: int
+class PullReview(PullId):
     review_ids: list[str]
     reviewed: bool
     changes_requested_by: list[str]

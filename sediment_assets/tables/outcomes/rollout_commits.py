@@ -8,8 +8,7 @@ from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import Doubt, step
 from sediment_assets.facts.forge import CIOutcome
 from sediment_assets.frames import COMMIT, EDGE, Derived, attach, first_reason, skipped
-from sediment_assets.shapes.shape import Shape
-from sediment_assets.tables.fields import RepositoryIdentity, Verdict
+from sediment_assets.tables.fields import CommitId, RepositoryIdentity, Verdict
 from sediment_assets.tables.git.ci_resolutions import CIResolution
 
 AMBIGUOUS = {"ambiguous_workflow_verdicts": Doubt("One workflow passed on the commit and another failed.")}
@@ -27,12 +26,10 @@ def _deciding(commits: pl.DataFrame) -> pl.Expr:
     return pl.int_range(pl.len(), dtype=pl.UInt32).is_in(worst["index"].implode())
 
 
-class RolloutCommit(Shape):
+class RolloutCommit(CommitId):
     session_id: str
-    repository: str
     repo: str
     repository_identity: RepositoryIdentity | None
-    commit_sha: str
     verdict: Verdict
     ambiguous: bool | None
     ci_resolution: CIResolution | None

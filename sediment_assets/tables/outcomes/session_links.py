@@ -9,9 +9,9 @@ from sediment_assets.engine.table import step
 from sediment_assets.facts.repositories import name_in, names_of
 from sediment_assets.frames import COMMIT, EDGE, Derived, derived, field_of_each, sift
 from sediment_assets.policy.policy import RewardsPolicy
-from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.shapes.shape import about
 from sediment_assets.tables.git import wording
-from sediment_assets.tables.outcomes.reported_pulls import PULL
+from sediment_assets.tables.outcomes.reported_pulls import PULL, PullId
 
 LinkKind = Literal["commit", "origin_session_id", "edit", "similarity", "ticket"]
 """Strongest first."""
@@ -55,9 +55,7 @@ def _matched(
     return pl.concat([edits, alike]).join(repeats, on=COMMIT, how="anti")
 
 
-class SessionTicket(Shape):
-    repository: str
-    pr_number: int
+class SessionTicket(PullId):
     session_id: str
     ticket: int
     summary_id: str
@@ -108,9 +106,7 @@ def session_tickets(
     return derived(rows.select(*SessionTicket.model_fields).unique().sort(pl.all()), doubts.unique())
 
 
-class SessionLink(Shape):
-    repository: str
-    pr_number: int
+class SessionLink(PullId):
     session_id: str
     link: LinkKind
     commit_shas: list[str]

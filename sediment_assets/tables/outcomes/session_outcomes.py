@@ -11,8 +11,8 @@ from sediment_assets.policy.policy import AbandonmentPolicy
 from sediment_assets.shapes.scalars import Count, OrgId, SessionId, Time
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.fields import Stamped
+from sediment_assets.tables.outcomes.decided_sessions import EXPLICIT_ACCEPT
 
-EXPLICIT_ACCEPT = pl.col("accepted") & pl.col("explicit")
 DAY_US, _ALL_TIME_DAYS = 86_400_000_000, 2**22  # longer than the calendar, and short enough for 64-bit microseconds
 SESSION = Stamp("6", digest=None)
 UNDECIDED = {
@@ -55,60 +55,6 @@ def past_horizon(moment: pl.Expr, policy: AbandonmentPolicy) -> pl.Expr:
     """Whether a session's grace has run out at that moment."""
     waited = (moment - pl.col("last_decision_at")).dt.total_microseconds()
     return waited > min(policy.grace_horizon_days, _ALL_TIME_DAYS) * DAY_US
-
-
-class DecidedSession(Shape):
-    session_id: str
-    user_id: str | None
-    accepted_decisions: int
-    explicit_accepted_decisions: int
-    began: Time
-    last_decision_at: Time
-    captured_at: Time
-
-
-@step(DecidedSession, scope="session")
-def decided_sessions(developer_decisions: pl.DataFrame) -> pl.DataFrame:
-    """Each session that has a decision, with its developer, its accepts, and the times of its decisions."""
-    rows = developer_decisions.group_by("session_id").agg(
-        pl.min("user_id"),
-        pl.max("captured_at"),
-        accepted_decisions=pl.sum("accepted"),
-        explicit_accepted_decisions=EXPLICIT_ACCEPT.sum(),
-        began=pl.min("occurred_at"),
-        last_decision_at=pl.max("occurred_at"),
-    )
-    return rows.sort("session_id")
-
-
-class CommittedSession(Shape):
-    session_id: str
-    user_id: str | None
-    repository: str
-    noted: bool
-
-
-@step(CommittedSession, scope="session")
-def committed_sessions(
-    decided_sessions: pl.DataFrame,
-    observed_edges: pl.DataFrame,
-    noted_sessions: pl.DataFrame,
-    attributions: pl.DataFrame,
-    edit_survivals: pl.DataFrame,
-    abandonment_policy: AbandonmentPolicy | None,
-) -> Derived:
-    """Each decided session and repository in which it reached a commit, and whether a note says so.
-
-    To call work abandoned is a claim, so under that policy any sign of a commit counts, and not only an observation.
-    """
-    signs = [(observed_edges, True), (noted_sessions, True), (attributions, False), (edit_survivals, False)]
-    found = pl.concat(
-        rows.select("session_id", "repository").with_columns(noted=noted)
-        for rows, noted in (signs if abandonment_policy else signs[:1])
-    )
-    return Derived(
-        found.unique().join(decided_sessions.select("session_id", "user_id"), on="session_id").sort(pl.all())
-    )
 
 
 class Clock(Shape):

@@ -4,7 +4,7 @@ import polars as pl
 
 from sediment_assets.engine.table import step
 from sediment_assets.frames import COMMIT, EDGE, attach
-from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.fields import CommitId
 from sediment_assets.tables.sessions.judged_edits import EDIT
 
 
@@ -12,10 +12,8 @@ def _among(commits: pl.DataFrame) -> pl.Expr:
     return pl.struct(COMMIT).is_in(commits.select(COMMIT).to_struct().implode())
 
 
-class CopiedCommit(Shape):
+class CopiedCommit(CommitId):
     session_id: str
-    repository: str
-    commit_sha: str
 
 
 @step(CopiedCommit, scope="session")
@@ -25,13 +23,11 @@ def copied_commits(edit_survivals: pl.DataFrame, commit_log: pl.DataFrame) -> pl
     return rows.filter(pl.col("mainline").any().over(EDIT), ~pl.col("is_merge")).select(EDGE).unique().sort(EDGE)
 
 
-class Shipment(Shape):
+class Shipment(CommitId):
     session_id: str
     inference_call_id: str
     call_id: str
     file_number: int
-    repository: str
-    commit_sha: str
     is_merge: bool
     on_default_branch: bool
     mainline: bool

@@ -125,9 +125,8 @@ def _patches(groups: pl.DataFrame, sections: pl.DataFrame) -> pl.DataFrame:
 
 def _once(rows: pl.DataFrame, commits: pl.DataFrame) -> Derived:
     """Of the patches that hold one call's work on a file, keep the one with most files, and then the earliest."""
-    times = commits.select(*COMMIT, place=pl.int_range(pl.len()))
-    ranked = rows.select(*PATCH, "paths").join(times, on=COMMIT)
-    files = ranked.sort(pl.col("paths").list.len(), "place", descending=[True, False])
+    ranked = rows.select(*PATCH, "paths").join(commits.select(*COMMIT, "place"), on=COMMIT)
+    files = ranked.sort(pl.col("paths").list.len(), "place", "repository", descending=[True, False, False])
     repeated = ~pl.struct(CALL, "paths").is_first_distinct()
     marks = files.explode("paths").with_columns(repeats=repeated).group_by(PATCH).agg(pl.col("repeats").any())
     return sift(rows.join(marks, on=PATCH), "patch", repeated_work=pl.col("repeats"))
