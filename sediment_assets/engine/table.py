@@ -66,8 +66,8 @@ def blaming(subject: str, module: str) -> Iterator[None]:
     except Exception as error:
         if module.startswith(OURS) or isinstance(error, InputError):
             raise
-        frames = traceback.walk_tb(error.__traceback__)
-        places = [f" at {f.f_code.co_filename}:{line}" for f, line in frames if f.f_globals.get("__name__") == module]
+        own = ((f, line) for f, line in traceback.walk_tb(error.__traceback__) if f.f_globals.get("__name__") == module)
+        places = [f" at {file}:{line}" for f, line in own if (file := f.f_code.co_filename).endswith(".py")]
         cause = str(error).partition("\n")[0]
         raise InputError(f"{subject} failed{''.join(places[-1:])}: {type(error).__name__}: {cause}") from error
 

@@ -12,16 +12,17 @@ from sediment_assets.demo.story import plant
 from sediment_assets.engine.catalog import TABLES, TRAINING
 from sediment_assets.engine.table import Doubt
 from sediment_assets.explain.show import table_lines
-from sediment_assets.explain.why.reasons import account, held_calls, reasons_for
+from sediment_assets.explain.why.reasons import UNDECLARED, account, all_calls, held_calls, reasons_for
 from sediment_assets.frames import CALL
 
 
 def check_every_call(build):
     """Held against the rows as they are exported, and against `skips`."""
-    calls = build.rows("inference_calls")
+    calls = all_calls(build)
+    assert sorted(calls[CALL]) == sorted(build.rows("inference_calls")[CALL])
     for table in TRAINING:
         held = held_calls(build.rows(table).lazy(), calls).collect()
-        reasons = reasons_for(build, TABLES[table], calls.join(held, on=CALL, how="anti"))
+        reasons = reasons_for(build, TABLES[table], calls)
         doubts = [reason for reason, meaning in TABLES[table].skips.items() if isinstance(meaning, Doubt)]
         assert sorted({*held[CALL]}.symmetric_difference(reasons[CALL])) == sorted(calls[CALL]), table
         lines = list(table_lines(build.store, table, lambda: build, None)[1])
@@ -36,6 +37,7 @@ def check_every_call(build):
     for table in TABLES:
         if (made := account(build, table)).held is not None:
             assert made.held + sum(reason.count for reason in made.left_out) == calls.height, table
+            assert not [each for each in made.left_out if each.reason == "not_selected" or each.meaning == UNDECLARED]
 
 
 def test_the_demo_is_explained(lake, sediment):
@@ -71,6 +73,31 @@ def test_the_demo_is_explained(lake, sediment):
     assert sediment("report", "html").code == 0
     titles = re.findall("<h3>(.*?)</h3>", Path("report.html").read_text())
     assert {"Training rows", "Passed CI", "Through review", "Mean reward by month", "Calls in a session"} <= {*titles}
+
+
+def told(made):
+    return {reason: count for reason, _, count in made.left_out}
+
+
+def test_an_empty_table_says_why(org, lake):
+    org.decide(org.call("s", [said("user", "Add it.")], wrote("t1", "a.py", "total = price * count")))
+    org.call("s", [said("user", "Explain it.")], said("assistant", "It multiplies."))
+    build = lake.build()
+    made = account(build, "sft_shipped")
+    assert (made.rows, made.held, told(made)) == (0, 0, {"in_no_commit": 1, "no_judged_edit": 1})
+    assert told(account(build, "fates")) == {"no_edit_observations": 2}
+    made = account(build, "ci_resolutions")
+    assert (made.held, "ci_outcomes" in made.empty_inputs) == (None, True)
+    assert told(account(lake.build("sediment-0.6.1"), "sft_shipped")) == {"recipe_off": 2}
+
+
+def test_the_skip_of_a_pair_explains_both_its_calls(org, lake):
+    api = org.repository("api")
+    for session, accepted in {"one": True, "two": False}.items():
+        org.decide(org.call(session, [said("user", "Add it.")], said("assistant", "x")), accepted=accepted)
+        api.commit({f"{session}.py": "x"})
+        api.push(session)
+    assert told(account(lake.build("sediment-0.6.1"), "dpo_human")) == {"identical_responses": 2}
 
 
 class Page(HTMLParser):

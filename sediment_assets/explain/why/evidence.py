@@ -11,7 +11,7 @@ from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.quarantine.lineage import holders
 from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.table import Table
-from sediment_assets.explain.why.reasons import REASON, held_calls, reasons_for, with_meanings
+from sediment_assets.explain.why.reasons import REASON, all_calls, held_calls, reasons_for, with_meanings
 from sediment_assets.explain.why.subjects import Subject
 from sediment_assets.frames import CALL
 from sediment_assets.shapes.codec import Row
@@ -25,7 +25,6 @@ from sediment_assets.tables.outcomes.session_outcomes import session_outcomes
 from sediment_assets.tables.outcomes.session_rewards import session_rewards
 from sediment_assets.tables.outcomes.standings import call_standings, session_standings
 from sediment_assets.tables.sessions.call_decisions import call_decisions
-from sediment_assets.tables.sessions.openings import openings
 from sediment_assets.tables.sessions.refusals import refusals
 from sediment_assets.tables.sessions.session_splits import session_splits
 from sediment_assets.tables.training.labels import labels
@@ -97,16 +96,14 @@ def _callless(build: Build, subject: Subject) -> list[Row]:
 
 
 def _table(build: Build, table: Table, subject: Subject, calls: pl.DataFrame, missing: list[Row]) -> Row:
-    rows, wanted, counted = build.rows(table), pl.lit(False), []
-    if (holding := held_calls(rows.lazy(), calls)) is not None:
-        held = holding.collect()
-        wanted = pl.col("row").is_in(held["row"].implode())
-        reasons = reasons_for(build, table, calls.join(held, on=CALL, how="anti"))
-        counts = reasons.group_by("stage", "reason", "meaning").agg(
-            detail=pl.when(pl.col("detail").n_unique() == 1).then(pl.first("detail")), calls=pl.col(CALL).n_unique()
-        )
-        counted = counts.sort("calls", "reason", descending=[True, False]).to_dicts()
-    if subject.kind in ("commit", "pull_request") or holding is None:
+    rows, reasons = build.rows(table), reasons_for(build, table, calls)
+    counts = reasons.group_by("stage", "reason", "meaning").agg(
+        detail=pl.when(pl.col("detail").n_unique() == 1).then(pl.first("detail")), calls=pl.col(CALL).n_unique()
+    )
+    counted = counts.sort("calls", "reason", descending=[True, False]).to_dicts()
+    held = held_calls(rows.lazy(), calls)
+    wanted = pl.lit(False) if held is None else pl.col("row").is_in(held.collect()["row"].implode())
+    if subject.kind in ("commit", "pull_request") or held is None:
         wanted |= pl.any_horizontal(False, _COMMITS.as_expr().is_in(subject.commits))
     keys = cs.by_name(_ROW_KEYS, require_all=False) | CITED_CALLS & cs.string() - cs.by_name(CALL, require_all=False)
     shown = rows.with_columns(row=pl.int_range(1, pl.len() + 1)).filter(wanted).select("row", keys | _COMMITS)
@@ -118,7 +115,7 @@ def _table(build: Build, table: Table, subject: Subject, calls: pl.DataFrame, mi
 
 def explain(build: Build, subject: Subject) -> dict[str, Any]:
     """A row's number is its line in `sediment show TABLE --json`."""
-    calls = build.rows(openings).filter(pl.col(CALL).is_in(subject.calls))
+    calls = all_calls(build).filter(pl.col(CALL).is_in(subject.calls))
     factors = _about(build.rows(labels), subject).select(CALL, "commit_sha", "file_path", *FACTORS)
     missing, held = _callless(build, subject), holders(build.store, "inference_calls", subject.calls + subject.hidden)
     return {

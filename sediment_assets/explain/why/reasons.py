@@ -5,12 +5,13 @@ A table sifts its first input. A call that is in none of its skips was stopped e
 
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import polars as pl
 import polars.selectors as cs
 
 from sediment_assets.engine.build import Build
-from sediment_assets.engine.catalog import SKIP_LOG, STEPS
+from sediment_assets.engine.catalog import SKIP_LOG, STEPS, TRAINING
 from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.table import Doubt, Table, apply
 from sediment_assets.frames import CALL, COMMIT, field_of_each
@@ -21,6 +22,7 @@ from sediment_assets.tables.sessions.openings import openings
 REASON = ["stage", "reason", "meaning", "detail"]
 UNDECLARED = "The table does not say what this reason means."
 RECIPE_OFF = ("recipe_off", "The policy does not fill this table; thorough does.")
+_HOLDINGS: WeakKeyDictionary[Build, dict[str, pl.Series | None]] = WeakKeyDictionary()
 
 
 def _rows(build: Build, name: str) -> pl.LazyFrame:
@@ -35,46 +37,70 @@ def _frames_read(table: Table) -> list[str]:
     return [name for name, kind in table.inputs.items() if kind is pl.DataFrame]
 
 
+def _cited(columns: pl.Schema) -> pl.Expr | None:
+    """The list of the calls that each row cites."""
+    cited = [pl.concat_list(name) for name in cs.expand_selector(columns, CITED_CALLS)]
+    if isinstance(turns := columns.get("turns"), pl.List) and isinstance(turns.inner, pl.Struct):
+        cited += [field_of_each("turns", CALL)] * (CALL in turns.inner.to_schema())
+    return pl.concat_list(cited).alias(CALL) if cited else None
+
+
 def held_calls(rows: pl.LazyFrame, calls: pl.DataFrame) -> pl.LazyFrame | None:
     """Each of these calls with each `row`, from 1, that cites it. A row that cites none stands for its session.
 
     None if the rows are about neither calls nor sessions.
     """
     columns, number = rows.collect_schema(), pl.int_range(1, pl.len() + 1).alias("row")
-    cited = [pl.concat_list(name) for name in cs.expand_selector(columns, CITED_CALLS)]
-    if isinstance(columns.get("turns"), pl.List):
-        cited.append(field_of_each("turns", CALL))
-    if cited:
-        each = rows.select(number, pl.concat_list(cited).alias(CALL)).explode(CALL)
-        return each.join(calls.lazy(), on=CALL, how="semi").unique()
-    if "session_id" in columns:
+    if (cited := _cited(columns)) is not None:
+        return rows.select(number, cited).explode(CALL).join(calls.lazy(), on=CALL, how="semi").unique()
+    if columns.get("session_id") == pl.String:
         return rows.select(number, "session_id").join(calls.lazy(), on="session_id").select("row", CALL)
     return None
 
 
+def all_calls(build: Build) -> pl.DataFrame:
+    """Each call's `place`, id and session."""
+    return build.rows(openings).select(CALL, "session_id").with_row_index("place")
+
+
+def _holding(build: Build, name: str) -> pl.Series | None:
+    """Whether a step or fact table holds the call at each place. Many tables ask this of a few large steps."""
+    if name not in (known := _HOLDINGS.setdefault(build, {})):
+        columns, ids = (rows := _rows(build, name)).collect_schema(), None
+        if (cited := _cited(columns)) is not None:
+            ids = rows.select(cited.explode()).collect().to_series()
+        elif columns.get("session_id") == pl.String:
+            ids = rows.select("session_id").collect().to_series()
+        known[name] = None if ids is None else all_calls(build)[ids.name].is_in(ids.implode())
+    return known[name]
+
+
 def _absent(build: Build, name: str, calls: pl.DataFrame) -> pl.DataFrame | None:
-    held = held_calls(_rows(build, name), calls)
-    return None if held is None else calls.lazy().join(held, on=CALL, how="anti").collect()
+    return None if (held := _holding(build, name)) is None else calls.filter(~held.gather(calls["place"]))
 
 
 def with_meanings(skips: pl.DataFrame, table: Table) -> pl.DataFrame:
     return skips.with_columns(meaning=pl.col("reason").replace_strict(table.reasons, default=pl.lit(UNDECLARED)))
 
 
+def _refusals(build: Build, table: Table) -> pl.DataFrame:
+    doubts = [reason for reason, meaning in table.reasons.items() if isinstance(meaning, Doubt)]
+    return with_meanings(build.skips(table).filter(~pl.col("reason").is_in(doubts)), table)
+
+
 def _recorded(build: Build, table: Table, calls: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """The skips that name a call, then those about its whole session, then those about a commit of its own."""
-    doubts = [reason for reason, meaning in table.reasons.items() if isinstance(meaning, Doubt)]
-    if (skips := build.skips(table).filter(~pl.col("reason").is_in(doubts))).is_empty():
+    if (skips := _refusals(build, table)).is_empty():
         return
-    skips, ids = with_meanings(skips, table), calls.select(CALL)
-    yield skips.join(ids, on=CALL)
+    yield skips.join(calls, on=CALL)
     if table.shared_skips:
-        yield apply(table.shared_skips, build.provider(table), skips).join(ids, on=CALL)
+        yield apply(table.shared_skips, build.provider(table), skips).join(calls, on=CALL)
     wide = skips.filter(pl.col(CALL).is_null(), pl.col("fact_id").is_null()).drop(CALL)
     of_session = pl.col("commit_sha").is_null() | pl.col("unit").is_in(["session", "segment"])
-    yield wide.filter(of_session).unique(["session_id", *REASON]).join(calls, on="session_id")
+    if (of_sessions := wide.filter(of_session)).height:
+        yield of_sessions.unique(["session_id", *REASON]).join(calls, on="session_id")
     if (of_commits := wide.filter(~of_session)).height:
-        made = build.rows(attributions).select(CALL, *COMMIT, maker="session_id").join(ids, on=CALL)
+        made = build.rows(attributions).select(CALL, *COMMIT).join(calls.rename({"session_id": "maker"}), on=CALL)
         yield of_commits.join(made, on=COMMIT).filter(pl.coalesce("session_id", "maker") == pl.col("maker"))
 
 
@@ -85,10 +111,21 @@ def _because(calls: pl.DataFrame, reason: str, meaning: str) -> pl.DataFrame:
 
 def _is_off(build: Build, name: str) -> bool:
     """Whether a step is empty because the policy lacks a section that it, or what it sifts, asks for."""
-    if name not in STEPS or not _is_empty(build, name):
+    if name not in STEPS:
         return False
     sections = (getattr(build.snapshot.policy, SECTIONS[k]) for k in STEPS[name].inputs.values() if k in SECTIONS)
-    return None in sections or any(_is_off(build, sifted) for sifted in _frames_read(STEPS[name])[:1])
+    lacking = None in sections or any(_is_off(build, sifted) for sifted in _frames_read(STEPS[name])[:1])
+    return lacking and _is_empty(build, name)
+
+
+def _stopped_in(build: Build, name: str, calls: pl.DataFrame, *, infer: bool) -> Iterator[pl.DataFrame]:
+    """Reasons for those of the calls that an earlier step or a fact table lacks."""
+    if (absent := _absent(build, name, calls)) is None:
+        yield from _recorded(build, STEPS[name], calls) if name in STEPS else ()
+    elif absent.height and name in STEPS:
+        yield from _explanations(build, STEPS[name], absent, infer=infer)
+    elif infer:
+        yield _because(absent, f"no_{name}", f"No row of {name} is about the call or its session.")
 
 
 def _explanations(build: Build, table: Table, calls: pl.DataFrame, *, infer: bool = True) -> Iterator[pl.DataFrame]:
@@ -96,35 +133,31 @@ def _explanations(build: Build, table: Table, calls: pl.DataFrame, *, infer: boo
     yield from _recorded(build, table, calls)
     if infer and _is_off(build, table.name):
         yield _because(calls, *RECIPE_OFF)
-    deeper = infer and all(case.among for case in table.otherwise)
-    for name in dict.fromkeys([*_frames_read(table)[:1], *(case.among for case in table.otherwise if case.among)]):
-        absent = _absent(build, name, calls)
-        if name in STEPS and absent is None:
-            yield from _recorded(build, STEPS[name], calls)
-        elif absent is not None and absent.height:
-            if name in STEPS:
-                yield from _explanations(build, STEPS[name], absent, infer=deeper)
-            elif deeper:
-                yield _because(absent, f"no_{name}", f"No row of {name} is about the call or its session.")
+    sifted, among = _frames_read(table)[:1], [case.among for case in table.otherwise]
+    for name in dict.fromkeys(filter(None, sifted + among)):
+        yield from _stopped_in(build, name, calls, infer=infer and all(among))
+    for name in STEPS.keys() & sifted:  # a step may keep a row, and mark it as one that later steps cannot use
+        yield _refusals(build, STEPS[name]).join(calls, on=CALL)
     if not infer:
         return
-    for case in table.otherwise:
-        absent = _absent(build, case.among, calls) if case.among else None
-        yield _because(calls if absent is None else calls.join(absent, on=CALL, how="anti"), case.reason, case.meaning)
-    if build.snapshot.policy.upstream and table.group == "training" and _is_empty(build, table.name):
+    for reason, meaning, step in table.otherwise:
+        held = _holding(build, step) if step else None
+        yield _because(calls if held is None else calls.filter(held.gather(calls["place"])), reason, meaning)
+    if build.snapshot.policy.upstream and table.name in TRAINING and _is_empty(build, table.name):
         yield _because(calls, *RECIPE_OFF)
     yield _because(calls, "not_selected", f"{table.name} gave no row for the call, and recorded no reason.")
 
 
 def reasons_for(build: Build, table: Table, calls: pl.DataFrame) -> pl.DataFrame:
-    """Why a table holds none of these calls. A call may have several. `stage` is null if one is not in `skips`."""
-    left = calls.select(CALL, "session_id")
-    reasons = [_because(left.clear(), "", "").select(CALL, *REASON)]
-    for found in _explanations(build, table, left) if left.height else ():
-        if found.height:
-            reasons.append(found.select(CALL, *REASON).join(left, on=CALL, how="semi"))
-            if (left := left.join(found, on=CALL, how="anti")).is_empty():
-                break
+    """For those of `all_calls` that a table lacks, each reason why. `stage` is null if it is not in `skips`."""
+    reasons = [_because(calls.clear(), "", "").select("place", CALL, *REASON)]
+    if (absent := _absent(build, table.name, calls)) is None or absent.is_empty():
+        return reasons[0]
+    left = absent["place"]
+    for found in _explanations(build, table, absent):
+        reasons.append(found.select(reasons[0].columns).filter(pl.col("place").is_in(left.implode())))
+        if (left := left.filter(~left.is_in(reasons[-1]["place"].implode()))).is_empty():
+            break
     return pl.concat(reasons)
 
 
@@ -156,14 +189,14 @@ def _empty_inputs(build: Build, table: Table) -> set[str]:
 
 def account(build: Build, name: str) -> Account:
     """Account for every call, so that an empty table says why. It reads no text."""
-    table, calls, rows = STEPS[name], build.rows(openings).select(CALL, "session_id"), build.rows(name)
-    held = None if name == SKIP_LOG else held_calls(rows.lazy(), calls)
-    if held is None:
+    table, calls, rows = STEPS[name], all_calls(build), build.rows(name)
+    if name == SKIP_LOG or (held := _holding(build, name)) is None:
         count, reasons = None, with_meanings(build.skips(table), table)
     else:
-        left = calls.lazy().join(held, on=CALL, how="anti").collect()
-        count, reasons = calls.height - left.height, reasons_for(build, table, left)
-        reasons = reasons.sort("reason").unique(CALL, keep="first")
-    counts = reasons.group_by("reason", "meaning").len().sort(-pl.col("len").cast(pl.Int64), "reason", "meaning")
+        count, reasons = int(held.sum()), reasons_for(build, table, calls)
+        first = reasons.filter(pl.col("place").is_duplicated()).sort("reason").unique("place", keep="first")
+        reasons = pl.concat([reasons.filter(pl.col("place").is_unique()), first])
+    counts = reasons.group_by("reason").agg(pl.col("meaning").unique().sort().str.join(" Or: "), pl.len())
+    counts = counts.sort("len", "reason", descending=[True, False])
     empty = sorted(_empty_inputs(build, table)) if rows.is_empty() else []
     return Account(rows.height, calls.height, count, [Reason(*each) for each in counts.rows()], empty)

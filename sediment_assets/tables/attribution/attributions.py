@@ -5,7 +5,7 @@ from typing import Annotated
 import polars as pl
 
 from sediment_assets.engine.services import Memo, Upstream
-from sediment_assets.engine.table import table
+from sediment_assets.engine.table import Otherwise, table
 from sediment_assets.frames import CALL, COMMIT, EDGE, FILE, Derived, attach, derived, sift
 from sediment_assets.policy.policy import AttributionPolicy
 from sediment_assets.shapes.scalars import CallId, CommitSha, Id, OrgId, Repo, SessionId, Share
@@ -82,7 +82,15 @@ class Attribution(Shape, schema="derived-artifacts/attribution/v2"):
     matched_by: Annotated[str, Stored.EXTRA] = about("What was compared: tokens, or the lines of an edit.")
 
 
-@table(Attribution, scope="repository", skips=SKIPS, checks=[unique(*FILE)])
+UNATTRIBUTED = [
+    Otherwise(
+        "another_author", "Commits carry the call's edits, but others wrote more of each file.", "edit_survivals"
+    ),
+    Otherwise("not_attributed", "No changed file of a commit is attributed to the call."),
+]
+
+
+@table(Attribution, scope="repository", skips=SKIPS, checks=[unique(*FILE)], otherwise=UNATTRIBUTED)
 def attributions(
     changed_code: pl.DataFrame,
     replies: pl.DataFrame,

@@ -10,7 +10,7 @@ from typing import Annotated
 import polars as pl
 
 from sediment_assets.engine.services import HiddenObservations, History
-from sediment_assets.engine.table import table
+from sediment_assets.engine.table import Otherwise, table
 from sediment_assets.frames import COMMIT, EDGE, Derived, derived, skipped
 from sediment_assets.policy.policy import LinkKind, LinksPolicy
 from sediment_assets.shapes.scalars import CommitSha, OrgId, Repo
@@ -97,7 +97,10 @@ class CommitLink(Shape, schema="derived-artifacts/commit-link/v1", own=True):
     provenance: Annotated[Stamped, Stamp("1")]
 
 
-@table(CommitLink, scope="repository", skips=SKIPS)
+NOT_LINKED = Otherwise("not_linked", "No record of a kind that the policy reads ties a commit to the call's session.")
+
+
+@table(CommitLink, scope="repository", skips=SKIPS, otherwise=[NOT_LINKED])
 def commit_links(
     branch_commits: pl.DataFrame,
     printed_commits: pl.DataFrame,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import polars as pl
 
 from sediment_assets.engine.services import History, Memo, Upstream
-from sediment_assets.engine.table import step, table
+from sediment_assets.engine.table import Otherwise, step, table
 from sediment_assets.frames import COMMIT, Derived, attach, derived, first_reason, packed, sift, skipped
 from sediment_assets.shapes.scalars import (
     CallId,
@@ -165,7 +165,10 @@ def _with_calls(pairs: pl.DataFrame, attributions: pl.DataFrame, observed_edges:
     return pairs
 
 
-@table(RecoverySample, scope="repository", skips=UNFIT_PAIR)
+NO_RECOVERY = Otherwise("no_recovery", "No workflow went from red to green at a commit of the call.", "attributions")
+
+
+@table(RecoverySample, scope="repository", skips=UNFIT_PAIR, otherwise=[NO_RECOVERY])
 def recovery_samples(
     ci_streams: pl.DataFrame,
     attributions: pl.DataFrame,

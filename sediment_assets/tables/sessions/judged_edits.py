@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from sediment_assets.engine.table import step
+from sediment_assets.engine.table import Otherwise, step
 from sediment_assets.frames import CALL, Derived, derived, first_reason, skipped
 from sediment_assets.policy.policy import SurvivalPolicy
 from sediment_assets.shapes.codec import Row
@@ -74,7 +74,10 @@ class Edit(EditId):
     reason: Literal[tuple(SKIPS)] | None  # type: ignore[valid-type]
 
 
-@step(Edit, scope="session", skips=SKIPS)
+NO_JUDGED_EDIT = Otherwise("no_judged_edit", "The call made no edit that was applied or refused.")
+
+
+@step(Edit, scope="session", skips=SKIPS, otherwise=[NO_JUDGED_EDIT])
 def judged_edits(
     replies: pl.DataFrame, call_decisions: pl.DataFrame, survival_policy: SurvivalPolicy | None
 ) -> Derived:

@@ -9,6 +9,7 @@ import polars as pl
 from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE, FAULTS, UNMENDED
 from sediment_assets.chat.shapes import Exact, Flags, NoTools, Prompt, Response
 from sediment_assets.chat.strict import Mapper
+from sediment_assets.engine.table import Otherwise
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import CALL, Derived, derived, first_reason, sift, skipped
 from sediment_assets.shapes.scalars import Id, OrgId, Share
@@ -157,7 +158,17 @@ def _pairs(calls: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-@training_table(DPOPair, scope="request_key", skips=SKIPS, mapper=Mapper)
+NO_RIVAL = Otherwise("no_rival", "The same model gave no response with the opposite label to the request.", "labels")
+
+
+def _of_rivals(skips: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFrame:
+    """The skip of a pair names its chosen call alone."""
+    requests = conversations.select(CALL, "request_key")
+    shared = skips.filter(pl.col("unit").is_in(["pair", "bucket"])).join(requests, on=CALL)
+    return shared.drop(CALL).join(requests, on="request_key")
+
+
+@training_table(DPOPair, scope="request_key", skips=SKIPS, mapper=Mapper, otherwise=[NO_RIVAL], shared_skips=_of_rivals)
 def dpo_human(
     labels: pl.DataFrame, conversations: pl.DataFrame, messages: Messages, *, recipe: DpoRecipe = "dpo_human"
 ) -> Derived:

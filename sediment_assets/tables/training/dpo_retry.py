@@ -10,6 +10,7 @@ from sediment_assets.chat.faults import BAD_MESSAGE, first_fault
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Response, Tools
 from sediment_assets.engine.services import Memo
+from sediment_assets.engine.table import Otherwise
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.records import AGAIN
 from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift
@@ -115,7 +116,10 @@ def _retries(retry_linkages: pl.DataFrame, replies: pl.DataFrame, refusals: pl.D
     return attach(refused.unique(NAMED, keep="first"), retries, key)
 
 
-@training_table(RetryPair, scope="session", skips=SKIPS, mapper=LenientMapper)
+NOT_REFUSED = Otherwise("not_refused", "Nobody refused an edit of the call, and it is the retry in no pair.")
+
+
+@training_table(RetryPair, scope="session", skips=SKIPS, mapper=LenientMapper, otherwise=[NOT_REFUSED])
 def dpo_retry(
     refusals: pl.DataFrame,
     retry_linkages: pl.DataFrame,

@@ -8,6 +8,7 @@ from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Response, Tools
 from sediment_assets.engine.services import Memo
+from sediment_assets.engine.table import Otherwise
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import CALL, Derived, attach, derived, field_of_each, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, Id
@@ -52,7 +53,10 @@ class KTOSample(Shape, schema="training-rows/kto-sample/v1", own=True):
     metadata: Annotated[KTOMetadata, METADATA]
 
 
-@training_table(KTOSample, scope="session", skips=SKIPS, mapper=LenientMapper)
+NO_DECISION = Otherwise("no_decision", "No accept or refusal names the call.")
+
+
+@training_table(KTOSample, scope="session", skips=SKIPS, mapper=LenientMapper, otherwise=[NO_DECISION])
 def kto(
     call_decisions: pl.DataFrame,
     refusals: pl.DataFrame,
