@@ -86,7 +86,6 @@ class Story:
         self.write(f"{name}-dropped", "dropped.py")
         org.decide(alike, session_id=f"{name}-dropped")
         self.write(f"{name}-unseen", "unseen.py", user=f"{name}-visitor")
-        repository.ci("passed", "lint", run_id="torn", run_attempt=len(org.repositories))
 
     def from_a_fork(self, repository):
         """A pull request whose head is in another repository."""
@@ -96,6 +95,8 @@ class Story:
         fork.git("switch", "--quiet", "--create", "topic", "FETCH_HEAD")
         fork.commit({"more.py": self.code("more")})
         fork.push()
+        for attempt, tested in enumerate([repository, fork], 1):
+            tested.ci("passed", "lint", run_id="torn", run_attempt=attempt)
         base = repository.git("rev-parse", "HEAD~")
         repository.git("pull", "--quiet", "--ff-only", str(fork.path), "topic")
         repository.push()
@@ -133,7 +134,7 @@ class Story:
         org.add("session_summaries", {"session_id": f"{name}-filer", "document_id": name, "summary": f"{name}: #10."})
         org.add("session_repositories", {"session_id": f"{name}-filer", "host": HOST, "repo": f"{org.org_id}/{name}"})
 
-        fork = self.session(clone, "fork")
+        fork = self.session(clone, "second")
         fork.lines, fork.head = [line | {"sessionId": fork.session_id} for line in retried.lines], retried.head
         fork.user("Now cache them.")
         undone = self.commit(clone, fork, "cache.py", "Cache prices (#12)")
