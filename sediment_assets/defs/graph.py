@@ -2,42 +2,20 @@
 
 import inspect
 from collections.abc import Iterable
-from functools import cache
 
 import dagster as dg
-import polars as pl
 
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import generations
-from sediment_assets.engine.catalog import STEPS, TABLES, code_of_table, is_ours, steps_in
+from sediment_assets.engine.catalog import STEPS, TABLES, code_of_table, is_ours, parents
 from sediment_assets.engine.checks import Check, checks_of
 from sediment_assets.engine.generations import BuildRecord
-from sediment_assets.engine.services import HiddenObservations, RecordedCalls
 from sediment_assets.engine.table import Table
-from sediment_assets.facts.catalog import FACTS, STORED
-from sediment_assets.facts.messages import Messages
-from sediment_assets.shapes.kinds import schema_of
+from sediment_assets.facts.catalog import STORED
 
 BUILDS, FIT = "builds", "fit_to_publish"
 TABLE_READER = "lakehouse_tables"
 """The key of the I/O manager that hands out these assets."""
-_BEHIND: dict[object, set[str]] = {
-    Messages: {"messages"},
-    RecordedCalls: {"inference_calls", "call_continuations"},
-    HiddenObservations: {"session_commit_observations"},
-}
-
-
-@cache
-def parents(name: str) -> frozenset[str]:
-    """The facts and tables in a step's signature, and the messages if it holds text. Private steps pass theirs on."""
-    step = STEPS[name]
-    found = {"messages"} if step.published and (step.mapper or "Binary" in str(schema_of(step.shape))) else set()
-    for parameter, kind in step.inputs.items():
-        found |= {parameter} if kind is pl.DataFrame and parameter in FACTS else _BEHIND.get(kind, set())
-        for read in steps_in(parameter, kind):
-            found |= {read} if read in TABLES else parents(read)
-    return frozenset(found)
 
 
 def check_key(table: Table, check: Check) -> dg.AssetCheckKey:

@@ -14,10 +14,11 @@ import polars as pl
 from sediment_assets.engine.blocks import session_blocks
 from sediment_assets.engine.code import code_of
 from sediment_assets.engine.quarantine.withheld import withheld_calls
-from sediment_assets.engine.services import SERVICES, Skips, TrainingSets
+from sediment_assets.engine.services import SERVICES, HiddenObservations, RecordedCalls, Skips, TrainingSets
 from sediment_assets.engine.table import OURS, Table, blaming
 from sediment_assets.errors import InputError
 from sediment_assets.facts.catalog import FACTS, STORED
+from sediment_assets.facts.messages import Messages
 from sediment_assets.policy.policy import SECTIONS
 from sediment_assets.shapes.kinds import schema_of
 from sediment_resources.settings import Settings
@@ -26,6 +27,11 @@ PACKAGE, ENTRY_POINTS = "sediment_assets.tables", "sediment.tables"
 SCOPES = ("session", "repository", "org")
 SKIP_LOG = "skips"
 """The table of all skips. It may name a hidden fact, as the cause of a missing row, and holds nothing of it."""
+_BEHIND: dict[object, set[str]] = {
+    Messages: {"messages"},
+    RecordedCalls: {"inference_calls", "call_continuations"},
+    HiddenObservations: {"session_commit_observations"},
+}
 
 
 def _declared(module: str) -> list[Table]:
@@ -96,6 +102,18 @@ def steps_in(name: str, kind: object) -> list[str]:
 
 def steps_read(name: str) -> list[str]:
     return [step for asked in STEPS[name].inputs.items() for step in steps_in(*asked)]
+
+
+@cache
+def parents(name: str) -> frozenset[str]:
+    """The facts and tables in a step's signature, and the messages if it holds text. Private steps pass theirs on."""
+    step = STEPS[name]
+    found = {"messages"} if step.published and (step.mapper or "Binary" in str(schema_of(step.shape))) else set()
+    for parameter, kind in step.inputs.items():
+        found |= {parameter} if kind is pl.DataFrame and parameter in FACTS else _BEHIND.get(kind, set())
+        for read in steps_in(parameter, kind):
+            found |= {read} if read in TABLES else parents(read)
+    return frozenset(found)
 
 
 def in_order(names: Iterable[str] = STEPS) -> list[str]:

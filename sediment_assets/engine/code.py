@@ -18,7 +18,7 @@ LIBRARIES = ("polars", "kingfisher-secret-scanner")
 def _roots(package: str) -> list[Path]:
     """The folders of a top-level package, or the file of a top-level module."""
     spec = None if package in sys.stdlib_module_names or package == "__main__" else find_spec(package)
-    return [Path(place) for place in spec.submodule_search_locations or [spec.origin] if place] if spec else []
+    return [Path(place) for place in spec.submodule_search_locations or [spec.origin or ""] if place] if spec else []
 
 
 @cache

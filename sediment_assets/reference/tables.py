@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-import polars as pl
-
-from sediment_assets.engine.catalog import STEPS, TABLES, is_ours
+from sediment_assets.engine.catalog import STEPS, TABLES, is_ours, parents
 from sediment_assets.engine.checks import checks_of
 from sediment_assets.engine.table import Table
 
@@ -15,21 +13,16 @@ INTRODUCTION = """# Tables
 Every table that a build publishes. [Add a table](../guides/add-a-table.md) shows how to declare one.
 
 - **Scope** is what one row depends on: one `session`, one `repository`, one value of a column, or the whole `org`.
-- **Reads** names [fact tables](../concepts/facts.md) and tables, also those that it reads through private steps.
+- **Reads** names its parents in Dagster: [fact tables](../concepts/facts.md) and tables, also through private steps.
 - A **reason** is a row of `skips`, unless it is marked as one that only [`why`](../guides/explaining.md) gives.
 """
 OWN_TABLES = {name: table for name, table in TABLES.items() if is_ours(table)}
+_USERS = TABLES.keys() - OWN_TABLES.keys()
 _GROUPS = {"derived": "Derived tables", "training": "Training tables"}
 
 
 def _line(text: str) -> str:
     return " ".join(text.split()).replace("|", r"\|")
-
-
-def _read(table: Table) -> set[str]:
-    names = {name for name, kind in table.inputs.items() if kind is pl.DataFrame}
-    private = {name for name in names if name in STEPS and name not in TABLES}
-    return (names - private).union(*(_read(STEPS[name]) for name in private))
 
 
 def _grid(columns: tuple[str, ...], rows: Iterable[Iterable[str]]) -> Iterator[str]:
@@ -43,12 +36,12 @@ def _reasons(table: Table) -> dict[str, str]:
 
 
 def _table(table: Table, common: Mapping[str, str]) -> Iterator[str]:
-    read = (f"[`{name}`](#{name})" if name in TABLES else f"`{name}`" for name in sorted(_read(table)))
+    read = (f"[`{name}`](#{name})" if name in TABLES else f"`{name}`" for name in sorted(parents(table.name) - _USERS))
     shape, checks = table.shape.__name__, (f"`{check.name}`" for check in checks_of(table))
     yield from (f"### {table.name}", "", table.description, "")
     yield f"- **Row:** [{shape}](schema.md#{shape.lower()})"
     yield f"- **Scope:** `{table.scope}`"
-    yield f"- **Reads:** {', '.join(read) or 'every step'}"
+    yield f"- **Reads:** {', '.join(read)}"
     yield from (f"- **Checks:** {', '.join(checks) or 'none'}", "")
     if own := [pair for pair in _reasons(table).items() if pair not in common.items()]:
         yield from _grid(("Reason", "Meaning"), own)
