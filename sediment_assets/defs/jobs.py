@@ -6,11 +6,15 @@ import dagster as dg
 from pydantic import Field
 
 from sediment_assets.defs.context import Lakehouse, discreet
+from sediment_assets.defs.partitions import list_generations
+from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.quarantine.lineage import holders
 from sediment_assets.errors import InputError
 from sediment_assets.facts.catalog import FACTS
 from sediment_assets.ingest.landing import ingest_landing
-from sediment_assets.ingest.quarantine import Action, record_action
+from sediment_assets.ingest.quarantine import Action, matching_calls, record_action
+
+CALLS = "inference_calls"
 
 
 @dg.op(out=dg.Out(dg.Nothing))
@@ -33,24 +37,39 @@ def ingest() -> None:
 
 
 class Order(dg.Config):
-    table: Literal[tuple(FACTS)] = Field(description="The facts' table.")  # type: ignore[valid-type]
-    fact_ids: list[str] = Field(description="Their ids.")
+    session_id: str = Field("", description="A session, which stands for all its calls.")
+    table: Literal[tuple(FACTS)] = Field(CALLS, description="The table of `fact_ids`.")  # type: ignore[valid-type]
+    fact_ids: list[str] = Field([], description="The ids of single facts.")
     reason: str = Field(description="Why. It is kept in the log.")
     ahead: bool = Field(False, description="Allow quarantining ids that have not arrived yet.")
+
+
+def _fact_ids(store: Store, action: Action, order: Order) -> list[str]:
+    ids = [key.strip() for key in order.fact_ids]
+    if not order.session_id.strip():
+        if not ids:
+            raise InputError("give a session_id, or list the facts' ids in fact_ids")
+        return ids
+    if ids or order.table != CALLS:
+        raise InputError("give either a session_id, or a table and its fact_ids")
+    calls = matching_calls(store, order.session_id, None, None)
+    if action == "release" and not (calls := sorted({*calls} & {*store.facts().hidden(CALLS)})):
+        raise InputError(f"no call of the session {order.session_id} is quarantined")
+    return calls
 
 
 def _order_job(action: Action, description: str) -> dg.JobDefinition:
     @dg.op(name=f"record_{action}", out=dg.Out(dg.Nothing))
     @discreet
     def record(context: dg.OpExecutionContext, config: Order, lakehouse: Lakehouse) -> None:
-        revision, withdrawn = record_action(
-            lakehouse, action, config.table, config.fact_ids, config.reason, ahead=config.ahead and action != "release"
-        )
-        builds, current, bundles = holders(lakehouse, config.table, [key.strip() for key in config.fact_ids])
+        ids, ahead = _fact_ids(lakehouse, action, config), config.ahead and action != "release"
+        revision, withdrawn = record_action(lakehouse, action, config.table, ids, config.reason, ahead=ahead)
+        list_generations(context.instance, lakehouse)
+        builds, current, bundles = holders(lakehouse, config.table, ids)
         held = {"builds": [build._asdict() for build in builds], "current": current, "bundles": bundles}
         context.add_output_metadata({"quarantine_revision": revision, "withdrawn": withdrawn, "held_by": held})
 
-    form = {"ops": {record.name: {"config": {"table": "inference_calls", "fact_ids": [], "reason": ""}}}}
+    form = {"ops": {record.name: {"config": {"session_id": "", "table": CALLS, "fact_ids": [], "reason": ""}}}}
 
     @dg.job(name=action, description=description, config=form, executor_def=dg.in_process_executor)
     def order() -> None:

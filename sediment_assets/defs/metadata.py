@@ -9,6 +9,7 @@ import dagster as dg
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.generations import Snapshot, TableVersion
 from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.explain.why.reasons import Account, account
 from sediment_assets.frames import tally
 from sediment_assets.policy.policy import Policy
 from sediment_assets.shapes.kinds import schema_of
@@ -51,8 +52,19 @@ def of_build(snapshot: Snapshot) -> dict[str, Any]:
     return {"policy": policy_name(snapshot.policy), "build_id": snapshot.build_id}
 
 
+def _in_words(found: Account) -> Iterator[str]:
+    if found.held is None:
+        yield f"Its rows are not about calls. Skipped inputs: {sum(each.count for each in found.left_out)}."
+    else:
+        yield f"It holds {found.held} of the build's {found.calls} calls, and leaves out {found.calls - found.held}."
+    if found.empty_inputs:
+        yield f"It is empty, as are these that it reads: {', '.join(f'`{name}`' for name in found.empty_inputs)}."
+    yield "\n".join(f"- {count}: {meaning} (`{reason}`)" for reason, meaning, count in found.left_out)
+
+
 def built(build: Build, table: TableVersion) -> dict[str, Any]:
     skips = build.skips(table.name)
     uri = generation_table(build.store, build.snapshot.generation, table.name).uri
-    details = {"skipped": skips.height, "skip_reasons": tally(skips)}
+    words = dg.MetadataValue.md("\n\n".join(_in_words(account(build, table.name))).strip())
+    details = {"left_out": words, "skipped": skips.height, "skip_reasons": tally(skips)}
     return stored(uri, table.version, table.rows) | details | of_build(build.snapshot)

@@ -15,6 +15,7 @@ setup = {"lakehouse": objects_at(settings.lakehouse).root, "code": code_version(
 
 from celery import bootsteps  # noqa: E402
 from celery.worker.control import inspect_command  # noqa: E402
+from celery.worker.state import reserved_requests  # noqa: E402
 from dagster_celery.app import app  # noqa: E402
 
 
@@ -35,7 +36,7 @@ class Leases(bootsteps.StartStopStep):  # type: ignore[misc]
             self.timer.cancel()
 
     def renew(self, channel: Any) -> None:
-        if held := dict.fromkeys(channel.qos._delivered, time.time()):
+        if held := {request.message.delivery_tag: time.time() for request in list(reserved_requests)}:
             with channel.conn_or_acquire() as redis:  # the channel's own client may be waiting for a task
                 redis.zadd(channel.qos.unacked_index_key, held, xx=True)
         channel.qos.restore_visible(interval=1)

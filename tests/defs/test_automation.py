@@ -2,13 +2,15 @@
 
 import gzip
 import os
+import threading
 import time
 
 import dagster as dg
 import pytest
 
-from sediment_assets.defs import automation
+from sediment_assets.defs import automation, resources
 from sediment_assets.defs.location import definitions
+from sediment_assets.demo.organisation import said
 from sediment_assets.engine.lakehouse.policies import activate
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing import publish
@@ -106,11 +108,62 @@ def test_a_run_that_died_before_it_filled_current_is_repeated(org, lake, tick, m
     assert wanted(tick("active_generation")) == [f"q0-{DEFAULT}"]
 
 
-def test_a_policy_that_is_added_gets_a_partition(lake, tick, sediment, instance, tmp_path):
+def test_the_partitions_are_those_that_can_be_built_and_each_shows_its_policy(
+    org, lake, tick, sediment, instance, tmp_path
+):
+    def shown():
+        tick("active_generation")
+        event = instance.get_latest_materialization_event(dg.AssetKey("generations")).asset_materialization
+        assert sorted(instance.get_dynamic_partitions("generation")) == sorted(event.metadata)
+        return {key: name.value for key, name in event.metadata.items()}
+
+    org.repository("shop")
+    lake.ingest()
     (file := tmp_path / "half.toml").write_text("schema_version = 1\nsplit.eval_fraction = 0.5\n")
-    generation = sediment("policy", "add", file).out.strip()
-    tick("active_generation")
-    assert set(instance.get_dynamic_partitions("generation")) - {f"q0-{DEFAULT}", f"q0-{OTHER}"} == {generation}
+    half, name = (
+        sediment("policy", "add", file).out.strip().removeprefix("q0-"),
+        "thorough with split.eval_fraction = 0.5",
+    )
+    assert shown() == {f"q0-{DEFAULT}": "thorough (active)", f"q0-{half}": name}
+    sediment("quarantine", "pushes", "push-001", "--reason", "a test")
+    sediment("policy", "use", file)
+    assert shown() == {f"q1-{DEFAULT}": "thorough", f"q1-{half}": f"{name} (active)"}
+
+
+def test_the_form_takes_a_session(org, lake, launch):
+    def order(job, **config):
+        result = launch(job, config={"ops": {f"record_{job}": {"config": config | {"reason": "a test"}}}})
+        return result.success, sorted(call["session_id"] for call in lake.shown("inference_calls"))
+
+    for session in ("private", "private", "open"):
+        org.call(session, [said("user", org.new_id("question"))], said("assistant", org.new_id("answer")))
+    lake.ingest()
+    everything = ["open", "private", "private"]
+    for wrong in ({}, {"session_id": "mistyped"}, {"session_id": "private", "table": "pushes"}):
+        assert order("quarantine", **wrong) == (False, everything)
+    assert order("quarantine", session_id="private") == (True, ["open"])
+    assert order("release", session_id="open") == (False, ["open"])
+    assert order("release", session_id="private") == (True, everything)
+
+
+def test_a_quiet_step_has_a_heartbeat_until_its_run_ends(lake, instance, monkeypatch):
+    def beats(run_id):
+        return sum(event.user_message == "still working" for event in instance.all_logs(run_id))
+
+    @dg.op(required_resource_keys={"lakehouse"})
+    def quiet(context):
+        deadline = time.monotonic() + 120
+        while beats(context.run.run_id) < 2:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    monkeypatch.setattr(resources, "HEARTBEAT_SECONDS", 0.05)
+    job = dg.job(name="long", resource_defs={"lakehouse": resources.LakehouseResource()})(lambda: quiet())
+    before = set(threading.enumerate())
+    assert job.execute_in_process(instance=instance).success
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+        assert not thread.is_alive()
 
 
 @pytest.mark.parametrize("status", ["STARTED", "FAILURE"])
@@ -162,7 +215,8 @@ def test_the_nightly_run_publishes_a_bundle_and_keeps_the_newest(org, lake, laun
         shop.ci("passed")
         lake.publish()
         for _ in range(nights):
-            assert launch("nightly", generation, ["bundle"]).success
+            [event] = launch("nightly", generation, ["bundle"]).asset_materializations_for_node("bundle")
     kept = [f"0000000{sequence}-{generation}" for sequence in (2, 3)]
     assert sorted(path.name for path in shelf.iterdir()) == sorted(others + kept)
+    assert event.metadata["path"].value == str(shelf / kept[-1])
     assert open_bundle(lake.store, shelf / kept[-1]).snapshot.generation == generation
