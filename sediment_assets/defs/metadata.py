@@ -10,7 +10,6 @@ from sediment_assets.engine.build import Build
 from sediment_assets.engine.generations import Snapshot, TableVersion
 from sediment_assets.engine.publishing.publish import generation_table
 from sediment_assets.explain.why.reasons import Account, account
-from sediment_assets.frames import tally
 from sediment_assets.policy.policy import Policy
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.shape import Shape
@@ -52,19 +51,18 @@ def of_build(snapshot: Snapshot) -> dict[str, Any]:
     return {"policy": policy_name(snapshot.policy), "build_id": snapshot.build_id}
 
 
-def _in_words(found: Account) -> Iterator[str]:
-    if found.held is None:
-        yield f"Its rows are not about calls. Skipped inputs: {sum(each.count for each in found.left_out)}."
-    else:
-        yield f"It holds {found.held} of the build's {found.calls} calls, and leaves out {found.calls - found.held}."
+def _in_words(found: Account) -> dict[str, str]:
+    """An entry for each reason, since the UI hides longer text behind a link."""
+    summary = f"It holds {found.held} of the build's {found.calls} calls."
+    words = {"calls": "Its rows are not about calls." if found.held is None else summary}
     if found.empty_inputs:
-        yield f"It is empty, as are these that it reads: {', '.join(f'`{name}`' for name in found.empty_inputs)}."
-    yield "\n".join(f"- {count}: {meaning} (`{reason}`)" for reason, meaning, count in found.left_out)
+        words["empty"] = f"These inputs are empty too: {', '.join(found.empty_inputs)}."
+    for reason, meaning, count in found.left_out:
+        key = f"left_out.{reason}"
+        words[key] = f"{words.get(key, '')} {count}: {meaning}".strip()
+    return words
 
 
 def built(build: Build, table: TableVersion) -> dict[str, Any]:
-    skips = build.skips(table.name)
     uri = generation_table(build.store, build.snapshot.generation, table.name).uri
-    words = dg.MetadataValue.md("\n\n".join(_in_words(account(build, table.name))).strip())
-    details = {"left_out": words, "skipped": skips.height, "skip_reasons": tally(skips)}
-    return stored(uri, table.version, table.rows) | details | of_build(build.snapshot)
+    return stored(uri, table.version, table.rows) | of_build(build.snapshot) | _in_words(account(build, table.name))

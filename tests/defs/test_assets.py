@@ -42,11 +42,11 @@ def test_a_run_shows_counts_and_versions_and_no_text(story, lake, org, launch, i
         assert shown[table.name]["dagster/row_count"].value == table.rows
         assert shown[table.name]["delta_version"].value == table.version
     assert shown["sft_verified"]["policy"].value == "thorough"
-    assert shown["sft_verified"]["skip_reasons"].value["resolved_ci_failure"] > 0
+    assert "CI" in shown["sft_verified"]["left_out.resolved_ci_failure"].value
     for name in ("sft_verified", "kto", "rollouts"):
-        words = shown[name]["left_out"].value
+        words = " ".join(entry.value for key, entry in shown[name].items() if key.startswith(("calls", "left_out")))
         held, calls = map(int, re.search(r"holds (\d+) of the build's (\d+) calls", words).groups())
-        assert held + sum(map(int, re.findall(r"^- (\d+): \w", words, re.M))) == calls > 0
+        assert held + sum(map(int, re.findall(r"(\d+): \w", words))) == calls > 0
     assert [verdict.passed for verdict in result.get_asset_check_evaluations()] == [True] * len(graph.checks)
     log = log_of(instance, result)
     prompts = [call["input_messages"][-1]["parts"][0].get("content") for call in org.facts["inference_calls"]]
@@ -84,7 +84,7 @@ def test_a_selection_writes_itself_and_what_it_lacks_each_with_its_event(org, la
 def test_an_empty_table_says_why(org, lake, launch):
     org.repository("shop")
     shown = written(launch("build", lake.build().snapshot.generation, ["fates"]))["fates"].metadata
-    assert "It is empty, as are these that it reads: `edit_observations`." in shown["left_out"].value
+    assert shown["empty"].value == "These inputs are empty too: edit_observations."
 
 
 def test_shards_give_the_rows_of_one_step(story, lake, instance, monkeypatch):

@@ -157,8 +157,11 @@ def test_a_quiet_step_has_a_heartbeat_until_its_run_ends(lake, instance, monkeyp
             assert time.monotonic() < deadline
             time.sleep(0.05)
 
+    @dg.job(resource_defs={"lakehouse": resources.LakehouseResource()})
+    def job():
+        quiet()
+
     monkeypatch.setattr(resources, "HEARTBEAT_SECONDS", 0.05)
-    job = dg.job(name="long", resource_defs={"lakehouse": resources.LakehouseResource()})(lambda: quiet())
     before = set(threading.enumerate())
     assert job.execute_in_process(instance=instance).success
     for thread in set(threading.enumerate()) - before:

@@ -1,4 +1,4 @@
-"""The asset graph. After a change that is meant, run this file with `UPDATE_GRAPH=1`, and read the diff of graph.txt."""
+"""The asset graph. After a change that is meant, run this with `UPDATE_GRAPH=1` and read the diff of graph.txt."""
 
 import os
 from pathlib import Path

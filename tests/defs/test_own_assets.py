@@ -55,8 +55,7 @@ def test_the_frames_pass_between_processes(story, lake):
     with dg.instance_for_test() as instance:
         instance.add_dynamic_partitions("generation", [build.snapshot.generation])
         job, tags = dg.reconstructable(own_assets.job_in_processes), {"dagster/partition": build.snapshot.generation}
-        with dg.execute_job(job, instance, tags=tags) as result:
-            assert result.success
+        dg.execute_job(job, instance, tags=tags, raise_on_error=True)
     stored = lake.store.objects.get_json(f"generations/{build.snapshot.generation}/_assets/good_ids.value")
     assert stored == good(build) != []
 

@@ -1,31 +1,32 @@
 """`sediment ui`, as an operator uses it in Chromium."""
 
 import json
+import re
 
+import dagster as dg
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from sediment_assets.defs.instance import open_instance
 from sediment_assets.demo.story import tell
-from sediment_assets.engine.publishing.builds import current_revision, latest_build
+from sediment_assets.engine.publishing.builds import current_build, current_revision, latest_build
+from sediment_assets.engine.runs import buildable_generations
+from sediment_assets.facts.catalog import STORED
+from tests.engine.outside import Outside
 from tests.integration.servers import PATIENCE_SECONDS, free_port, program, wait_for
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
 
 @pytest.fixture
-def generations(org, lake, sediment, tmp_path):
-    """Three that are not built. The active one is, so that no sensor builds anything."""
-    tell(org)
-    lake.publish()
-    for tenths in (2, 5):
-        (tmp_path / f"{tenths}.toml").write_text(f"schema_version = 1\nsplit.eval_fraction = 0.{tenths}\n")
-    return [sediment("policy", "add", policy).out.strip() for policy in ("thorough", "2.toml", "5.toml")]
-
-
-@pytest.fixture
-def page(generations, machines, monkeypatch):
+def page(org, lake, machines, monkeypatch, tmp_path):
+    """The demo with the guide's table. Its active generation is built, so that no sensor builds anything."""
+    (outside := Outside(tmp_path)).install_guide()
+    monkeypatch.setenv("PYTHONPATH", str(outside.folder))
     monkeypatch.delenv("DAGSTER_HOME")
+    tell(org)
+    lake.ingest()
+    assert machines.run("server", "build").returncode == 0
     machines.start("server", "ui", "--port", port := free_port(), port=port)
     address, elsewhere = f"http://127.0.0.1:{port}", []
     with sync_playwright() as playwright:
@@ -36,42 +37,73 @@ def page(generations, machines, monkeypatch):
     assert elsewhere == []
 
 
-def materialise(page, generations):
-    page.goto("/asset-groups")
-    page.get_by_role("button", name="Materialize all").click()
-    page.get_by_text("Select a partition or create one").click()
-    for generation in generations:
-        page.get_by_role("menuitem", name=generation).click()
-    (title := page.get_by_text("Launch runs to materialize")).click()  # closes the menu
-    page.get_by_role("button", name="Launch").click()
-    expect(title).to_be_hidden()
+def shows(page, address, *texts):
+    page.goto(address)
+    for text in texts:
+        expect(page.locator("body")).to_contain_text(text)
 
 
-def test_an_operator_materialises_backfills_reads_and_quarantines(page, generations, lake):
-    instance = open_instance(lake.store)
-    materialise(page, generations[:1])
-    [run] = wait_for(lambda: [run for run in instance.get_runs() if run.is_finished], "the run")
-    assert run.is_success
-    assert latest_build(lake.store).generation == generations[0]
+def lineage(page, table):
+    """The fact tables in it. Their labels are shortened."""
+    page.goto(f"/assets/{table}?view=lineage&lineageScope=upstream")
+    nodes = page.locator("svg foreignObject")
+    expect(nodes.filter(has_text=table)).to_be_visible()
+    labels = [re.escape(label).replace("…", ".*") for text in nodes.all_inner_texts() for label in text.split()]
+    return {name for name in STORED if any(re.fullmatch(label, name) for label in labels)}
 
-    materialise(page, generations[1:])
-    [backfill] = wait_for(lambda: [b for b in instance.get_backfills() if b.backfill_end_timestamp], "the backfill")
-    assert backfill.status.value == "COMPLETED_SUCCESS"
-    records = [latest_build(lake.store, generation=generation) for generation in generations[1:]]
-    [rows] = {table.rows for record in records for table in record.tables if table.name == "sft_verified"}
 
-    page.goto("/assets/sft_verified")
-    for shown in (f"Row count{rows}", "metadata.completion_id", "delta_version", "resolved_ci_failure", "training"):
-        expect(page.locator("body")).to_contain_text(shown)
-    page.goto("/assets/builds?view=checks")
-    expect(page.locator("body")).to_contain_text("no_quarantined_factSucceeded")
-
-    revision, call = current_revision(lake.store), lake.shown("inference_calls")[0]["inference_call_id"]
+def quarantine(page, **order):
     page.goto("/locations/sediment_assets.definitions/jobs/quarantine/playground")
-    page.locator(".CodeMirror").get_by_text("fact_ids").click()
+    page.locator(".CodeMirror").get_by_text("record_quarantine").click()
     page.keyboard.press("Control+A")
-    order = {"table": "inference_calls", "fact_ids": [call], "reason": "a test"}
-    page.keyboard.insert_text(json.dumps({"ops": {"record_quarantine": {"config": order}}}))
+    page.keyboard.insert_text(json.dumps({"ops": {"record_quarantine": {"config": order | {"reason": "a test"}}}}))
     page.get_by_role("button", name="Launch Run").click()
+
+
+def test_an_operator_reads_quarantines_and_backfills(page, lake, sediment, tmp_path):
+    assert lineage(page, "fates") == {"edit_observations"}
+    assert lineage(page, "ci_resolutions") == {
+        *("ci_outcomes", "ci_starts", "pushes", "repository_renames"),
+        *("pull_request_merges", "pull_request_revisions", "session_commit_observations"),
+    }
+    rows = {table.name: table.rows for table in latest_build(lake.store).tables}
+    shows(
+        page,
+        "/assets/sft_verified",
+        f"Row count{rows['sft_verified']}",
+        "metadata.completion_id",
+        "left_out.resolved_ci_failure",
+    )
+    shows(page, "/assets/clean_calls", f"Row count{rows['clean_calls']}", "did not reach the default branch.")
+    shows(page, "/assets/clean_calls?view=checks", "one_row_per_callSucceeded")
+
+    instance = open_instance(lake.store)
+    (tmp_path / "half.toml").write_text("schema_version = 1\nsplit.eval_fraction = 0.5\n")
+    sediment("policy", "add", "half.toml")
+    calls = lake.shown("inference_calls")
+    assert sediment("quarantine", "pushes", lake.shown("pushes")[0]["push_id"], "--reason", "a test").code == 0
+    revision = current_revision(lake.store)
+    quarantine(page, session_id=calls[0]["session_id"])
     wait_for(lambda: current_revision(lake.store) > revision, "the quarantine")
-    assert call in lake.store.facts().hidden("inference_calls")
+    assert calls[0]["session_id"] not in {call["session_id"] for call in lake.shown("inference_calls")}
+    wait_for(lambda: current_build(lake.store), "the sensor's build")
+    wait_for(lambda: all(run.is_finished for run in instance.get_runs()), "the runs")
+    assert sediment("gc", "--apply", "--margin-hours", 0, "--json").json["generations"]
+
+    active = current_build(lake.store).generation
+    [other] = {*buildable_generations(lake.store)} - {active}
+    shows(page, "/assets/generations", active, "thorough (active)", other, "thorough with split.eval_fraction = 0.5")
+    page.goto("/locations/sediment_assets.definitions/jobs/build")
+    page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("button", name="All", exact=True).click()
+    page.get_by_text("Backfill only failed and missing partitions").click()
+    page.get_by_role("button", name="Launch").click()
+    wait_for(lambda: latest_build(lake.store, generation=other), "the missing generation")
+    wait_for(lambda: all(run.is_finished for run in instance.get_runs()), "the backfill")
+    runs = instance.get_runs(dg.RunsFilter(tags={"dagster/partition": other}))
+    assert [run.is_success for run in runs] == [True]
+    assert sorted(instance.get_dynamic_partitions("generation")) == sorted([active, other])
+    assert "clean_calls" in {table.name for table in latest_build(lake.store, generation=other).tables}
+    for backfill in instance.get_backfills():
+        wait_for(lambda key=backfill.backfill_id: instance.get_backfill(key).backfill_end_timestamp, "its end")
+        assert instance.get_backfill(backfill.backfill_id).status.value == "COMPLETED_SUCCESS"

@@ -36,20 +36,21 @@ def steps(postgres):
     return found
 
 
-def kill_in_a_step(postgres, worker, victims):
+def kill_in_a_step(postgres, workers, kind, victims):
     """Freeze a worker to be sure that it holds an unfinished step, then kill processes of it. Returns the step."""
 
     def held():
-        return next((step for step, (by, done) in steps(postgres).items() if by == [worker.pid] and not done), None)
+        unfinished = ((step, by) for step, (by, done) in steps(postgres).items() if kind in (step or "") and not done)
+        return [(step, worker) for step, by in unfinished for worker in workers if by == [worker.pid]]
 
     while True:
-        wait_for(held, "a step to start")
+        step, worker = wait_for(held, f"a step {kind} to start")[0]
         os.killpg(worker.pid, signal.SIGSTOP)
         time.sleep(0.5)  # for what it had sent to the database
-        for pid in victims() if (step := held()) else ():
+        for pid in victims(worker) if (still := (step, worker) in held()) else ():
             os.kill(pid, signal.SIGKILL)
         os.killpg(worker.pid, signal.SIGCONT)
-        if step:
+        if still:
             return step
 
 
@@ -76,20 +77,18 @@ def test_lost_workers_change_no_row(s3, postgres, redis, org, lake, machines, mo
     alone.publish("thorough")
 
     assert "no worker answers" in machines.run("operator", "doctor").stdout
-    first, second = (machines.start(name, "worker") for name in ("first", "second"))
+    workers = [machines.start(name, "worker") for name in ("first", "second")]
     wait_for(lambda: "2 answer" in machines.run("operator", "doctor").stdout, "the workers")
 
     build = machines.start("operator", "build", "--policy", "thorough")
-    interrupted = [kill_in_a_step(postgres, first, lambda: pool_of(first))]
-    wait_for(
-        lambda: any(step and "_shard" in step and by[-1:] == [second.pid] for step, (by, _) in steps(postgres).items()),
-        "a shard",
-    )
-    interrupted.append(kill_in_a_step(postgres, second, lambda: [*pool_of(second), second.pid]))
+    interrupted = [
+        kill_in_a_step(postgres, workers, "derive", pool_of),
+        kill_in_a_step(postgres, workers, "shard", lambda worker: [*pool_of(worker), worker.pid]),
+    ]
     wait_for(lambda: build.poll() is not None, "the build")
 
     assert build.returncode == 0, (machines.folder / "operator" / "log").read_text()
-    assert all(len(steps(postgres)[step][0]) > 1 for step in interrupted)
+    assert {step for step, (by, _) in steps(postgres).items() if step and len(by) > 1} == {*interrupted}
     assert len(generation_table(lake.store, latest_build(lake.store).generation, "sft_curated").files()) == 2
     assert tables(lake.store) == tables(alone.store)
 

@@ -17,7 +17,7 @@ from sediment_assets.engine.publishing.builds import current_build
 from sediment_assets.facts.catalog import LOGGED, SHARED_TEXT
 from sediment_assets.ingest.quarantine import record_action
 from sediment_resources.settings import Settings
-from tests.engine.upkeep.workers import Worker, build, gc, ingests
+from tests.engine.upkeep.workers import Worker, build, command, gc, ingests
 
 KILLS, SEQUENCES = int(os.environ.get("KILLS", 4)), int(os.environ.get("SEQUENCES", 1))
 
@@ -82,11 +82,11 @@ def test_kills_lose_and_duplicate_nothing(lake, org, work, tmp_path, current):
     def run(task, *arguments, check):
         """The first run is timed. Later ones are killed at some point of that time, until one gets through."""
         for _ in range(3 if task in seconds else 0):
-            if not Worker(task, *arguments).killed_after(chance.uniform(0, seconds[task] * 0.7)):
+            if not Worker(command, task, *arguments).killed_after(chance.uniform(0, seconds[task] * 0.7)):
                 return
-            kills[task.__name__] += 1
+            kills[task] += 1
             check()
-        (worker := Worker(task, *arguments)).result()
+        (worker := Worker(command, task, *arguments)).result()
         seconds.setdefault(task, worker.seconds)
 
     calls, seen, facts = [], [], set()
@@ -98,13 +98,13 @@ def test_kills_lose_and_duplicate_nothing(lake, org, work, tmp_path, current):
         assert current() in (calls, calls[:-1])
         seen.append(last_build(store))
 
-    while kills["ingests"] + kills["build"] < KILLS:
+    while kills["ingest"] + kills["build"] < KILLS:
         calls.append(work())
-        run(ingests, org.write(), check=facts_are_whole)
+        run("ingest", org.write(), check=facts_are_whole)
         assert stored_ids(store) == (facts := {id_of(*fact) for fact in all_facts(org)})
         before = last_build(store) if current_build(store) else None
-        run(build, check=readers_see_a_whole_build)
-        run(gc, check=lambda: (facts_are_whole(), readers_see_a_whole_build()))
+        run("build", check=readers_see_a_whole_build)
+        run("gc", "--apply", "--margin-hours", 0, check=lambda: (facts_are_whole(), readers_see_a_whole_build()))
         after = last_build(store)
         assert all(tables in (before, after) for tables in seen)
         assert current() == calls
@@ -129,11 +129,11 @@ def test_three_writers_race_beside_a_build_and_gc(lake, org, work, tmp_path):
         ),
     ]
     writers = [Worker(ingests, *order) for order in orders]
-    others = [Worker(build), Worker(gc, 1)]
+    others = [Worker(command, "build"), Worker(command, "gc", "--apply", "--margin-hours", 1)]
     while not all(writer.pipe.poll(0.2) for writer in writers):
         stored_ids(store)
     assert sum(writer.result() for writer in writers) == len(all_facts(org))
-    others.append(Worker(build))
+    others.append(Worker(command, "build"))
     for worker in others:
         worker.result()
     assert stored_ids(store) == {id_of(*fact) for fact in all_facts(org)}
@@ -145,13 +145,19 @@ def test_after_a_full_disk_readers_see_the_last_build_and_a_second_run_completes
     lake.publish()
     before = last_build(lake.store)
     calls.append(work())
-    for task, *arguments in ((ingests, org.write()), (build,)):
+
+    def fails(task, *arguments):
         for file_bytes in (500, 3000):
             with pytest.raises(EOFError):
                 Worker(task, *arguments, file_bytes=file_bytes).result()
         stored_ids(lake.store)
         assert (last_build(lake.store), current()) == (before, calls[:1])
-        task(lake.store, *arguments)
+
+    fails(command, "ingest", org.write())
+    Worker(command, "ingest", org.write()).result()
+    fails(command, "build")
+    fails(build)  # the command stops at Dagster's database, which is larger than any file of a table
+    Worker(command, "build").result()
     assert current() == calls
 
 

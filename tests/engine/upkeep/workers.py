@@ -1,13 +1,15 @@
 """Work for child processes. They fork from a server that has imported the package, so they start at once."""
 
+import io
 import multiprocessing
 import os
 import resource
 import signal
 import time
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from datetime import timedelta
 
+from sediment_assets.cli import main
 from sediment_assets.cli.console import explained
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.lakehouse.policies import active_policy
@@ -18,7 +20,19 @@ from sediment_assets.engine.snapshots import take_snapshot
 from sediment_assets.ingest.files import ingest
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["pytest", "sediment_assets.engine.publishing.publish", "sediment_assets.ingest.files"])
+CONTEXT.set_forkserver_preload(["pytest", "sediment_assets.cli", "sediment_assets.defs.instance"])
+
+
+def command(_, *arguments):
+    """`sediment`, as users run it, with the lakehouse's own Dagster instance. Gives its standard output."""
+    del os.environ["DAGSTER_HOME"]
+    with redirect_stdout(io.StringIO()) as output:
+        try:
+            main(list(map(str, arguments)))
+        except SystemExit as ended:
+            if ended.code:
+                raise
+    return output.getvalue()
 
 
 def ingests(store, *folders):
@@ -26,6 +40,7 @@ def ingests(store, *folders):
 
 
 def build(store):
+    """The engine alone, for what is compared with a command's work."""
     return finish(Build(store, take_snapshot(store, active_policy(store), refresh=True))).build_id
 
 
