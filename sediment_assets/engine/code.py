@@ -6,12 +6,14 @@ from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from threading import Lock
 
 from sediment_assets.shapes.text import content_hash, fingerprint
 
 OURS = ("sediment_assets", "sediment_resources")
 LIBRARIES = ("polars", "kingfisher-secret-scanner")
 """Their versions count as code: the first names rows by its hashes, and the second holds the rules of redaction."""
+_PARSING = Lock()  # CPython 3.11 may fail when two threads parse at once
 
 
 @cache
@@ -39,7 +41,8 @@ def _read(module: str) -> tuple[str, list[str]]:
     if (file := _file(module)) is None:
         return "", []
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    statements, names = ast.parse(source := file.read_bytes()).body, []
+    with _PARSING:
+        statements, names = ast.parse(source := file.read_bytes()).body, []
     for node in statements:  # the list grows by the statements within each
         match node:
             case ast.Import():
