@@ -107,3 +107,5 @@ def run_build(store: Store, snapshot: Snapshot) -> None:
                 )
         except StepFailure as failure:
             raise failure.error from None
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None

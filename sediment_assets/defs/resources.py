@@ -23,11 +23,11 @@ def _beat(context: dg.InitResourceContext, ended: Event) -> None:
 class LakehouseResource(dg.ConfigurableResource[Store]):
     """The lakehouse. A field that is not set follows its SEDIMENT_* variable."""
 
-    lakehouse: str | None = Field(None, description="A folder or an s3:// prefix.")
-    landing: str | None = Field(None, description="The folder or s3:// prefix that the job `ingest` reads.")
-    bundles: str | None = Field(None, description="The folder or s3:// prefix for bundles.")
-    bundles_kept: int | None = Field(None, description="How many bundles each policy keeps.")
-    github_repositories: list[str] | None = Field(None, description="Those to poll, as owner/name.")
+    lakehouse: str | None = Field(default=None, description="A folder or an s3:// prefix.")
+    landing: str | None = Field(default=None, description="The folder or s3:// prefix that the job `ingest` reads.")
+    bundles: str | None = Field(default=None, description="The folder or s3:// prefix for bundles.")
+    bundles_kept: int | None = Field(default=None, description="How many bundles each policy keeps.")
+    github_repositories: list[str] | None = Field(default=None, description="Those to poll, as owner/name.")
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Store]:

@@ -45,10 +45,10 @@ def shows(page, address, *texts):
 
 def lineage(page, table):
     """The fact tables in it. Their labels are shortened."""
+    page.set_viewport_size({"width": 1600, "height": 2400})  # only what is in view is drawn
     page.goto(f"/assets/{table}?view=lineage&lineageScope=upstream")
-    nodes = page.locator("svg foreignObject")
-    expect(nodes.filter(has_text=table)).to_be_visible()
-    labels = [re.escape(label).replace("…", ".*") for text in nodes.all_inner_texts() for label in text.split()]
+    expect(page.locator("svg foreignObject").filter(has_text=table).first).to_be_visible()
+    labels = [re.escape(label).replace("…", ".*") for label in page.locator("body").inner_text().split()]
     return {name for name in STORED if any(re.fullmatch(label, name) for label in labels)}
 
 
@@ -95,7 +95,12 @@ def test_an_operator_reads_quarantines_and_backfills(page, lake, sediment, tmp_p
     shows(page, "/assets/generations", active, "thorough (active)", other, "thorough with split.eval_fraction = 0.5")
     page.goto("/locations/sediment_assets.definitions/jobs/build")
     page.get_by_role("button", name="Materialize all").click()
-    page.get_by_role("button", name="All", exact=True).click()
+    page.get_by_text("Select a partition or create one").click()
+    offered = page.get_by_role("menuitem", name=re.compile(r"q\d+-"))
+    expect(offered).to_have_count(2)
+    for generation in (active, other):
+        offered.filter(has_text=generation).click()
+    page.get_by_text("Launch runs to materialize").click()  # closes the menu
     page.get_by_text("Backfill only failed and missing partitions").click()
     page.get_by_role("button", name="Launch").click()
     wait_for(lambda: latest_build(lake.store, generation=other), "the missing generation")
