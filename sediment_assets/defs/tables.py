@@ -14,7 +14,7 @@ from sediment_assets.engine.catalog import STEPS, TABLES, code_of_table, in_orde
 from sediment_assets.engine.checks import Faults, checks_of, grave
 from sediment_assets.engine.generations import TableVersion
 from sediment_assets.engine.publishing.builds import builds_table
-from sediment_assets.engine.publishing.publish import finish
+from sediment_assets.engine.publishing.publish import finish, refuse_superseded
 from sediment_assets.engine.running import run_steps
 from sediment_assets.errors import InputError
 from sediment_resources.delta import DataFile
@@ -32,6 +32,7 @@ def needed_steps(context: Context) -> list[str]:
 def _written(context: Context, build: Build, table: TableVersion) -> Any:
     """The event of a table, be it selected or one that the selection lacked."""
     name, details = table.name, metadata.built(build, table)
+    refuse_superseded(build)  # its partition leaves the list, which Dagster would report in its own terms
     if dg.AssetKey(name) in context.selected_asset_keys:
         return dg.MaterializeResult(asset_key=name, metadata=details, data_version=dg.DataVersion(build.content(name)))
     tags = {metadata.DATA_VERSION: build.content(name), "dagster/code_version": code_of_table(TABLES[name])}

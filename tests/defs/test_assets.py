@@ -7,8 +7,9 @@ from functools import wraps
 import dagster as dg
 import pytest
 
-from sediment_assets.defs import graph
+from sediment_assets.defs import graph, metadata
 from sediment_assets.defs.location import definitions
+from sediment_assets.defs.partitions import list_generations
 from sediment_assets.engine import runs
 from sediment_assets.engine.catalog import STEPS, TABLES
 from sediment_assets.engine.publishing.builds import latest_build
@@ -85,6 +86,19 @@ def test_an_empty_table_says_why(org, lake, launch):
     org.repository("shop")
     shown = written(launch("build", lake.build().snapshot.generation, ["fates"]))["fates"].metadata
     assert shown["empty"].value == "These inputs are empty too: edit_observations."
+
+
+def test_a_run_that_a_quarantine_overtakes_says_so(org, lake, launch, instance, monkeypatch):
+    def meanwhile(*_):
+        record_action(lake.store, "quarantine", "pushes", ["push-001"], "a test")
+        list_generations(instance, lake.store)
+        return {}
+
+    org.repository("shop")
+    monkeypatch.setattr(metadata, "built", meanwhile)
+    assert "reached revision 1 during the build" in failure(
+        launch("build", lake.build().snapshot.generation, ["fates"])
+    )
 
 
 def test_shards_give_the_rows_of_one_step(story, lake, instance, monkeypatch):

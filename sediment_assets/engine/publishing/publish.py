@@ -105,9 +105,14 @@ def write_table(build: Build, name: str) -> TableVersion:
     return _counted(name, _filled(build, name))
 
 
-def _refuse_hidden_facts(build: Build, tables: list[TableVersion]) -> None:
+def refuse_superseded(build: Build) -> None:
     if (revision := current_revision(build.store)) != build.snapshot.quarantine_revision:
         raise InputError(f"the quarantine log reached revision {revision} during the build; build again")
+
+
+def _refuse_hidden_facts(build: Build, tables: list[TableVersion]) -> None:
+    refuse_superseded(build)
+    revision = build.snapshot.quarantine_revision
 
     def search(table: TableVersion) -> None:
         for held in facts_in(_table(build, table.name).scan(table.version), build.facts.quarantined).rows():
