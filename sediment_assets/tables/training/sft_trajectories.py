@@ -81,7 +81,13 @@ def _replayed(calls: pl.DataFrame, lasts: pl.DataFrame, messages: Messages) -> p
     return attach(calls, held.with_columns(holds=True), ["last", "said"])
 
 
-@training_table(Trajectory, scope="session", skips=SKIPS, mapper=LenientMapper)
+def _of_conversations(skips: pl.DataFrame, openings: pl.DataFrame) -> pl.DataFrame:
+    """The skip of a whole row names its last call alone."""
+    shared = skips.filter(unit="row").join(openings.select(CALL, "task"), on=CALL).drop(CALL)
+    return shared.join(openings.select(CALL, *CONVERSATION), on=CONVERSATION, nulls_equal=True)
+
+
+@training_table(Trajectory, scope="session", skips=SKIPS, mapper=LenientMapper, shared_skips=_of_conversations)
 def sft_trajectories(
     openings: pl.DataFrame,
     rollout_commits: pl.DataFrame,

@@ -2,6 +2,7 @@
 
 from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.demo.transcript import Transcript
+from sediment_assets.explain.why.reasons import account
 
 
 def look(session, path):
@@ -57,3 +58,11 @@ def test_ci_admits_a_session_only_by_a_clean_pass(org, lake, made):
     [row], skips = made("sft_trajectories", lake.build())
     assert (row["metadata"]["session_id"], row["metadata"]["eligibility_source"]) == ("pass", "resolved_ci_pass")
     assert skips == {"no_eligibility_source": 1, "resolved_ci_failure": 1, "unreliable_ci_resolution": 1}
+
+
+def test_the_skip_of_a_whole_row_explains_each_of_its_calls(desk):
+    look(desk.session, "a.py")
+    desk.write("a.py", "price")
+    desk.session.assistant("The key is [REDACTED_CREDENTIAL].")
+    left_out = account(desk.imported(), "sft_trajectories").left_out
+    assert [(each.reason, each.count) for each in left_out] == [("redacted_answer", 3)]
