@@ -95,6 +95,7 @@ def test_an_operator_reads_quarantines_and_backfills(page, lake, sediment, tmp_p
     shows(page, "/assets/generations", active, "thorough (active)", other, "thorough with split.eval_fraction = 0.5")
     page.goto("/locations/sediment_assets.definitions/jobs/build")
     page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("button", name="Confirm").click()  # that nothing has been polled yet
     page.get_by_text("Select a partition or create one").click()
     offered = page.get_by_role("menuitem", name=re.compile(r"q\d+-"))
     expect(offered).to_have_count(2)
