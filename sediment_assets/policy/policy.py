@@ -84,6 +84,17 @@ class RewardsPolicy(Section):
     ticket_links: bool = about("Link a pull request with no other session by `(#TICKET)` and summaries.", default=True)
 
 
+Commands = Annotated[list[Annotated[str, Field(pattern=r"\S")]], Field(default=[])]
+
+
+class ChecksPolicy(Section):
+    test: Commands = about("A team's own commands that run tests, by their first words. `*` matches any text.")
+    lint: Commands = about("Those that lint.")
+    types: Commands = about("Those that check types.")
+    build: Commands = about("Those that build.")
+    ignore: Commands = about("Commands that are no checks, whatever their names suggest.")
+
+
 class RedactionPolicy(Section):
     home_names: bool = about("Replace the name of a home directory by `user`.", default=True)
 
@@ -113,6 +124,11 @@ class Policy(Section):
     links: LinksPolicy | None = _own("How sessions are tied to commits.", LinksPolicy())
     rewards: RewardsPolicy = _own("How pull requests are judged and rewarded.", RewardsPolicy())
     redaction: RedactionPolicy | None = _own("What is redacted beside secrets.", RedactionPolicy())
+    checks: ChecksPolicy = about(
+        "Which further commands are checks.",
+        default=ChecksPolicy(),
+        exclude_if=lambda value: value == ChecksPolicy(),  # so that a document without it keeps its digest
+    )
 
     _format_1_document: dict[str, Any] | None = None
 

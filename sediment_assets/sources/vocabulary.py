@@ -4,10 +4,15 @@ Facts keep each agent's own tool calls, and a gateway's log does not say whose t
 module imports the agents' vocabularies and not their readers, since a table is recomputed when its imports change.
 """
 
+import json
+from posixpath import join
 from typing import Any, NamedTuple
 
+from sediment_assets.sources.claude_code import results as claude_code_results
 from sediment_assets.sources.claude_code import vocabulary as claude_code
+from sediment_assets.sources.codex import results as codex_results
 from sediment_assets.sources.codex import vocabulary as codex
+from sediment_assets.sources.results import Result
 
 READER_ID = "^(claude-code|codex|otlp):"
 """Matches the id of a fact about an edit that one of our readers made."""
@@ -18,14 +23,21 @@ class Edit(NamedTuple):
 
     path: str
     added: list[str]
+    removed: list[str] | None
+    """None if it writes the whole file anew, or deletes it."""
     in_patch: bool
     """A patch may change several files, and names each from a folder that it does not state."""
 
 
 def edits_of(tool: str, arguments: dict[str, Any]) -> list[Edit]:
     if tool in claude_code.NEW_TEXT:
-        return [Edit(claude_code.edited_path(arguments), claude_code.added_lines(tool, arguments), in_patch=False)]
-    return [Edit(path, added, in_patch=True) for path, added in codex.patched_files(tool, arguments).items()]
+        added, removed = claude_code.added_lines(tool, arguments), claude_code.removed_lines(tool, arguments)
+        return [Edit(claude_code.edited_path(arguments), added, removed, in_patch=False)]
+    dropped = codex.patched_files(tool, arguments, signs="-+")
+    return [
+        Edit(path, added, dropped[path] if added or dropped[path] else None, in_patch=True)
+        for path, added in codex.patched_files(tool, arguments).items()
+    ]
 
 
 def replacement_of(arguments: dict[str, Any]) -> tuple[str, str]:
@@ -38,6 +50,30 @@ def replacement_of(arguments: dict[str, Any]) -> tuple[str, str]:
 def command_of(tool: str, arguments: dict[str, Any]) -> str | None:
     """The shell command that a tool call runs, if it runs one."""
     return claude_code.command_of(tool, arguments) or codex.command_of(tool, arguments)
+
+
+def folder_of(arguments: dict[str, Any], client: dict[str, Any]) -> str:
+    """Where a command starts. `client` is the `raw` payload of its call."""
+    return join(str(client.get("cwd") or ""), str(arguments.get("workdir") or ""))
+
+
+def process_of(tool: str, arguments: dict[str, Any]) -> str | None:
+    """The running command whose further output a tool call fetches, if it does."""
+    key = (claude_code.POLLS | codex.POLLS).get(tool)
+    return str(arguments[key]) if key in arguments else None
+
+
+def result_of(result: Any) -> Result:
+    text = result if isinstance(result, str) else json.dumps(result)
+    return codex_results.result_of(text) or claude_code_results.result_of(text)
+
+
+def command_result(tool: str, results: list[Any], client: dict[str, Any]) -> Result:
+    """How a command ended, from the result of its tool call and those of the calls that asked after it."""
+    *_, last = each = list(map(result_of, results))
+    if tool in claude_code.SHELLS and last.status == "ok" and claude_code_results.states_failures(client):
+        last = last._replace(exit_code=0)
+    return last._replace(output="".join(result.output for result in each))
 
 
 def is_injected(text: str) -> bool:

@@ -6,19 +6,21 @@ from sediment_assets.engine.code import modules_of
 from sediment_assets.sources.vocabulary import Edit, command_of, edits_of, is_injected, replacement_of
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n-x\n+y\n+x\n*** Add File: b.py\n+z\n*** End Patch"
-PATCHED = [Edit("a.py", ["y"], True), Edit("b.py", ["z"], True)]
+PATCHED = [Edit("a.py", ["y"], [], True), Edit("b.py", ["z"], [], True)]
 SWAP = {"old_string": "x", "new_string": "x\ny"}
 
 
 @pytest.mark.parametrize(
     ("tool", "arguments", "edits"),
     [
-        ("Edit", {"file_path": "a.py"} | SWAP, [Edit("a.py", ["y"], False)]),
-        ("MultiEdit", {"file_path": "a.py", "edits": [SWAP, SWAP, 7]}, [Edit("a.py", ["y", "y"], False)]),
-        ("Write", {"file_path": "a.py", "content": "x\ny"}, [Edit("a.py", ["x", "y"], False)]),
-        ("NotebookEdit", {"notebook_path": "a.ipynb", "new_source": "x"}, [Edit("a.ipynb", ["x"], False)]),
+        ("Edit", {"file_path": "a.py"} | SWAP, [Edit("a.py", ["y"], [], False)]),
+        ("MultiEdit", {"file_path": "a.py", "edits": [SWAP, SWAP, 7]}, [Edit("a.py", ["y", "y"], [], False)]),
+        ("Write", {"file_path": "a.py", "content": "x\ny"}, [Edit("a.py", ["x", "y"], None, False)]),
+        ("NotebookEdit", {"notebook_path": "a.ipynb", "new_source": "x"}, [Edit("a.ipynb", ["x"], [], False)]),
         ("apply_patch", {"input": PATCH}, PATCHED),
         ("shell", {"command": ["apply_patch", PATCH]}, PATCHED),
+        ("Edit", {"file_path": "a.py", "old_string": "x\ny", "new_string": "x"}, [Edit("a.py", [], ["y"], False)]),
+        ("apply_patch", {"input": "*** Begin Patch\n*** Delete File: a.py"}, [Edit("a.py", [], None, True)]),
         ("Read", {"file_path": "a.py"}, []),
     ],
 )
@@ -39,6 +41,8 @@ def test_a_replacement_has_both_texts_and_a_patch_has_neither():
         ("shell_command", {"command": "pytest -q"}, "pytest -q"),
         ("shell", {"command": ["bash", "-lc", "cd a && pytest"]}, "cd a && pytest"),
         ("local_shell", {"command": ["pytest", "-k", "a or b"]}, "pytest -k 'a or b'"),
+        ("exec", {"input": 'text(await tools.exec_command({"cmd":"pytest -k \\"a\\""}))'}, 'pytest -k "a"'),
+        ("exec", {"input": 'await tools.exec_command({cmd: "pytest " + file})'}, None),
         ("Bash", {"command": 7}, None),
         ("SlashCommand", {"command": "/review"}, None),
     ],

@@ -16,18 +16,13 @@ from sediment_assets.facts.records import AGAIN, Line, Record
 from sediment_assets.sources.claude_code.entries import HARNESS, Block, Change, Permission, Turn
 from sediment_assets.sources.claude_code.messages import result_text
 from sediment_assets.sources.claude_code.responses import Response
+from sediment_assets.sources.claude_code.results import REFUSED, STOPPED
 from sediment_assets.sources.claude_code.tool_ids import Use
 from sediment_assets.sources.claude_code.tree import Node
 from sediment_assets.sources.claude_code.vocabulary import NEW_TEXT, edited_path, new_text
 
 REFUSAL = "The user doesn't want to proceed with this tool use."
 FEEDBACK_OPENS = "the user said:"
-# The second wording is for a subagent. Without its last sentence, it means that there was nobody to ask.
-_REFUSED = re.compile(
-    r"\s*(?:Error: |<tool_use_error>)?(?:The user doesn.t want to proceed"
-    r"|Permission for this tool use was denied\. The tool use was rejected)"
-)
-_STOPPED = "this call was stopped while running, not refused"
 _FEEDBACK_ENDS = re.compile(r"\n\nNote: The user's next message may contain|<system-reminder>|</tool_use_error>")
 
 
@@ -80,14 +75,14 @@ def _change(recorded: object) -> dict[str, Any]:
 
 def _refusal(text: str, turn: Turn | None) -> dict[str, Any] | None:
     """What a person said on refusing; None if nobody refused. The line's fields, where it has them, beat its words."""
-    permission, worded = (turn and turn.permission_decision) or Permission(), _REFUSED.match(text)
+    permission, worded = (turn and turn.permission_decision) or Permission(), REFUSED.match(text)
     if turn and turn.tool_denial_by_person is not None:
         refused = turn.tool_denial_by_person
     elif permission.decision == "reject":
         refused = permission.by_person
     else:
         refused = turn.tool_denial_kind == "user-rejected" if turn and turn.tool_denial_kind else bool(worded)
-    if not refused or _STOPPED in text:
+    if not refused or STOPPED in text:
         return None
     if worded:
         text = "".join(re.split(FEEDBACK_OPENS, text, maxsplit=1, flags=re.IGNORECASE)[1:])

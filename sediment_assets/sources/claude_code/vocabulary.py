@@ -7,6 +7,8 @@ NEW_TEXT = {"Edit": "new_string", "MultiEdit": "new_string", "Write": "content",
 """Each tool that edits a file, and its argument that holds the new text."""
 OLD_TEXT = "old_string"
 SHELLS = ("Bash", "PowerShell")
+POLLS = {"TaskOutput": "task_id", "BashOutput": "bash_id"}
+"""Each tool that fetches a running command's output, and its argument that names the command."""
 NOTICES = (
     "<command-",
     "<local-command-",
@@ -38,10 +40,17 @@ def new_text(tool: str, arguments: dict[str, Any]) -> str:
     return "\n".join(texts_at(arguments, NEW_TEXT[tool]))
 
 
+def _lines_only_in(arguments: dict[str, Any], key: str, other_key: str) -> list[str]:
+    pairs = zip(texts_at(arguments, key), texts_at(arguments, other_key), strict=True)
+    return [line for one, other in pairs for line in (Counter(one.split("\n")) - Counter(other.split("\n"))).elements()]
+
+
 def added_lines(tool: str, arguments: dict[str, Any]) -> list[str]:
-    """The lines of the new text that the old text lacks."""
-    pairs = zip(texts_at(arguments, NEW_TEXT[tool]), texts_at(arguments, OLD_TEXT), strict=True)
-    return [line for new, old in pairs for line in (Counter(new.split("\n")) - Counter(old.split("\n"))).elements()]
+    return _lines_only_in(arguments, NEW_TEXT[tool], OLD_TEXT)
+
+
+def removed_lines(tool: str, arguments: dict[str, Any]) -> list[str] | None:
+    return None if tool == "Write" else _lines_only_in(arguments, OLD_TEXT, NEW_TEXT[tool])
 
 
 def command_of(tool: str, arguments: dict[str, Any]) -> str | None:

@@ -7,14 +7,12 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
+from sediment_assets.sources.codex.results import BY_PERSON, INTERRUPTED, REFUSED
 from sediment_assets.sources.codex.vocabulary import added_lines, patch_texts, patched_files
 from sediment_assets.sources.wire import arguments_of, text_of
 
 APPLIED = "Success. Updated the following files"
-_BY_PERSON = r"rejected by (?:the )?user(?! approval)"  # "by user approval settings" is a rule
-_REFUSED = re.compile(rf"""(?:\w+ failed.*Rejected\W+)?(?:patch |(?:exec )?command )?{_BY_PERSON}""", re.IGNORECASE)
-_SCRIPT_REFUSED = re.compile(rf"Script error:\s*(?:Error: )?patch {_BY_PERSON}.*\s*\Z")
-_INTERRUPTED = re.compile(r"(?:Wall time.*\n)?aborted by user\b")
+_SCRIPT_REFUSED = re.compile(rf"Script error:\s*(?:Error: )?patch {BY_PERSON}.*\s*\Z")
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
 Files = dict[str, list[str]]
 """The added lines, by path."""
@@ -39,7 +37,7 @@ def changed_files(changes: Any) -> Files:
 def declined_by_person(patch: dict[str, Any]) -> bool:
     """A rule, a hook and the reviewing model also decline patches, and say why."""
     reason = str(patch.get("stderr") or "")
-    return bool(_REFUSED.match(reason)) or (patch.get("status") == "declined" and not reason)
+    return bool(REFUSED.match(reason)) or (patch.get("status") == "declined" and not reason)
 
 
 def _located(*steps: str) -> str:
@@ -81,8 +79,8 @@ class ToolCall(NamedTuple):
             refused = len(self.patches) == 1 and _SCRIPT_REFUSED.search(text)
             steps = re.findall(r"\bawait\b\s*([\w.]*)", str(self.arguments.get("input")))
         else:
-            refused, steps = _REFUSED.match(text), [f"tools.{self.tool}"]
-        if refused or (waits_for_person and steps == ["tools.apply_patch"] and _INTERRUPTED.match(text)):
+            refused, steps = REFUSED.match(text), [f"tools.{self.tool}"]
+        if refused or (waits_for_person and steps == ["tools.apply_patch"] and INTERRUPTED.match(text)):
             return False
         return APPLIED in text or None
 

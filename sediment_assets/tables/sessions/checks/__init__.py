@@ -1,0 +1,1 @@
+"""Which commands are checks, and what their output says."""

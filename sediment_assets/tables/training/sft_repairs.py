@@ -1,0 +1,114 @@
+"""What an agent did from seeing a check fail to running it again with success."""
+
+import json
+from typing import Annotated, Literal
+
+import polars as pl
+
+from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
+from sediment_assets.chat.lenient import LenientMapper
+from sediment_assets.chat.shapes import Prompt, Tools
+from sediment_assets.engine.services import Memo
+from sediment_assets.facts.messages import Messages
+from sediment_assets.frames import CALL, Derived, attach, derived, sift
+from sediment_assets.shapes.scalars import Content, Id
+from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS
+from sediment_assets.tables.sessions.checks.runners import Kind
+from sediment_assets.tables.sessions.openings import typed
+from sediment_assets.tables.sessions.requests import described
+from sediment_assets.tables.training.conversations import map_calls
+from sediment_assets.tables.training.declaration import training_table
+from sediment_assets.tables.training.fields import METADATA, RECIPE, SCHEMA_ID, RecipeMetadata
+
+BATCH = 200
+SKIPS = {
+    **CALL_SHORTFALLS,
+    **BAD_MESSAGE,
+    **BAD_RESPONSE,
+    "test_removed": "The repair deleted a test, or only took assertions out.",
+    "test_skipped": "The repair marked a test to be skipped.",
+    "check_silenced": "The repair told a linter or a type checker to look away.",
+    "person_stepped_in": "A person spoke between the failure and the pass.",
+    "same_responses": "The same responses repaired another check too, which has the row.",
+}
+_TAILS = pl.Schema({"key": pl.Int64(), "completion": pl.List(pl.String), "helped": pl.Boolean()})
+
+
+class RepairMetadata(RecipeMetadata, schema="training-rows/sft-repair-metadata/v1", own=True):
+    """The check that a run of responses repaired."""
+
+    recipe_id: Annotated[Literal["sft_repairs"], RECIPE]
+    schema_id: Annotated[Literal["urn:sediment-lakehouse:schemas/training-rows/sft-repair/v1.json"], SCHEMA_ID]
+    completion_id: Id = about("The last call, which ran the check again.")
+    inference_call_ids: list[Id] = about("The calls whose responses the completion holds, oldest first.")
+    failed_tool_call_id: Id = about("The tool call of the failing run, as in repairs.")
+    passed_tool_call_id: Id = about("The tool call of the passing run.")
+    check: Content = about("The check, as in check_runs.")
+    kind: Kind = about("What it checks.")
+
+
+class RepairSample(Shape, schema="training-rows/sft-repair/v1", own=True):
+    """One repair: the conversation up to a check's failure, and what the agent did until that check passed."""
+
+    prompt: Prompt = about("The conversation up to the check's failure.")
+    completion: Prompt = about(
+        "The responses to learn, with their tools' results between them. The last runs the check."
+    )
+    tools: Tools
+    metadata: Annotated[RepairMetadata, METADATA]
+
+
+def _with_calls(repairs: pl.DataFrame, turns: pl.DataFrame, call_standings: pl.DataFrame) -> pl.DataFrame:
+    """Add the calls from the one that was shown the failure to the one that ran the check again."""
+    calls = attach(turns.select(CALL).with_row_index("turn"), call_standings.select(CALL, "shortfall"), CALL)
+    spans = repairs.join(calls.select(ended_in=CALL, first="turn"), on="ended_in").join(calls, on=CALL)
+    spans = spans.select("index", turn=pl.int_ranges("first", pl.col("turn") + 1, dtype=pl.UInt32)).explode("turn")
+    each = spans.join(calls, on="turn", maintain_order="left").group_by("index")
+    return attach(repairs, each.agg(pl.col("shortfall").drop_nulls().first(), inference_call_ids=CALL), "index")
+
+
+def _with_completions(rows: pl.DataFrame, messages: Messages, memo: Memo) -> pl.DataFrame:
+    rows = rows.with_columns(key=pl.struct("prompt", "whole").hash().reinterpret(signed=True))
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        found = []
+        for batch in rows.join(new, on="key", how="semi").select("key", "prompt", "whole").iter_slices(BATCH):
+            mapper = LenientMapper(texts := messages.texts(batch["whole"].explode()))
+            for key, prompt, whole in batch.iter_rows():
+                helped = any(typed(json.loads(texts[digest]) for digest in whole[len(prompt) :]))
+                found.append((key, mapper.prompt(whole).texts[len(mapper.prompt(prompt).texts) :], helped))
+        return pl.DataFrame(found, _TAILS, orient="row")
+
+    return attach(rows, memo("repair_completions", rows.select("key"), _TAILS, compute), "key").drop("whole", "key")
+
+
+@training_table(RepairSample, scope="session", skips=SKIPS, mapper=LenientMapper)
+def sft_repairs(
+    repairs: pl.DataFrame,
+    turns: pl.DataFrame,
+    call_standings: pl.DataFrame,
+    inference_calls: pl.DataFrame,
+    requests: pl.DataFrame,
+    offered_tools: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    messages: Messages,
+    memo: Memo,
+) -> Derived:
+    """Supervised examples: from a failing check, through the agent's edits, to the same check passing."""
+    rows = repairs.with_row_index().rename({"passed_inference_call_id": CALL, "flags": "evasions"})
+    lasts = inference_calls.join(rows, on=CALL, how="semi")
+    rows = attach(rows, map_calls(lasts, messages, memo, batch_calls=BATCH).drop("prompt", "completion"), CALL)
+    rows, unfit = sift(
+        _with_calls(rows, turns, call_standings).with_columns(detail="failed_tool_call_id"),
+        "repair",
+        pl.col("evasions").list.first(),
+        pl.col("shortfall"),
+        pl.col("failure"),
+        same_responses=~pl.struct("ended_in", CALL).is_first_distinct(),
+    )
+    rows = attach(rows, lasts.select(CALL, whole=pl.concat_list("input_messages", "output_messages")), CALL)
+    rows = attach(rows, inference_calls.select(ended_in=CALL, shown=pl.col("input_messages").list.len()), "ended_in")
+    rows = _with_completions(rows.with_columns(prompt=pl.col("whole").list.head(pl.col("shown"))), messages, memo)
+    rows, helped = sift(rows.drop("index"), "repair", person_stepped_in=pl.col("helped"))
+    return derived(described(rows, requests, offered_tools, session_splits).sort("observed_at", CALL), unfit, helped)
