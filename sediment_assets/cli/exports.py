@@ -77,7 +77,7 @@ def _export(build: "Build", table: str, stem: str, out: Path, as_json: bool, **c
 @app.command()
 def sft(
     out: Out,
-    recipe: Annotated[Literal["sft_curated", "sft_verified", "sft_shipped"], RECIPE] = "sft_curated",
+    recipe: Annotated[Literal["sft_curated", "sft_verified", "sft_shipped", "sft_repairs"], RECIPE] = "sft_curated",
     profile: profiles.Profile = None,
     bundle: Bundle = None,
     policy: PolicyName = None,

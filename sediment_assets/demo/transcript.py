@@ -91,6 +91,12 @@ class Transcript:
         self.result(tool, toolUseResult={"filePath": target, "structuredPatch": patch, "userModified": False})
         return tool
 
+    def run(self, command: str, output: str = "", exit_code: int = 0) -> Json:
+        """A response with one shell command, and its result. Returns its block."""
+        self.assistant(tool := self.tool("Bash", command=command))
+        self.result(tool, f"Exit code {exit_code}\n{output}" if exit_code else output, error=bool(exit_code))
+        return tool
+
     def compact(self, summary: str) -> None:
         self.add("system", subtype="compact_boundary", parentUuid=None, logicalParentUuid=self.head)
         self.user(summary, isCompactSummary=True)

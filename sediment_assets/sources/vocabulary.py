@@ -24,7 +24,7 @@ class Edit(NamedTuple):
     path: str
     added: list[str]
     removed: list[str] | None
-    """None if it writes the whole file anew, or deletes it."""
+    """None if it writes a whole file or cell anew, or deletes it."""
     in_patch: bool
     """A patch may change several files, and names each from a folder that it does not state."""
 

@@ -16,7 +16,7 @@ SWAP = {"old_string": "x", "new_string": "x\ny"}
         ("Edit", {"file_path": "a.py"} | SWAP, [Edit("a.py", ["y"], [], False)]),
         ("MultiEdit", {"file_path": "a.py", "edits": [SWAP, SWAP, 7]}, [Edit("a.py", ["y", "y"], [], False)]),
         ("Write", {"file_path": "a.py", "content": "x\ny"}, [Edit("a.py", ["x", "y"], None, False)]),
-        ("NotebookEdit", {"notebook_path": "a.ipynb", "new_source": "x"}, [Edit("a.ipynb", ["x"], [], False)]),
+        ("NotebookEdit", {"notebook_path": "a.ipynb", "new_source": "x"}, [Edit("a.ipynb", ["x"], None, False)]),
         ("apply_patch", {"input": PATCH}, PATCHED),
         ("shell", {"command": ["apply_patch", PATCH]}, PATCHED),
         ("Edit", {"file_path": "a.py", "old_string": "x\ny", "new_string": "x"}, [Edit("a.py", [], ["y"], False)]),
@@ -58,4 +58,4 @@ def test_what_a_client_adds_is_not_a_persons():
 
 def test_a_change_to_a_reader_recomputes_no_table():
     names = {name.rpartition(".")[2] for name in modules_of("sediment_assets.sources.vocabulary")}
-    assert names == {"vocabulary", "claude_code", "codex"}
+    assert names == {"vocabulary", "results", "claude_code", "codex"}

@@ -154,6 +154,14 @@ class Story:
         exact.user("Go on.")
         self.commit(clone, exact, "about.py", "Describe it (#13)")
 
+        (mended := self.session(clone, "mended")).user(f"Make the tests of {name} pass.")
+        mended.run("pytest -q | tail -3", "FAILED test_a.py::test_sum - assert 1 == 2\n1 failed in 0.02s")
+        mended.edit("sums.py", "", code := self.code(f"{name}_sums"))
+        mended.run("pytest -q", "1 passed in 0.02s")
+        mended.assistant("They pass.")
+        org.now = mended.now
+        clone.commit({"sums.py": code}, "Mend the sums")
+
         (lost := self.session(clone, "lost")).user(f"Try something in {name}.")
         lost.edit("lost.py", "", self.code(f"{name}_lost"))
         lost.assistant(plan := lost.tool("Write", file_path="/home/dev/.claude/plans/p.md", content=self.code("plan")))

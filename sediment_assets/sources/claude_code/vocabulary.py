@@ -50,7 +50,7 @@ def added_lines(tool: str, arguments: dict[str, Any]) -> list[str]:
 
 
 def removed_lines(tool: str, arguments: dict[str, Any]) -> list[str] | None:
-    return None if tool == "Write" else _lines_only_in(arguments, OLD_TEXT, NEW_TEXT[tool])
+    return None if tool in ("Write", "NotebookEdit") else _lines_only_in(arguments, OLD_TEXT, NEW_TEXT[tool])
 
 
 def command_of(tool: str, arguments: dict[str, Any]) -> str | None:

@@ -40,10 +40,12 @@ class Repair(Shape, schema="derived-artifacts/repair/v1", own=True):
 SKIPS = {
     "no_edit": "A check failed and then passed, with no edit of code in between.",
     "other_cause": "Between a failure and a pass, something was installed or checked out, or another agent edited.",
+    "moved_on": "Between a failure and a pass, the agent committed or passed a like check, and then edited again.",
     "conversation_changed": "A check failed in one conversation and passed in another, as after a compaction.",
 }
 BATCH = 200
 _SAME = ["session_id", "folder", "check"]
+_COMMITS = r"\bgit commit\b"
 _STEP = ["position", "tool_call_id", "tool", "command", "paths", "said_in", "status"]
 _EVIDENCE = ["position", "place", "passed_at", "passed_place", "tool", "results", "failing_tests", "steps"]
 _JUDGED = pl.Schema({"key": pl.Int64(), "flags": pl.List(pl.String), "reason": pl.String()})
@@ -58,17 +60,21 @@ def _red_then_green(check_runs: pl.DataFrame) -> pl.DataFrame:
     return runs.filter(pl.col("passed_at") > pl.col("ended"), verdict="failed", then="passed").with_row_index()
 
 
-def _with_steps(pairs: pl.DataFrame, tool_calls: pl.DataFrame) -> pl.DataFrame:
+def _with_steps(pairs: pl.DataFrame, tool_calls: pl.DataFrame, check_runs: pl.DataFrame) -> pl.DataFrame:
     """Add the commands and the applied edits from the failing run to the passing one."""
     spans = pairs.select(
-        "index", "session_id", ours="thread", position=pl.int_ranges("position", pl.col("passed_at") + 1)
+        "index", "session_id", "kind", ours="thread", position=pl.int_ranges("position", pl.col("passed_at") + 1)
     )
     calls = spans.explode("position").join(tool_calls, on=["session_id", "position"], maintain_order="left")
     edits = (pl.col("paths").list.len() > 0) & (pl.col("status") == "ok")
+    passes = check_runs.filter(verdict="passed").select("session_id", "position", "kind", green=True).unique()
+    calls = attach(calls, passes, ["session_id", "position", "kind"])
+    settled = pl.col("green").fill_null(False) | pl.col("command").str.contains(_COMMITS).fill_null(False)
     steps = calls.group_by("index").agg(
         steps=pl.struct(_STEP).filter(edits | pl.col("command").is_not_null()),
         edit_tool_call_ids=pl.col("tool_call_id").filter(edits),
         file_paths=pl.col("paths").filter(edits).explode(keep_nulls=False).unique().sort(),
+        moved_on=(edits & (settled & edits.cum_max()).cum_max()).any(),
         others_edited=(edits & (pl.col("thread") != pl.col("ours"))).any(),
     )
     return attach(pairs, steps, "index")
@@ -108,7 +114,7 @@ def repairs(check_runs: pl.DataFrame, tool_calls: pl.DataFrame, messages: Messag
             found += [_judged(pair, texts) for pair in batch.iter_rows(named=True)]
         return pl.DataFrame(found, _JUDGED)
 
-    pairs = _with_steps(_red_then_green(check_runs), tool_calls)
+    pairs = _with_steps(_red_then_green(check_runs), tool_calls, check_runs)
     pairs = pairs.with_columns(key=pl.struct(_EVIDENCE).hash().reinterpret(signed=True), detail="tool_call_id")
     rows, doubtful = sift(
         attach(pairs, memo("repairs", pairs.select("key"), _JUDGED, compute), "key"),
@@ -116,6 +122,7 @@ def repairs(check_runs: pl.DataFrame, tool_calls: pl.DataFrame, messages: Messag
         pl.col("reason"),
         conversation_changed=pl.col("thread") != pl.col("passed_thread"),
         other_cause=pl.col("others_edited"),
+        moved_on=pl.col("moved_on"),
     )
     rows = rows.rename({"tool_call_id": "failed_tool_call_id", CALL: "failed_inference_call_id"})
     return derived(rows.select(*Repair.model_fields, "thread", "position", "passed_at", "ended_in"), doubtful)

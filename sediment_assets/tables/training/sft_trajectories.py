@@ -14,6 +14,7 @@ from sediment_assets.shapes.scalars import Id, Share
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.fields import Verdict
 from sediment_assets.tables.outcomes.standings import HALF, SESSION_SHORTFALLS
+from sediment_assets.tables.sessions.check_runs import ended_red
 from sediment_assets.tables.sessions.requests import described
 from sediment_assets.tables.training.conversations import map_calls
 from sediment_assets.tables.training.declaration import training_table
@@ -28,6 +29,7 @@ SKIPS = {
     "unreliable_ci_resolution": "The session's only evidence is a CI verdict that may be a flake.",
     "mostly_not_shipped": "Under half of the session's lines were kept, or have shipped while it has no pass.",
     "no_eligibility_source": "The session has no pass in CI, and added no line that could be followed.",
+    "ended_red": "The session's last run of its tests, or of another kind of check, failed.",
     "no_tool_use": "The conversation calls no tool, as with a title or a summary that the client asked for.",
     "edit_refused": "A person refused an edit in the conversation.",
     "response_not_replayed": "The conversation's last request lacks this response, as after a rewind.",
@@ -54,7 +56,9 @@ class Trajectory(Shape, schema="training-rows/sft-trajectory/v1", own=True):
     metadata: Annotated[TrajectoryMetadata, METADATA]
 
 
-def _successes(openings: pl.DataFrame, session_standings: pl.DataFrame, rollout_commits: pl.DataFrame) -> Derived:
+def _successes(
+    openings: pl.DataFrame, session_standings: pl.DataFrame, rollout_commits: pl.DataFrame, check_runs: pl.DataFrame
+) -> Derived:
     verdicts = rollout_commits.filter("selected").select(
         "session_id", "verdict", flaky=pl.col("ci_resolution").struct["suspected_flake"]
     )
@@ -70,6 +74,7 @@ def _successes(openings: pl.DataFrame, session_standings: pl.DataFrame, rollout_
         unreliable_ci_resolution=source.is_null() & pl.col("flaky"),
         mostly_not_shipped=source.is_null() & pl.col("surviving_share").is_not_null(),
         no_eligibility_source=source.is_null(),
+        ended_red=pl.col("session_id").is_in(ended_red(check_runs).implode()),
     )
 
 
@@ -87,6 +92,7 @@ def sft_trajectories(
     rollout_commits: pl.DataFrame,
     session_standings: pl.DataFrame,
     refusals: pl.DataFrame,
+    check_runs: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
@@ -95,7 +101,7 @@ def sft_trajectories(
     memo: Memo,
 ) -> Derived:
     """Supervised examples: each whole conversation of a session that shipped or passed CI, with no refused edit."""
-    sessions, failures = _successes(openings, session_standings, rollout_commits)
+    sessions, failures = _successes(openings, session_standings, rollout_commits, check_runs)
     refused = pl.col(CALL).is_in(refusals.filter(pl.col("overturned").is_null())[CALL].implode())
     calls = attach(openings, inference_calls.select(CALL, "output_messages"), CALL)
     calls = calls.join(sessions, on="session_id", how="semi", maintain_order="left")

@@ -9,7 +9,9 @@ from sediment_assets.export.bundle.shapes import Scope
 from sediment_assets.frames import tally
 
 EXPORTED = [
-    table for table in TRAINING if table not in ("recovery", "dpo_retry", "kto", "sft_trajectories", "outcome_rollouts")
+    table
+    for table in TRAINING
+    if table not in ("recovery", "dpo_retry", "kto", "sft_trajectories", "sft_repairs", "outcome_rollouts")
 ]
 
 

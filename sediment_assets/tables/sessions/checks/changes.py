@@ -13,12 +13,14 @@ Flag = Literal["test_removed", "test_skipped", "check_silenced"]
 _TEST_FILE = re.compile(
     r"(?:^|[/\\])(?:(?:tests?|__tests__)(?:[/\\]|$)|test_[^/]*$)|(?:[._](?:test|spec)|Tests?)\.\w+$"
 )
-_TEST = re.compile(r"\s*(?:(?:async )?def test|func Test|(?:it|test)(?:\.\w+)*\(|t\.Run\(|#\[(?:\w+::)?test\b|@Test\b)")
-_ASSERTION = re.compile(r"\s*(?:(?:self\.|await )?(?:assert|expect\()|require\.|t\.(?:Error|Fatal))")
+_TEST = re.compile(
+    r"^\s*(?:(?:async )?def test|func Test|(?:it|test)(?:\.\w+)*\(|t\.Run\(|#\[(?:\w+::)?test\b|@Test\b)"
+)
+_ASSERTION = re.compile(r"^\s*(?:(?:self\.|await )?(?:assert|expect\()|require\.|t\.(?:Error|Fatal))")
 _SKIP = re.compile(
     r"\b(?:pytest|mark|unittest)\.(?:skip|xfail|importorskip|expectedFailure)|\bskipTest\(|@skip|\bt\.Skip"
-    r"|\b(?:it|test|describe)\.(?:skip|todo|only|failing|fixme)|\bx(?:it|test|describe)\(|#\[ignore|@(?:Disabled|Ignore)\b"
-    r"|--(?:deselect|ignore)\b|collect_ignore|testPathIgnorePatterns|go:build ignore"
+    r"|\b(?:it|test|describe)\.(?:skip|todo|only|failing|fixme)|\bx(?:it|test|describe)\(|#\[ignore"
+    r"|@(?:Disabled|Ignore)\b|--(?:deselect|ignore)\b|collect_ignore|testPathIgnorePatterns|go:build ignore"
 )
 _SILENCER = re.compile(
     r"\b(?:nolint|noqa|ts-(?:ignore|nocheck|expect-error)|(?:eslint|oxlint)-disable|biome-ignore|SuppressWarnings)\b"
@@ -26,15 +28,15 @@ _SILENCER = re.compile(
 )
 _CHECK_SETTINGS = re.compile(r"(?:^|/)(?:\.golangci\.|biome\.json|\.?eslint|\.?ruff\.toml|\.flake8|mypy\.ini)")
 _UPHEAVAL = re.compile(
-    r"git(?: -C \S+)? (?:checkout(?! -b)|switch(?! -c)|stash(?! list)|reset|restore|pull|merge|rebase|revert|cherry-pick"
-    r"|clean)(?: |$)|(?:npm|pnpm|yarn|bun|pip3?|uv|uv pip|poetry|cargo|brew|apt(?:-get)?|mise|go)"
+    r"git(?: -C \S+)? (?:checkout(?! -b)|switch(?! -c)|stash(?! list)|reset|restore|pull|merge|rebase|revert"
+    r"|cherry-pick|clean)(?: |$)|(?:npm|pnpm|yarn|bun|pip3?|uv|uv pip|poetry|cargo|brew|apt(?:-get)?|mise|go)"
     r" (?:install|i|ci|add|sync|update|upgrade|get|trust)(?: |$)|docker[ -]compose|gh pr checkout|cp |rm -\w*r"
 )
 _PROSE = re.compile(r"\.(?:md|mdx|rst|txt)$")
 
 
 def _count(pattern: re.Pattern[str], lines: Iterable[str]) -> int:
-    return sum(bool(pattern.match(line)) for line in lines)
+    return sum(bool(pattern.search(line)) for line in lines)
 
 
 def _drops_a_test(edit: Edit, failing_tests: list[str]) -> bool:
@@ -61,9 +63,9 @@ def flags(edits: list[Edit], script: list[Pipeline], failing_tests: list[str], o
         or any(map(_deletes_tests, script))
     ):
         yield "test_removed"
-    if len(_SKIP.findall("\n".join(added))) > len(_SKIP.findall("\n".join(removed))):
+    if _count(_SKIP, added) > _count(_SKIP, removed):
         yield "test_skipped"
-    if any(map(_SILENCER.search, added)) or any(_CHECK_SETTINGS.search(edit.path) for edit in edits):
+    if _count(_SILENCER, added) > _count(_SILENCER, removed) or _count(_CHECK_SETTINGS, (edit.path for edit in edits)):
         yield "check_silenced"
 
 

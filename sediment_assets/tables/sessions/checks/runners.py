@@ -159,9 +159,10 @@ RUNNERS = (
     Runner(
         "test",
         r"gradlew?(?!.* -x test)(?: .*)? (?:\S*:)?(?:test|check)",
-        *_GRADLE,
+        failed=_GRADLE[0],
+        passed=rf"(?:\A(?!(?s:.*):test NO-SOURCE)|> Task \S*:test$)(?s:.*)^{_GRADLE[1]}",
         failing_test=r"(\S+ > .+) FAILED$",
-        no_tests=r"> Task :test NO-SOURCE|.*No tests found for given includes",
+        no_tests=r"> Task \S*:test NO-SOURCE|.*No tests found for given includes",
     ),
     Runner("build", r"gradlew?(?: .*)? (?:\S*:)?(?:build|assemble|compile\w+)", *_GRADLE, compiles=True),
     # Others

@@ -1,7 +1,7 @@
 """How each check of a script went, as far as its exit code and its output decide."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -78,21 +78,23 @@ class _Run:
     def _lines(self, pattern: str) -> Iterator[re.Match[str]]:
         return re.finditer(rf"(?m)^(?:{pattern})", self.result.output)
 
+    def _says(self, pattern: str, runners: Iterable[Runner]) -> bool:
+        return any(any(self._lines(getattr(runner, pattern))) for runner in runners)
+
     def says_failed(self) -> bool:
-        return any(any(self._lines(runner.failed)) for runner in self.voices)
+        return self._says("failed", self.voices)
 
     def says_passed(self) -> bool:
-        runners = [each for each in self.voices if each in (TASKS, self.check.runner) or each.kind == self.check.kind]
-        return any(any(self._lines(runner.passed)) for runner in runners)
+        alike = (each for each in self.voices if each in (TASKS, self.check.runner) or each.kind == self.check.kind)
+        return self._says("passed", alike)
 
     def failing_tests(self) -> list[str]:
         lines = (line for runner in self.voices for line in self._lines(runner.failing_test))
         return sorted({"".join(line.groups("")).strip() for line in lines})
 
     def _ran_no_test(self) -> bool:
-        others = (pattern for each in self.voices if each is not TASKS for pattern in (each.passed, each.failed))
-        none = self.check.kind == "test" and any(any(self._lines(runner.no_tests)) for runner in self.voices)
-        return none and not any(any(self._lines(pattern)) for pattern in others)
+        testers = [each for each in self.voices if each is not TASKS and each.kind == self.check.kind]
+        return self._says("no_tests", testers) and not (self._says("passed", testers) or self._says("failed", testers))
 
     def _shows_end(self) -> bool:
         """Whether the last lines that it wrote are among those that the agent saw."""
@@ -108,7 +110,7 @@ class _Run:
     def _summary_holds(self) -> bool:
         if self.check.runner:
             return self.check.runner.one_line or self._shows_end()
-        return self._shows_end() and not any(self._lines(TASKS.failed))
+        return self._shows_end() and not self._says("failed", [TASKS])
 
     def _silent(self) -> bool:
         """Whether it ran to its end and had nothing to say, which is how most linters and compilers pass."""

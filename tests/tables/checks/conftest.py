@@ -1,0 +1,1 @@
+from tests.tables.training.conftest import desk, made  # noqa: F401
