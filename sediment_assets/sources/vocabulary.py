@@ -33,10 +33,11 @@ def edits_of(tool: str, arguments: dict[str, Any]) -> list[Edit]:
     if tool in claude_code.NEW_TEXT:
         added, removed = claude_code.added_lines(tool, arguments), claude_code.removed_lines(tool, arguments)
         return [Edit(claude_code.edited_path(arguments), added, removed, in_patch=False)]
-    dropped = codex.patched_files(tool, arguments, signs="-+")
+    files = codex.patched_files(tool, arguments)
+    dropped = files and codex.patched_files(tool, arguments, signs="-+")
     return [
         Edit(path, added, dropped[path] if added or dropped[path] else None, in_patch=True)
-        for path, added in codex.patched_files(tool, arguments).items()
+        for path, added in files.items()
     ]
 
 

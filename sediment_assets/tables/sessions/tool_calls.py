@@ -101,4 +101,4 @@ def tool_calls(
         allow_exact_matches=False,
         check_sortedness=False,
     )
-    return rows.with_columns(position=pl.int_range(pl.len()).over("session_id"))
+    return rows.with_columns(position=pl.int_range(pl.len()).over("session_id")).drop("order")

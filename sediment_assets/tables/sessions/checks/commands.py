@@ -18,6 +18,7 @@ _LAUNCHER = re.compile(
     r"|(?:pnpm|yarn|bun)(?= (?:tsc|biome|eslint|prettier|jest|vitest|playwright) ))(?: -\S+)* "
 )
 """What only starts the command that follows it."""
+_RUNNER = re.compile("|".join(f"({runner.command})(?: |$)" for runner in RUNNERS))
 _TASK_RUNNERS = ("npm", "pnpm", "yarn", "bun", "turbo", "nx", "deno", "make", "just", "task", "mise", "hatch")
 _WITH_VALUE = ("--filter", "-F", "-C", "--cwd", "--dir", "--prefix", "-w", "--workspace", "workspace", "-f")
 _TASKS: dict[Kind, str] = {
@@ -65,14 +66,15 @@ def _kind_of_task(words: list[str]) -> Kind | None:
 
 
 def _among(patterns: list[str], *spellings: list[str]) -> bool:
-    commands = [" ".join(dropwhile(_ASSIGNMENT.match, words)).removeprefix("./") + " " for words in spellings]
-    return any(fnmatchcase(command, f"{each.removeprefix('./')} *") for each in patterns for command in commands)
+    commands = (" ".join(dropwhile(_ASSIGNMENT.match, words)).removeprefix("./") + " " for words in spellings)
+    globs = [f"{pattern.removeprefix('./')} *" for pattern in patterns]
+    return bool(globs) and any(fnmatchcase(command, glob) for command in commands for glob in globs)
 
 
 def check_of(words: list[str], policy: ChecksPolicy) -> Check | None:
     if not (run := program(words)) or any(map(_NO_RUN.fullmatch, run)) or _among(policy.ignore, words, run):
         return None
-    runner = next((each for each in RUNNERS if re.match(rf"(?:{each.command})(?: |$)", " ".join(run))), None)
+    runner = RUNNERS[found.lastindex - 1] if (found := _RUNNER.match(" ".join(run))) and found.lastindex else None
     own = (kind for kind in get_args(Kind) if _among(getattr(policy, kind), words, run))
     kind = next(own, runner.kind if runner else _kind_of_task(run))
     return kind and Check(kind, shlex.join(word for word in words if not _DISPLAY.fullmatch(word)), runner)

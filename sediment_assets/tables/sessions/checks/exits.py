@@ -36,7 +36,7 @@ def surely_ran(script: list[Pipeline], place: int) -> bool:
 
 def successes(script: list[Pipeline], exit_code: int | None, ran: list[int]) -> dict[int, bool]:
     """Whether each pipeline succeeded, where that follows from the exit code or from a later one's having run."""
-    last, known = chain(script, len(script) - 1), {}
+    last, known = chain(script, len(script) - 1), dict[int, bool]()
     passed = [chain(script, place)[:-1] for place in ran]
     if exit_code == 0 and _last_program(script[-1]) not in _ANSWERING:
         passed.append(last)

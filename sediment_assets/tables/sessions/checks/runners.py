@@ -11,7 +11,7 @@ class Runner(NamedTuple):
 
     kind: Kind
     command: str
-    """Matches the start of a command's words, joined by spaces."""
+    """Matches the start of a command's words, joined by spaces. It has no group."""
     failed: str = _NEVER
     passed: str = _NEVER
     """Says that all went well, if no line says otherwise and the output's end is shown."""

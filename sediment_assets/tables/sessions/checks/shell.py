@@ -1,7 +1,9 @@
 """A shell script as the pipelines that it runs, in order."""
 
+import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from posixpath import join, normpath
 
@@ -14,6 +16,7 @@ _OPERATORS = ("&&", "||", "|", "|&", "&")
 _SEQUENCES = ("program", "list", "pipeline", "redirected_statement", "heredoc_redirect")
 _GROUPS = ("subshell", "compound_statement")
 _ASSIGNMENTS = ("variable_assignment", "variable_assignments", "declaration_command", "unset_command")
+_QUOTING = re.compile(r"""["'\\]""")
 _SHELLS = ("bash", "sh", "zsh")
 
 
@@ -47,10 +50,13 @@ def _text(node: Node | None) -> str:
 
 
 def _word(node: Node) -> str:
-    try:
-        return " ".join(shlex.split(_text(node)))
-    except ValueError:
-        return _text(node)
+    """Without its quotes. Nothing is expanded."""
+    if node.type in ("string", "raw_string"):
+        return _text(node)[1:-1]
+    with suppress(ValueError):
+        if _QUOTING.search(text := _text(node)):
+            return " ".join(shlex.split(text))
+    return text
 
 
 def _tokens(root: Node) -> list[_Token]:
