@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +10,9 @@ from sediment_assets.cli.builds import build_summary, print_build
 from sediment_assets.cli.console import counted, print_json, printable
 from sediment_assets.cli.facts import print_summary
 from sediment_assets.cli.options import Json, built, open_store
+
+if TYPE_CHECKING:
+    from sediment_assets.explain.readiness import Readiness
 
 app = typer.Typer()
 log = logging.getLogger("sediment")
@@ -38,6 +41,17 @@ def _print_left_out(left_out: dict[str, dict[str, int]]) -> None:
             print(printable(f"sessions left out {LEFT_OUT[why]}: {listed}"))
 
 
+def _print_readiness(sets: "dict[str, Readiness]") -> None:
+    by_obstacle: dict[str | None, list[str]] = {}
+    for name, (rows, obstacle) in sorted(sets.items(), key=lambda named: -named[1].rows):
+        by_obstacle.setdefault(obstacle, []).append(f"{name} ({rows})" if rows else name)
+    print(f"\nready to train on, with their rows: {', '.join(by_obstacle.pop(None, ['none']))}")
+    if by_obstacle:
+        print("not ready:")
+    for obstacle, names in by_obstacle.items():
+        print(printable(f"  {', '.join(names)}"), printable(f"    {obstacle}"), sep="\n")
+
+
 @app.command("import")
 def import_(
     repo: Annotated[Path, typer.Argument(metavar="REPO", help="A local clone, or any folder or work tree of it.")],
@@ -51,6 +65,7 @@ def import_(
     """Read a clone and its agents' transcripts, and build."""
     from sediment_assets.engine.mirrors import clones
     from sediment_assets.errors import InputError
+    from sediment_assets.explain.readiness import readiness
     from sediment_assets.frames import tally
     from sediment_assets.ingest import importing
     from sediment_assets.ingest.discovery import agent_folders, transcripts_of
@@ -89,13 +104,14 @@ def import_(
     _, host, name = (mirror.repository or key).split(" ", 2)
     described = mirror.model_dump(include={"default_branch", "shallow_commits", "missing_objects"})
     state = registration | {"host": host, "repo": name} | described
-    skips = tally(build.skips(*STAGES))
+    skips, sets = tally(build.skips(*STAGES)), readiness(build)
     if not (tracing := build.snapshot.policy.survival):
         log.warning(
             "the active policy does not follow edits into commits; for rows, run `%s --policy thorough`", EXPORT
         )
     if as_json:
-        counts = {"left_out": left_out, "skipped": skips}
+        counts: dict[str, Any] = {"left_out": left_out, "skipped": skips}
+        counts["training_sets"] = {name: {"ready": not each.obstacle, **each._asdict()} for name, each in sets.items()}
         print_json({"repository": state, **vars(summary), **build_summary(store, record), **counts})
         return
     print_summary(summary)
@@ -106,5 +122,7 @@ def import_(
         print("Claude Code deletes transcripts after 30 days: import more often, or raise its `cleanupPeriodDays`")
     if tracing:
         print(f"skipped on the way to sft_shipped: {counted(skips)} (see `sediment show skips`)")
+    if not sets["sft_shipped"].obstacle:
         print(f"next: `sediment show sft_shipped`, or `{EXPORT}`")
     print("for all of it on one page of charts: `sediment report html`")
+    _print_readiness(sets)

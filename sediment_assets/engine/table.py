@@ -98,6 +98,8 @@ class Table:
     checks: Sequence[Check] = ()
     """A fault keeps the build from being published."""
     warnings: Sequence[Check] = ()
+    needs: Sequence[Check] = ()
+    """For `import`. Each names what a training set lacks to be trained on, and the first that does is told."""
     group: Literal["private", "derived", "training"] = "derived"
     mapper: type[Mapper] | None = None
     """Turns its column of message hashes into chat messages, when rows are written."""
@@ -110,10 +112,12 @@ class Table:
             raise InputError(f"the table {self.name} gave a {type(result).__name__}; return a Polars frame")
         return result if isinstance(result, Derived) else Derived(result.lazy().collect())
 
-    def twin(self, name: str, description: str, shape: type[Shape] | None = None, **options: Any) -> "Table":
-        """Another table from the same function, with other keyword arguments."""
-        function = partial(self.function, **options)
-        return replace(self, name=name, description=description, function=function, shape=shape or self.shape)
+    def twin(
+        self, name: str, description: str, shape: type[Shape] | None = None, needs: Sequence[Check] = (), **options: Any
+    ) -> "Table":
+        """Another table from the same function, with other keyword arguments and perhaps further needs."""
+        function, shape, needs = partial(self.function, **options), shape or self.shape, [*self.needs, *needs]
+        return replace(self, name=name, description=description, function=function, shape=shape, needs=needs)
 
     @property
     def module(self) -> str:

@@ -33,7 +33,7 @@ def _is_empty(build: Build, name: str) -> bool:
     return not _rows(build, name).select(pl.len()).collect().item()
 
 
-def _frames_read(table: Table) -> list[str]:
+def frames_read(table: Table) -> list[str]:
     return [name for name, kind in table.inputs.items() if kind is pl.DataFrame]
 
 
@@ -109,12 +109,12 @@ def _because(calls: pl.DataFrame, reason: str, meaning: str) -> pl.DataFrame:
     return calls.with_columns(stage=none, reason=pl.lit(reason), meaning=pl.lit(meaning), detail=none)
 
 
-def _is_off(build: Build, name: str) -> bool:
+def is_off(build: Build, name: str) -> bool:
     """Whether a step is empty because the policy lacks a section that it, or what it sifts, asks for."""
     if name not in STEPS:
         return False
     sections = (getattr(build.snapshot.policy, SECTIONS[k]) for k in STEPS[name].inputs.values() if k in SECTIONS)
-    lacking = None in sections or any(_is_off(build, sifted) for sifted in _frames_read(STEPS[name])[:1])
+    lacking = None in sections or any(is_off(build, sifted) for sifted in frames_read(STEPS[name])[:1])
     return lacking and _is_empty(build, name)
 
 
@@ -131,9 +131,9 @@ def _stopped_in(build: Build, name: str, calls: pl.DataFrame, *, infer: bool) ->
 def _explanations(build: Build, table: Table, calls: pl.DataFrame, *, infer: bool = True) -> Iterator[pl.DataFrame]:
     """Reasons for calls that a step lacks, the most specific first. Without `infer`, only those in `skips`."""
     yield from _recorded(build, table, calls)
-    if infer and _is_off(build, table.name):
+    if infer and is_off(build, table.name):
         yield _because(calls, *RECIPE_OFF)
-    sifted, among = _frames_read(table)[:1], [case.among for case in table.otherwise]
+    sifted, among = frames_read(table)[:1], [case.among for case in table.otherwise]
     for name in dict.fromkeys(filter(None, sifted + among)):
         yield from _stopped_in(build, name, calls, infer=infer and all(among))
     for name in STEPS.keys() & sifted:  # a step may keep a row, and mark it as one that later steps cannot use
@@ -182,7 +182,7 @@ class Account(NamedTuple):
 
 
 def _empty_inputs(build: Build, table: Table) -> set[str]:
-    empty = {name for name in _frames_read(table) if _is_empty(build, name)}
+    empty = {name for name in frames_read(table) if _is_empty(build, name)}
     private = {name for name in empty if name in STEPS and not STEPS[name].published}
     return (empty - private).union(*(_empty_inputs(build, STEPS[name]) for name in private))
 

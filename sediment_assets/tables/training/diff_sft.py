@@ -24,6 +24,7 @@ from sediment_assets.tables.training.fields import (
     SourceModel,
 )
 from sediment_assets.tables.training.labels import ambiguities, consistent
+from sediment_assets.tables.training.needs import ci_results
 from sediment_assets.tables.training.sft import (
     ABANDONED,
     INELIGIBLE,
@@ -175,5 +176,6 @@ def diff_sft_curated(
 diff_sft_verified = diff_sft_curated.twin(
     "diff_sft_verified",
     "Supervised examples: the prompt of each call whose commit passed CI, answered by the commit's patch of its files.",
+    needs=[ci_results],
     recipe="sft_verified",
 )

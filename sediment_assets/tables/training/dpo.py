@@ -28,6 +28,7 @@ from sediment_assets.tables.training.fields import (
     SourceModel,
 )
 from sediment_assets.tables.training.labels import BAD_LABEL, ambiguities, consistent
+from sediment_assets.tables.training.needs import a_repeated_request, ci_results
 
 PAIRS_PER_BUCKET = 3
 SIDE = [
@@ -168,7 +169,15 @@ def _of_rivals(skips: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFrame
     return shared.drop(CALL).join(requests, on="request_key")
 
 
-@training_table(DPOPair, scope="request_key", skips=SKIPS, mapper=Mapper, otherwise=[NO_RIVAL], shared_skips=_of_rivals)
+@training_table(
+    DPOPair,
+    scope="request_key",
+    skips=SKIPS,
+    mapper=Mapper,
+    otherwise=[NO_RIVAL],
+    shared_skips=_of_rivals,
+    needs=[a_repeated_request],
+)
 def dpo_human(
     labels: pl.DataFrame, conversations: pl.DataFrame, messages: Messages, *, recipe: DpoRecipe = "dpo_human"
 ) -> Derived:
@@ -201,5 +210,6 @@ def dpo_human(
 dpo_outcome = dpo_human.twin(
     "dpo_outcome",
     "Preference pairs: one model's responses to the same request that passed and that failed CI, three pairs at most.",
+    needs=[ci_results],
     recipe="dpo_outcome",
 )

@@ -14,6 +14,7 @@ from sediment_assets.tables.outcomes.rollout_commits import ambiguous_commits, w
 from sediment_assets.tables.outcomes.standings import without_false_passes
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import METADATA, SCHEMA_ID, SCHEMA_VERSION
+from sediment_assets.tables.training.needs import a_verdict, ci_results
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import (
     UNREWARDED,
@@ -73,7 +74,7 @@ class NemoGymRolloutRow(Shape, schema="training-rows/nemo-gym-rollout/v4"):
     metadata: Annotated[NemoGymMetadata, METADATA]
 
 
-@training_table(NemoGymRolloutRow, scope="session", skips=UNREWARDED)
+@training_table(NemoGymRolloutRow, scope="session", skips=UNREWARDED, needs=[ci_results, a_verdict])
 def nemo_gym_rollouts(
     segments: pl.DataFrame,
     rollouts: pl.DataFrame,

@@ -15,6 +15,7 @@ from sediment_assets.tables.outcomes.session_rewards import UNLINKED, LinkedPull
 from sediment_assets.tables.outcomes.standings import SESSION_SHORTFALLS
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION
+from sediment_assets.tables.training.needs import pull_requests
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import InstanceId
 from sediment_assets.tables.training.segments import SegmentIndex, Turns
@@ -47,7 +48,7 @@ class OutcomeRolloutRow(Shape, schema="training-rows/outcome-rollout/v1", own=Tr
     schema_version: Annotated[Literal[1], SCHEMA_VERSION]
 
 
-@training_table(OutcomeRolloutRow, scope="session", skips=SKIPS)
+@training_table(OutcomeRolloutRow, scope="session", skips=SKIPS, needs=[pull_requests])
 def outcome_rollouts(
     segments: pl.DataFrame,
     session_rewards: pl.DataFrame,

@@ -17,6 +17,7 @@ from sediment_assets.tables.outcomes.recovery_samples import FailedEvidence, Fix
 from sediment_assets.tables.outcomes.standings import REVERTED
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION
+from sediment_assets.tables.training.needs import ci_results
 from sediment_assets.tables.training.representation import row_faults
 
 SKIPS = {
@@ -65,7 +66,7 @@ def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
     return calls.explode(CALL)
 
 
-@training_table(RecoveryRow, scope="repository", skips=SKIPS, patches=True)
+@training_table(RecoveryRow, scope="repository", skips=SKIPS, patches=True, needs=[ci_results])
 def recovery(
     recovery_samples: pl.DataFrame,
     ci_resolutions: pl.DataFrame,

@@ -21,6 +21,7 @@ from sediment_assets.tables.outcomes.standings import without_false_passes
 from sediment_assets.tables.sessions.openings import typed
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import SCHEMA_ID, SCHEMA_VERSION
+from sediment_assets.tables.training.needs import ci_results
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import (
     UNREWARDED,
@@ -122,7 +123,7 @@ def _spans(sessions: pl.DataFrame, rollout_commits: pl.DataFrame, commits: pl.Da
     return rows.with_columns(linear=pl.Series(linear, dtype=pl.Boolean), shared=pl.Series(shared, dtype=pl.Boolean))
 
 
-@training_table(SedimentTaskRow, scope="session", skips=SKIPS, patches=True)
+@training_table(SedimentTaskRow, scope="session", skips=SKIPS, patches=True, needs=[ci_results])
 def rlvr_tasks(
     rollouts: pl.DataFrame,
     rollout_commits: pl.DataFrame,

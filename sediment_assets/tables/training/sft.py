@@ -21,6 +21,7 @@ from sediment_assets.tables.training.fields import (
     SourceModel,
 )
 from sediment_assets.tables.training.labels import BAD_LABEL, ambiguities, consistent
+from sediment_assets.tables.training.needs import ci_results
 
 MIN_CONFIDENCE = 0.6
 ABANDONED, REJECTED = pl.col("branch") == "abandoned", pl.col("branch") == "explicit_reject"
@@ -119,5 +120,6 @@ def sft_curated(labels: pl.DataFrame, conversations: pl.DataFrame, *, recipe: Sf
 sft_verified = sft_curated.twin(
     "sft_verified",
     "Supervised examples: the prompt and response of each call whose commit passed CI.",
+    needs=[ci_results],
     recipe="sft_verified",
 )
