@@ -57,3 +57,8 @@ class LenientMapper(Mapper):
             elif text := _paragraphs(list(run), "text"):
                 chat.append({"role": role, "content": text})
         return chat
+
+
+def mapper_for(declared: type[Mapper], upstream: bool) -> type[Mapper]:
+    """A table that declares the strict mapping has it under Sediment 0.6.1's rules alone."""
+    return declared if upstream else LenientMapper

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
+from sediment_assets.chat.lenient import mapper_for
 from sediment_assets.engine import services
 from sediment_assets.engine.catalog import FOR_TRAINERS, STEPS, code_of_table, is_ours
 from sediment_assets.engine.code import code_of
@@ -125,7 +126,8 @@ class Build:
     def renderer(self, name: str) -> Renderer:
         table, policy = STEPS[name], self.snapshot.policy.redaction
         messages = for_export(self.messages, policy) if name in FOR_TRAINERS else self.messages
-        return Renderer(table.shape, self.snapshot.origin, messages, table.mapper)
+        mapper = table.mapper and mapper_for(table.mapper, self.snapshot.policy.upstream)
+        return Renderer(table.shape, self.snapshot.origin, messages, mapper)
 
     def published(self, name: str) -> pl.DataFrame:
         """A table's rows as its Delta table holds them."""

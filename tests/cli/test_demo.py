@@ -22,7 +22,7 @@ def test_the_demo_fills_every_table_for_any_delta_client(sediment, tmp_path):
     stored = pl.read_delta(built["tables"]["sft_curated"]["uri"]).to_dicts()
     whole = [row | {side: list(map(json.loads, row[side])) for side in ("prompt", "completion")} for row in stored]
     for row in whole:  # columns of the table that are no part of the JSON shape
-        del row["metadata"]["prompt_exact"], row["metadata"]["flags"]
+        del row["metadata"]["prompt_exact"], row["metadata"]["flags"], row["metadata"]["retention_basis"]
     shown = list(map(json.loads, sediment("show", "sft_curated", "--json").out.splitlines()))
     assert sorted(whole, key=lambda row: row["metadata"]["completion_id"]) == shown
     assert sediment("demo").code == 0

@@ -38,8 +38,12 @@ STAMPS = {
 }
 
 
+def _observed_fates(build: Build) -> pl.DataFrame:
+    return build.rows(fates).filter(basis="observation")
+
+
 def _edit_retention(build: Build) -> EditRetention:
-    observations, scored = build.rows(edit_scores), build.rows(fates)
+    observations, scored = build.rows(edit_scores), _observed_fates(build)
     groups = {fate: scored.filter(fate=fate) for fate in reversed(get_args(EditFate))}
     known = observations.select(pl.col(EXTERNAL).cast(pl.Int128)).drop_nulls()
     unsupported = +Counter(cursor_edit_observations=cursor_sessions(build))
@@ -91,7 +95,7 @@ def _rework(build: Build) -> list[Rework]:
     signs = {
         ("explicit_rejects", "developer_decision"): decisions["explicit"] & ~decisions["accepted"],
         ("retry_linkages", "retry_linkage"): build.rows("retry_linkages")["retry_linkage_id"].is_not_null(),
-        ("modified_or_deleted_edits", "edit_observation"): build.rows(fates)["fate"] != "unmodified",
+        ("modified_or_deleted_edits", "edit_observation"): _observed_fates(build)["fate"] != "unmodified",
         ("external_line_changes", "edit_observation_with_known_external_counts"): known.max_horizontal() > 0,
         ("abandoned_sessions", "accepted_session"): ended["status"] == "abandoned",
         ("failed_ci_resolutions", "ci_resolution"): build.rows(ci_resolutions)["verdict"] == "failed",

@@ -39,7 +39,7 @@ class _Evidence:
         self.of_calls = [
             build.rows(attributions),
             attached_decisions(build),
-            build.rows(fates).join(aliases.unique(edit, keep="none"), on=edit),
+            build.rows(fates).drop(CALL).join(aliases.unique(edit, keep="none"), on=edit),
             pl.concat(build.rows(table).select(CALL, table=pl.lit(table.name)) for table in SFT_TABLES),
         ]
 

@@ -101,7 +101,7 @@ def _models(build: Build, calls: pl.DataFrame) -> Iterator[Chart]:
 
 def _retention(build: Build) -> Iterator[Chart]:
     yield shares("On the default branch", "Applied edits, by the share of their lines.", _edits(build)["share"])
-    yield shares("At the session's end", "Observed edits, by the share of their text.", build.rows(fates)["score"])
+    yield shares("At the session's end", "Edits, by the share of their text.", build.rows(fates)["score"])
     scores = build.rows(merge_retentions)["merge_retention_score"]
     yield shares("Through review", "Attributed files, by the share of their added text in the merge.", scores)
 

@@ -161,5 +161,5 @@ def _diagnostics(report: DatasetDiagnosticsReport) -> Iterator[Table]:
     )
     alike = [[*pair.inference_call_ids, round(pair.similarity, 3)] for pair in buckets.near_duplicate_examples]
     yield Table("Near duplicates", ["call", "call", "similarity"], alike)
-    yield figures("Observed edits", report.fates)
+    yield figures("Fates of edits", report.fates)
     yield _abandoned(report.abandonment)

@@ -20,7 +20,8 @@ from sediment_assets.shapes.scalars import (
 )
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.attribution.attributed_completions import AttributedCompletion
-from sediment_assets.tables.attribution.edit_survivals import EditSurvival, FileNumber
+from sediment_assets.tables.attribution.edit_retentions import FileNumber
+from sediment_assets.tables.attribution.edit_survivals import EditSurvival
 from sediment_assets.tables.attribution.rollouts import CommitRef, Rollout
 
 SEED_VERSION, OWN_VERSION = 4, "lakehouse-2"

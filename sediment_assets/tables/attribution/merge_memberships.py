@@ -10,7 +10,7 @@ from sediment_assets.engine.table import Doubt, table
 from sediment_assets.facts.repositories import located, names_of
 from sediment_assets.frames import CALL, COMMIT, EDGE, FILE, Derived, attach, derived, first_reason, skipped
 from sediment_assets.shapes.scalars import CallId, Id, Ordinal, OrgId, Repo, SessionId, Sha, Share
-from sediment_assets.shapes.shape import Shape, Stamp, about
+from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
 from sediment_assets.tables.attribution.noted_sessions import with_observation_ids
 from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Stamped
 from sediment_assets.tables.git.graph import Graph, Graphs
@@ -19,10 +19,11 @@ from sediment_assets.tables.outcomes.reported_pulls import PULL
 SourceCommit = Annotated[Sha, about("The commit in which the call won the file.")]
 SourcePath = Annotated[str, about("The file, as that commit names it.")]
 Similarity = Annotated[Share, about("The attribution's score.")]
+MergeBasis = Annotated[Literal["forge", "history"], about("What ties the commit to its pull request.")]
 
 MERGE = Stamp("3", digest=None)
 SKIPS = {
-    "session_commit_unobserved": "No observation ties the session to the commit.",
+    "session_commit_unobserved": "Neither an observation nor an edit ties the session to the commit.",
     "ancestry_check_failed": Doubt("The mirrors cannot tell which merged pull request holds the commit."),
     "attribution_without_merge": Doubt("No merged pull request holds the commit."),
     "ambiguous_pr_membership": Doubt("Several merged pull requests hold the commit."),
@@ -88,6 +89,20 @@ def _merges(merges: pl.DataFrame, revisions: pl.DataFrame, tested: pl.DataFrame)
     return attach(rows, tested.group_by(PULL).agg(tested="target"), PULL)
 
 
+def _in_history(files: pl.DataFrame, landings: pl.DataFrame, milestones: pl.DataFrame) -> pl.DataFrame:
+    """The landed pull requests that hold each file's commit, or whose squash carries its edits."""
+    pulls = landings.drop_nulls("landed_commit_sha").with_columns(
+        merge_id=pl.coalesce("merge_id", pl.format("history:{}", "pr_number"))
+    )
+    held = pulls.select(*PULL, "merge_id", commit_sha="commit_shas").explode("commit_sha")
+    squashed = milestones.join(held, on=COMMIT, how="anti").join(
+        pulls, left_on=["repository", "merge_commit_sha"], right_on=["repository", "landed_commit_sha"]
+    )
+    members = pl.concat([held, squashed.select(held.columns)]).unique()
+    found = members.group_by(COMMIT).agg(pl.min("pr_number"), merge_ids="merge_id")
+    return attach(files, found, COMMIT).with_columns(basis=pl.lit("history"))
+
+
 class MergeMembershipOutcome(Shape, schema="derived-artifacts/merge-membership-outcome/v3"):
     """Which merged pull request holds an attributed file."""
 
@@ -103,13 +118,14 @@ class MergeMembershipOutcome(Shape, schema="derived-artifacts/merge-membership-o
         "Whether one merge holds the commit, none does, several do, or the mirrors cannot tell."
     )
     pr_number: Ordinal | None = about("The pull request; null unless joined.")
-    merge_id: Id | None = about("Its merge; null unless joined.")
+    merge_id: Id | None = about("Its merge, or `history:` and its number; null unless joined.")
     provenance: Annotated[Stamped, MERGE]
     session_commit_observation_ids: ObservationIds
     repository_identity: Identity
+    basis: Annotated[MergeBasis, Stored.EXTRA]
 
 
-@table(MergeMembershipOutcome, scope="session", skips=SKIPS)
+@table(MergeMembershipOutcome, scope="session", whole=["milestones"], skips=SKIPS)
 def merge_memberships(
     attributions: pl.DataFrame,
     observed_edges: pl.DataFrame,
@@ -119,10 +135,13 @@ def merge_memberships(
     repository_evidence: pl.DataFrame,
     repository_renames: pl.DataFrame,
     commits: pl.DataFrame,
+    landings: pl.DataFrame,
+    milestones: pl.DataFrame,
 ) -> Derived:
     """One row per attributed file: the merged pull request that holds its commit, or why there is none.
 
-    It covers the attributions whose session was observed on their commit.
+    It covers the attributions whose session was observed on their commit, and those that were matched by an edit.
+    History answers for the commits that the forge's merges do not.
     """
     merges = with_sources(pull_request_merges, "pull_request_merges", repository_evidence)
     revisions = with_sources(pull_request_revisions, "pull_request_revisions", repository_evidence)
@@ -149,15 +168,23 @@ def merge_memberships(
         ancestry_unresolved=held.is_null(), without_merge=held == 0, ambiguous=held > 1, joined=held == 1
     )
     rows = candidates.join(pl.DataFrame(found, _FOUND, orient="row"), on=["repository", "target"], how="left")
-    rows = rows.with_columns(
+    rows = rows.drop("target").with_columns(merge_id=pl.col("merge_ids").list.first(), basis=pl.lit("forge"))
+    rows = attach(rows, merges.select("merge_id", "pr_number"), "merge_id")
+    # Merges, squashes and copies repeat the files of an edit's first commit.
+    edited = attributions.filter(matched_by="edit").join(milestones, on=[CALL, *FILE], how="semi")
+    traced = _in_history(edited.join(rows.filter(held.ne_missing(0)), on=FILE, how="anti"), landings, milestones)
+    rows = pl.concat([rows.join(traced, on=FILE, how="anti"), traced], how="diagonal").with_columns(
         status=status,
+        pr_number=pl.when(held == 1).then("pr_number"),
         merge_id=pl.when(held == 1).then(pl.col("merge_ids").list.first()),
         source_commit_sha="commit_sha",
         source_file_path="file_path",
         attribution_similarity_score="similarity_score",
     )
-    rows = with_observation_ids(attach(rows, merges.select("merge_id", "pr_number"), "merge_id"), observed_edges)
-    unobserved = attributions.select(EDGE).unique().join(observed_edges, on=EDGE, how="anti")
+    rows = with_observation_ids(rows, observed_edges)
+    unobserved = (
+        attributions.filter(matched_by="tokens").select(EDGE).unique().join(observed_edges, on=EDGE, how="anti")
+    )
     return derived(
         rows.drop("merge_ids").sort(*FILE, CALL),
         skipped(rows.with_columns(reason=pl.col("status").replace_strict(REASONS, default=None)), "attribution"),

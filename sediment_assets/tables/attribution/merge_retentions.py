@@ -11,10 +11,11 @@ from sediment_assets.engine.services import History, Memo, Upstream
 from sediment_assets.engine.table import table
 from sediment_assets.frames import CALL, COMMIT, FILE, Derived, attach, derived, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, Id, OrgId, PullNumber, Repo, SessionId, Sha, Share
-from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.shapes.shape import Shape, Stored, about
 from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.attribution.merge_memberships import (
     MERGE,
+    MergeBasis,
     Similarity,
     SourceCommit,
     SourcePath,
@@ -27,6 +28,7 @@ from sediment_assets.tables.sessions.edit_scores import containment
 
 MAX_FILE_BYTES = 1_000_000
 SKIPS = UNREAD_FILES | {
+    "only_the_merge": "The attributed commit is the squash itself, so it cannot show what review changed.",
     "mirror_absent": "The repository, or the fork that the pull request came from, has no mirror.",
     "source_commit_absent": "The mirror lacks the attributed commit.",
     "merge_commit_absent": "The mirror lacks the commit that the merge made.",
@@ -114,12 +116,12 @@ class MergeRetention(Shape, schema="derived-artifacts/merge-retention/v3"):
     org_id: OrgId
     repo: Repo
     pr_number: PullNumber
-    merge_id: Id = about("Its merge.")
+    merge_id: Id = about("Its merge, or `history:` and its number.")
     inference_call_id: CallId
     session_id: SessionId
     source_commit_sha: SourceCommit
     source_file_path: SourcePath
-    head_commit_sha: Sha = about("The pull request's last commit.")
+    head_commit_sha: Sha = about("The pull request's last commit; or its squash, if history knows no other.")
     head_file_path: str = about("The file's name there.")
     merge_commit_sha: Sha = about("The commit that the merge made.")
     merge_file_path: str = about("The file's name there.")
@@ -130,6 +132,7 @@ class MergeRetention(Shape, schema="derived-artifacts/merge-retention/v3"):
     provenance: Annotated[Stamped, MERGE]
     session_commit_observation_ids: ObservationIds
     repository_identity: Identity
+    basis: Annotated[MergeBasis, Stored.EXTRA]
 
 
 # The head of a pull request may be in a fork.
@@ -140,6 +143,7 @@ def merge_retentions(
     repository_evidence: pl.DataFrame,
     repositories: pl.DataFrame,
     commits: pl.DataFrame,
+    landings: pl.DataFrame,
     history: History,
     memo: Memo,
     upstream: Upstream,
@@ -147,6 +151,13 @@ def merge_retentions(
     """One row per attributed file of a merged pull request, with the share of its added text that was kept."""
     merges = with_sources(pull_request_merges, "pull_request_merges", repository_evidence)
     merges = merges.select("merge_id", "source", "merge_commit_sha", head_commit_sha="head_sha").drop_nulls()
+    landed = landings.select(*PULL, commit_sha="landed_commit_sha").join(commits, on=COMMIT)
+    head = pl.coalesce(pl.col("parents").list.get(1, null_on_oob=True), "commit_sha")
+    landed = landed.select(*PULL, source="repository", merge_commit_sha="commit_sha", head_commit_sha=head)
+    joined = [
+        merge_memberships.filter(basis="forge").join(merges, on="merge_id"),
+        merge_memberships.filter(basis="history").join(landed, on=PULL),
+    ]
     mirrored = repositories.filter("mirrored")["repository"].implode()
     held = commits.select(pl.concat_str(COMMIT, separator=" ")).to_series().implode()
 
@@ -154,8 +165,9 @@ def merge_retentions(
         return ~pl.concat_str(repository, sha, separator=" ").is_in(held)
 
     present, absent = sift(
-        merge_memberships.join(merges, on="merge_id"),
+        pl.concat(joined),
         "attribution",
+        only_the_merge=(pl.col("basis") == "history") & (pl.col("commit_sha") == pl.col("merge_commit_sha")),
         mirror_absent=~(pl.col("repository").is_in(mirrored) & pl.col("source").is_in(mirrored)),
         source_commit_absent=lacks("repository", "commit_sha"),
         merge_commit_absent=lacks("repository", "merge_commit_sha"),

@@ -1,6 +1,7 @@
 """How much of an edit was still in its file."""
 
 from collections import Counter
+from typing import Literal
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from sediment_assets.shapes.text import unescape
 
 OBSERVED = ["agent_harness", "session_id", "call_id"]
 """What names an edit in an observation and in a decision."""
+RetentionBasis = Literal["observation", "git"]
 _SCORES = pl.Schema({"key": pl.Int64(), "score": pl.Float64()})
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sediment_assets.chat.lenient import LenientMapper
+from sediment_assets.chat.lenient import LenientMapper, mapper_for
 from sediment_assets.chat.strict import Mapper, Unmappable
 from sediment_assets.engine.services import Memo, Upstream
 from sediment_assets.engine.table import step
@@ -87,6 +87,7 @@ class Conversation(Shape):
 @step(Conversation, scope="session")
 def conversations(
     labels: pl.DataFrame,
+    kept_labels: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     messages: Messages,
@@ -94,10 +95,10 @@ def conversations(
     upstream: Upstream,
 ) -> Derived:
     """The chat form of each labelled call. Calls of one model whose requests say the same share a `request_key`."""
-    calls = inference_calls.join(labels, on=CALL, how="semi")
-    mapped = map_calls(calls, messages, memo, Mapper, unique_ids=upstream)
+    rows = pl.concat([labels, kept_labels]).select("session_id", CALL).unique(CALL).sort("session_id", CALL)
+    calls = inference_calls.join(rows, on=CALL, how="semi")
+    mapped = map_calls(calls, messages, memo, mapper_for(Mapper, upstream), unique_ids=upstream)
     request = pl.struct("source_model", likenesses(mapped["prompt"], messages.likeness()))
     mapped = mapped.with_columns(request_key=request.hash().reinterpret(signed=True))
-    rows = labels.select("session_id", CALL).unique(CALL).sort("session_id", CALL)
     rows = attach(attach(rows, mapped.drop("prompt"), CALL), requests.select(CALL, *FIDELITY), CALL)
     return Derived(rows.join(mapped.select(CALL, "prompt"), on=CALL, how="left", maintain_order="left"))

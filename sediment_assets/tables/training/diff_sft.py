@@ -29,6 +29,7 @@ from sediment_assets.tables.training.sft import (
     ABANDONED,
     INELIGIBLE,
     REJECTED,
+    Basis,
     CIReliability,
     Confidence,
     Eligibility,
@@ -82,6 +83,7 @@ class DiffSFTMetadata(Shape, schema="training-rows/diff-sft-metadata/v3"):
     schema_version: Annotated[Literal[3], SCHEMA_VERSION]
     prompt_exact: Annotated[Exact, Stored.EXTRA]
     flags: Annotated[Flags, Stored.EXTRA]
+    retention_basis: Annotated[Basis, Stored.EXTRA]
 
 
 class DiffSFTSample(Shape, schema="training-rows/diff-sft-sample/v3"):
@@ -106,7 +108,7 @@ def _groups(members: pl.DataFrame) -> pl.DataFrame:
             pl.col(shared).first(),
             pl.col(united).explode().unique().sort(),
             pl.col("ambiguous").any(),
-            pl.col("label_confidence").min(),
+            pl.col("label_confidence", "retention_basis").min(),
             rejected=REJECTED.any(),
             objection=pl.coalesce(pl.col("objection").drop_nulls().first(), mixed),
             attribution_sources=pl.col("attribution_source").unique().sort(),

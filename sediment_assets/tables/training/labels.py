@@ -4,12 +4,13 @@ import polars as pl
 
 from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import step
-from sediment_assets.frames import CALL, COMMIT, Derived, attach, field_of_each, first_reason, skipped
+from sediment_assets.frames import CALL, COMMIT, EDGE, FILE, Derived, attach, field_of_each, first_reason, skipped
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.attribution.attributed_completions import EVIDENCE_ORDER
 from sediment_assets.tables.fields import AttributionSource, RepositoryIdentity, Split, Verdict
 from sediment_assets.tables.outcomes.rollout_commits import AMBIGUOUS
-from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS, Shortfall, with_shortfall
+from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS, HALF, Shortfall, with_shortfall
+from sediment_assets.tables.sessions.edit_scores import RetentionBasis
 
 BASELINE = 0.6
 IMPLICIT_REJECT, IMPLICIT_ACCEPT = 0.9, 1.1
@@ -35,8 +36,8 @@ def _any_decision(condition: pl.Expr) -> pl.Expr:
     return pl.col("decisions").list.eval(condition).list.any()
 
 
-def _decision_factor() -> pl.Expr:
-    branch, least_retained = pl.col("branch"), field_of_each("decisions", "edit_retention_score").list.min()
+def _decision_factor(least_retained: pl.Expr) -> pl.Expr:
+    branch = pl.col("branch")
     graded = BASELINE * (IMPLICIT_REJECT + (IMPLICIT_ACCEPT - IMPLICIT_REJECT) * least_retained)
     fixed = {
         "abandoned": 0.0,
@@ -49,11 +50,27 @@ def _decision_factor() -> pl.Expr:
     return pl.coalesce(branch.replace_strict(fixed, default=None), graded, BASELINE * IMPLICIT_ACCEPT)
 
 
+def _confidence() -> pl.Expr:
+    product = pl.col("decision_factor") * pl.col("ci_factor") * pl.col("ci_reliability").fill_null(1.0)
+    has_signal = (pl.col("branch") != "no_decision") | (pl.col("ci_outcome_ids").list.len() > 0)
+    return pl.when(has_signal).then((product * pl.col("similarity_factor")).clip(0.0, 1.0)).alias("confidence")
+
+
+def _kept(edit_survivals: pl.DataFrame) -> pl.DataFrame:
+    """The share that each commit `kept` of the least of a call's edits of a file."""
+    return edit_survivals.group_by(CALL, "session_id", *FILE).agg(kept=pl.min("surviving_share"))
+
+
 def _conflicting(completions: pl.DataFrame) -> pl.Expr:
     """Whether a call has two copies of one completion that differ. Which is true cannot be told."""
     repeated = pl.struct(CALL, *COMMIT, "file_path").is_duplicated()
     calls = completions.filter(repeated).unique().filter(repeated)[CALL]
     return pl.col(CALL).is_in(calls.implode())
+
+
+def _with_shortfall(rows: pl.DataFrame, call_standings: pl.DataFrame, undone_commits: pl.DataFrame) -> pl.DataFrame:
+    rows = attach(with_shortfall(rows, call_standings), undone_commits.select(*COMMIT, "reason"), COMMIT)
+    return rows.with_columns(shortfall=pl.coalesce("reason", "shortfall")).drop("reason")
 
 
 def _with_standings(
@@ -65,8 +82,7 @@ def _with_standings(
     rows = pl.concat(
         [completions, refused.with_columns(pl.lit([]).alias(name) for name in _EMBEDDED)], how="diagonal_relaxed"
     )
-    rows = attach(with_shortfall(rows, call_standings), undone_commits.select(*COMMIT, "reason"), COMMIT)
-    return rows.with_columns(shortfall=pl.coalesce("reason", "shortfall")).drop("reason")
+    return _with_shortfall(rows, call_standings, undone_commits)
 
 
 class Label(Shape):
@@ -92,6 +108,7 @@ class Label(Shape):
     conflicting: bool
     partly_refused: bool
     retained: bool
+    retention_basis: RetentionBasis | None
     decision_factor: float
     ci_factor: float
     ci_reliability: float | None
@@ -107,6 +124,7 @@ def labels(
     attributed_completions: pl.DataFrame,
     ci_resolutions: pl.DataFrame,
     judged_edits: pl.DataFrame,
+    edit_survivals: pl.DataFrame,
     call_standings: pl.DataFrame,
     undone_commits: pl.DataFrame,
     session_splits: pl.DataFrame,
@@ -130,7 +148,11 @@ def labels(
     flags = ["suspected_flake", "ambiguous", "any_failed", "unfinished"]
     ci = ci_resolutions.select(*COMMIT, *flags, "verdict", ci_reliability="reliability")
     rows = _with_standings(attributed_completions, call_standings, undone_commits, session_splits)
+    rows = attach(rows, _kept(edit_survivals), [CALL, "session_id", *FILE])
     rows = rows.join(ci, on=COMMIT, how="left").sort(EVIDENCE_ORDER)
+    observed = field_of_each("decisions", "edit_retention_score").list.min()
+    # A label may teach the file's whole patch, so git speaks for it only if the call wrote most of that.
+    kept = pl.when(observed.is_null(), pl.col("similarity_score") >= HALF).then("kept")
     rows = rows.with_columns(pl.col(flags).fill_null(False), branch=branch).with_columns(
         pl.col("shortfall").fill_null(
             first_reason(resolved_ci_failure=(pl.col("verdict") == "failed") & (not upstream))
@@ -139,18 +161,48 @@ def labels(
         conflicting=_conflicting(attributed_completions),
         # The decisions may be those of one file, but some rows teach the whole response.
         partly_refused=pl.col(CALL).is_in(refused.implode()),
-        retained=_any_decision(_accepted & (_score >= RETAINED)),
-        decision_factor=_decision_factor(),
+        retained=_any_decision(_accepted & (_score >= RETAINED)) | (kept >= RETAINED).fill_null(False),
+        retention_basis=first_reason(observation=observed.is_not_null(), git=kept.is_not_null()),
+        decision_factor=_decision_factor(pl.coalesce(observed, kept)),
         ci_factor=pl.col("verdict").replace_strict(CI_FACTORS, default=1.0),
         similarity_factor=pl.when(attribution_source="jaccard").then("similarity_score").otherwise(1.0),
         decision_ids=field_of_each("decisions", "decision_id").list.sort(),
         ci_outcome_ids=field_of_each("ci_outcomes", "outcome_id").list.sort(),
         session_commit_observation_ids=field_of_each("session_commit_observations", "observation_id").list.sort(),
     )
-    product = pl.col("decision_factor") * pl.col("ci_factor") * pl.col("ci_reliability").fill_null(1.0)
-    has_signal = (pl.col("branch") != "no_decision") | (pl.col("ci_outcome_ids").list.len() > 0)
-    confidence = pl.when(has_signal).then((product * pl.col("similarity_factor")).clip(0.0, 1.0))
-    return Derived(rows.with_columns(confidence=confidence))
+    return Derived(rows.with_columns(_confidence()))
+
+
+@step(Label, scope="session")
+def kept_labels(
+    edit_survivals: pl.DataFrame,
+    labels: pl.DataFrame,
+    judged_edits: pl.DataFrame,
+    call_standings: pl.DataFrame,
+    undone_commits: pl.DataFrame,
+) -> pl.DataFrame:
+    """A label for each call and file whose edits git shows were kept, where no hook or person has judged the call.
+
+    Many calls write a file and one wins it. The others take what is known of the commit from a label of their session.
+    Their lines were found there, so the similarity is no doubt.
+    """
+    branch = pl.col("branch")
+    approved = (branch == "explicit_accept") & (pl.col("confidence") >= BASELINE)
+    judged = labels.filter(approved | pl.col("conflicting") | (pl.col("retention_basis") == "observation"))
+    kept = _kept(edit_survivals).filter(pl.col("kept") >= RETAINED).join(judged, on=CALL, how="anti")
+    of_commits = labels.unique(EDGE, keep="first", maintain_order=True).drop(CALL, "file_path", "shortfall")
+    rows = _with_shortfall(kept.join(of_commits, on=EDGE), call_standings, undone_commits).sort(EVIDENCE_ORDER)
+    rows = rows.with_columns(
+        branch=pl.when(branch == "implicit_accept_codex_neutral").then(branch).otherwise(pl.lit("implicit_accept")),
+        rank=pl.int_range(pl.len()).over(CALL),
+        conflicting=False,
+        partly_refused=pl.col(CALL).is_in(judged_edits.filter("refused_by_person")[CALL].implode()),
+        retained=True,
+        retention_basis=pl.lit("git"),
+        similarity_factor=1.0,
+        decision_ids=pl.lit([], pl.List(pl.String)),
+    )
+    return rows.with_columns(decision_factor=_decision_factor(pl.col("kept"))).with_columns(_confidence())
 
 
 def consistent(labels: pl.DataFrame) -> Derived:

@@ -11,6 +11,7 @@ from sediment_assets.frames import CALL, Derived, derived, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, OrgId, Share
 from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
 from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Split, Stamped
+from sediment_assets.tables.sessions.edit_scores import RetentionBasis
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import (
     METADATA,
@@ -43,6 +44,7 @@ CIReliability = Annotated[Share | None, about("The reliability of the commit's C
 Eligibility = Annotated[
     Literal["explicit_accept", "edit_retention", "resolved_ci_pass"], about("The evidence that admitted the row.")
 ]
+Basis = Annotated[RetentionBasis | None, about("What measured how much of the edit was kept; null if nothing did.")]
 
 
 class SFTMetadata(Shape, schema="training-rows/sft-metadata/v3"):
@@ -65,6 +67,7 @@ class SFTMetadata(Shape, schema="training-rows/sft-metadata/v3"):
     schema_version: Annotated[Literal[3], SCHEMA_VERSION]
     prompt_exact: Annotated[Exact, Stored.EXTRA]
     flags: Annotated[Flags, Stored.EXTRA]
+    retention_basis: Annotated[Basis, Stored.EXTRA]
 
 
 class SFTSample(Shape, schema="training-rows/sft-sample/v3"):
@@ -105,8 +108,12 @@ def objections(mapping_failure: str) -> list[pl.Expr]:
 
 
 @training_table(SFTSample, scope="session", skips=SKIPS, mapper=Mapper)
-def sft_curated(labels: pl.DataFrame, conversations: pl.DataFrame, *, recipe: SftRecipe = "sft_curated") -> Derived:
+def sft_curated(
+    labels: pl.DataFrame, kept_labels: pl.DataFrame, conversations: pl.DataFrame, *, recipe: SftRecipe = "sft_curated"
+) -> Derived:
     """Supervised examples: the prompt and response of each committed call that a person accepted or kept."""
+    if recipe == "sft_curated":
+        labels = pl.concat([labels.join(kept_labels, on=CALL, how="anti"), kept_labels], how="diagonal_relaxed")
     labels, conflicts = consistent(labels)
     candidates = eligibility(labels, recipe).join(conversations.drop("session_id"), on=CALL, how="left")
     refused = REJECTED | pl.col("partly_refused")

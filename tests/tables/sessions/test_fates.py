@@ -7,7 +7,9 @@ def test_a_fate_follows_the_score_and_sums_what_others_did_afterwards(org, lake)
         call = org.call("s", [said("user", "go")], wrote(f"t{number}", "a.py" if number < 4 else "b.py", ""))
         counts = {"external_lines_added": added, "external_lines_removed": removed}
         org.about_edit("edit_observations", call, applied_text="abcdefghijklm", observed_file_text=text, **counts)
-    assert lake.build().rows("fates").drop("observation_id", "agent_harness", "session_id", "call_id").rows() == [
+    assert lake.build().rows("fates").select(
+        "score", "fate", "external_lines_added", "external_lines_removed"
+    ).rows() == [
         (0.1, "deleted", None, None),
         (0.2, "partially_modified", None, None),
         (0.9, "unmodified", 4, 2),
