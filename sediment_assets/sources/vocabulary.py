@@ -48,6 +48,17 @@ def replacement_of(arguments: dict[str, Any]) -> tuple[str, str]:
     return "\n".join(claude_code.texts_at(arguments, claude_code.OLD_TEXT)), "\n".join(new)
 
 
+def quoted_by(tool: str, arguments: dict[str, Any]) -> list[str]:
+    """The passages that an edit expects its files to hold."""
+    texts = claude_code.texts_at(arguments, claude_code.OLD_TEXT) + codex.quoted_texts(tool, arguments)
+    return [text for text in texts if text.strip()]
+
+
+def is_misfit(result: Any) -> bool:
+    """Whether a failed edit's result blames its text, and not a permission, a missing file or one not yet read."""
+    return any(client.MISFIT.search(str(result)) for client in (claude_code_results, codex_results))
+
+
 def command_of(tool: str, arguments: dict[str, Any]) -> str | None:
     """The shell command that a tool call runs, if it runs one."""
     return claude_code.command_of(tool, arguments) or codex.command_of(tool, arguments)

@@ -15,6 +15,7 @@ from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.tables.attribution.followed_edits import followed_edits
 from sediment_assets.tables.outcomes.shipments import shipments
 from sediment_assets.tables.outcomes.undone_work import undone_work
+from sediment_assets.tables.sessions.mistakes import Mistake, mistakes
 from sediment_assets.tables.sessions.refusals import refusals
 
 
@@ -32,6 +33,7 @@ def _evidence_of_success(tables: Frames) -> Frames:
             [undone, standing, undone.group_by("session_id").agg(pl.max("reason"))], how="diagonal"
         ),
         refusals.name: tables["judged_edits"].filter("refused_by_person").select(CALL, overturned=None),
+        mistakes.name: schema_of(Mistake).to_frame(),
     }
 
 

@@ -10,6 +10,9 @@ REFUSED = re.compile(
     r"\s*(?:Error: |<tool_use_error>)?(?:The user doesn.t want to proceed"
     r"|Permission for this tool use was denied\. The tool use was rejected)"
 )
+MISFIT = re.compile(
+    r"\A(?:Error: |<tool_use_error>)(?:String to replace not found|Found \d+ matches of the string|No changes to make)"
+)
 STOPPED = "this call was stopped while running, not refused"
 _EXIT = re.compile(r"(?:Error: )?Exit code:? (\d+)\b\n?")
 _BACKGROUND = re.compile(r"Command .{0,120}?background.{0,40}?ID: (\w+)")

@@ -9,6 +9,7 @@ from sediment_assets.sources.results import Result
 BY_PERSON = r"rejected by (?:the )?user(?! approval)"  # "by user approval settings" is a rule
 REFUSED = re.compile(rf"""(?:\w+ failed.*Rejected\W+)?(?:patch |(?:exec )?command )?{BY_PERSON}""", re.IGNORECASE)
 INTERRUPTED = re.compile(r"(?:Wall time.*\n)?aborted by user\b")
+MISFIT = re.compile(r"Failed to find (?:expected lines in|context) |[Ii]nvalid (?:patch )?hunk (?:at|on) line")
 _HEADER = re.compile(
     r"(?:Command: (?s:.*?)\n)?(?:Chunk ID: \w+\n)?(?:Wall time: .*\n)?"
     r"(?:(?:Process exited with code|Exit code:) (-?\d+)|Process running with session ID (\d+))\n"

@@ -50,6 +50,12 @@ def patched_files(tool: str, arguments: dict[str, Any], signs: str = "+-") -> di
     return files
 
 
+def quoted_texts(tool: str, arguments: dict[str, Any]) -> list[str]:
+    """The lines that each hunk expects to find."""
+    hunks = (hunk for patch in patch_texts(tool, arguments) for hunk in re.split(r"(?m)^(?:@@|\*\*\* ).*\n", patch))
+    return ["\n".join(line[1:] for line in hunk.splitlines() if line[:1] != "+") for hunk in hunks]
+
+
 def _scripted(script: str) -> str | None:
     """The command of a script that runs one, spelled out, and uses no other tool."""
     with suppress(ValueError):

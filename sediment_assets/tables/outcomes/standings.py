@@ -1,6 +1,7 @@
 """The one rule of success. Each table has its own evidence for a row, and none teaches or rewards what falls short.
 
-Work falls short if it was refused or taken back, if CI failed on it, or if less than half of it was kept.
+Work falls short if it was refused or taken back, if CI failed on it, or if less than half of it was kept. So does a
+call with a mistaken edit.
 """
 
 from typing import Literal
@@ -24,6 +25,7 @@ Shortfall = Literal[
     "abandoned",
     "resolved_ci_failure",
     "mostly_not_shipped",
+    "edit_mistaken",
 ]
 REVERTED = {
     "reverted": "The work was reverted.",
@@ -42,6 +44,7 @@ CALL_SHORTFALLS = SESSION_SHORTFALLS | {
     "closed_unmerged": "The pull requests of the call's session were all closed, and nothing of the call shipped.",
     "resolved_ci_failure": "CI failed on a commit that holds the call's work.",
     "mostly_not_shipped": "Under half of the lines of one of the call's edits were kept.",
+    "edit_mistaken": "An edit of the call did not apply, broke a check, or was discarded after a correction.",
 }
 HALF = 0.5
 _LINES = ["added_lines", "surviving_lines", "kept_lines"]
@@ -83,6 +86,7 @@ def call_standings(
     shipments: pl.DataFrame,
     undone_work: pl.DataFrame,
     refusals: pl.DataFrame,
+    mistakes: pl.DataFrame,
     ci_resolutions: pl.DataFrame,
 ) -> Derived:
     """Each call that wrote to a repository or falls short, with its lines and its `shortfall`.
@@ -102,6 +106,7 @@ def call_standings(
         resolved_ci_failure=pl.col(CALL).is_in(_failed_calls(shipments, ci_resolutions).implode()),
         mostly_not_shipped=pl.col("lost"),
         edit_refused=refused,
+        edit_mistaken=pl.col(CALL).is_in(mistakes[CALL].implode()),
     )
     rows = rows.select("session_id", CALL, pl.col("added_lines", "surviving_lines").fill_null(0), shortfall=shortfall)
     return Derived(rows.filter((pl.col("added_lines") > 0) | pl.col("shortfall").is_not_null()).sort(CALL))

@@ -1,4 +1,4 @@
-"""Pairs of a refused edit and the edit that took its place."""
+"""Pairs of an edit that was refused or did not apply, and the edit that took its place."""
 
 import json
 from collections.abc import Iterator
@@ -40,34 +40,36 @@ SKIPS = {
     **OVERTURNED,
     **BAD_MESSAGE,
     **PROMPTLESS,
-    "no_retry": "No applied edit of the same file followed the refusal.",
+    "no_retry": "No applied edit of the same file followed.",
     "edit_not_found": "The refused tool call, or its retry, is in no stored response.",
     "retry_refused": "The retry was refused too.",
-    "retry_elsewhere": "The next edit of the file changes another place, so it is no alternative to the refused one.",
+    "retry_elsewhere": "The next edit of the file makes another change, so it is no alternative to the rejected one.",
+    "retry_knew_more": "The retry of an edit that did not apply quotes or writes something that the prompt lacks.",
 }
 
 
 class RetryMetadata(RecipeMetadata, schema="training-rows/dpo-retry-metadata/v1", own=True):
-    """The refusal behind a pair, and what the retry knew that the prompt does not say."""
+    """The evidence behind a pair, and what the retry knew that the prompt does not say."""
 
     recipe_id: Annotated[Literal["dpo_retry"], RECIPE]
     schema_id: Annotated[Literal["urn:sediment-lakehouse:schemas/training-rows/dpo-retry-pair/v1.json"], SCHEMA_ID]
-    rejected_completion_id: Id = about("The call whose edit was refused. The prompt is its request.")
+    label_source: Literal["explicit_reject", "did_not_apply"] = about("What speaks against the rejected edit.")
+    rejected_completion_id: Id = about("The call that made the rejected edit. The prompt is its request.")
     chosen_completion_id: Id = about("The call that made the accepted edit.")
     chosen_model: Id | None = about("That call's model, if known.")
     file_path: Id = about("The file of both edits, as the agent spelled it.")
     feedback: Feedback
     hidden_messages: Count = about("How many messages the retry saw that the prompt lacks, the feedback among them.")
-    retry_linkage_id: Id = about("The fact that ties the two edits together.")
+    retry_linkage_id: Id | None = about("The fact that ties a refused edit to its retry.")
     rejection_id: Id | None = about("The fact that holds the refused text, if there is one.")
 
 
 class RetryPair(Shape, schema="training-rows/dpo-retry-pair/v1", own=True):
-    """An edit that a person refused, and the edit that took its place, as two answers to the first one's request."""
+    """An edit that was refused or did not apply, and its retry, as two answers to the first one's request."""
 
     prompt: Prompt
     chosen: Response = about("The accepted tool call alone: the words around it answer feedback that the prompt lacks.")
-    rejected: Response = about("The refused tool call alone.")
+    rejected: Response = about("The rejected tool call alone.")
     tools: Tools
     metadata: Annotated[RetryMetadata, METADATA]
 
@@ -116,12 +118,36 @@ def _retries(retry_linkages: pl.DataFrame, replies: pl.DataFrame, refusals: pl.D
     return attach(refused.unique(NAMED, keep="first"), retries, key)
 
 
-NOT_REFUSED = Otherwise("not_refused", "Nobody refused an edit of the call, and it is the retry in no pair.")
+def _refused(refusals: pl.DataFrame, retry_linkages: pl.DataFrame, replies: pl.DataFrame) -> Derived:
+    return sift(
+        attach(refusals, _retries(retry_linkages, replies, refusals), NAMED).with_columns(
+            label_source=pl.lit("explicit_reject")
+        ),
+        "refusal",
+        pl.col("overturned"),
+        no_retry=pl.col("retry_linkage_id").is_null(),
+        edit_not_found=pl.col("tool").is_null() | pl.col("retry").is_null(),
+        retry_refused=pl.col("retry_refused"),
+    )
+
+
+def _misfitting(misfits: pl.DataFrame, replies: pl.DataFrame) -> Derived:
+    rows, unpaired = sift(misfits.with_columns(detail="tool_call_id"), "refusal", pl.col("unpaired"))
+    calls = replies.join(rows, on="session_id", how="semi").select(CALL, "observed_at", tool="tool_calls")
+    tools = calls.explode("tool").with_columns(call_id=pl.col("tool").struct["id"]).unique(NAMED, keep="first")
+    retries = tools.select(chosen_completion_id=CALL, retry_tool_call_id="call_id", retry="tool")
+    rows = rows.rename({"tool_call_id": "call_id", "retry_inference_call_id": "chosen_completion_id"})
+    rows = attach(attach(rows, tools, NAMED), retries, ["chosen_completion_id", "retry_tool_call_id"])
+    return Derived(rows.with_columns(label_source=pl.lit("did_not_apply"), file_path=pl.col("paths").list[0]), unpaired)
+
+
+NOT_REFUSED = Otherwise("not_refused", "No edit of the call was refused or did not fit, and it is no pair's retry.")
 
 
 @training_table(RetryPair, scope="session", skips=SKIPS, mapper=LenientMapper, otherwise=[NOT_REFUSED])
 def dpo_retry(
     refusals: pl.DataFrame,
+    misfits: pl.DataFrame,
     retry_linkages: pl.DataFrame,
     replies: pl.DataFrame,
     call_standings: pl.DataFrame,
@@ -132,17 +158,10 @@ def dpo_retry(
     messages: Messages,
     memo: Memo,
 ) -> Derived:
-    """Preference pairs: an edit that a person refused, and the accepted retry that changed the same place."""
-    pairs, unpaired = sift(
-        with_shortfall(
-            attach(refusals, _retries(retry_linkages, replies, refusals), NAMED), call_standings, "chosen_completion_id"
-        ),
-        "refusal",
-        pl.col("overturned"),
-        no_retry=pl.col("retry_linkage_id").is_null(),
-        edit_not_found=pl.col("tool").is_null() | pl.col("retry").is_null(),
-        retry_refused=pl.col("retry_refused"),
-    )
+    """Preference pairs: an edit that was refused or did not apply, and the retry that changed the same place."""
+    refused, misfitting = _refused(refusals, retry_linkages, replies), _misfitting(misfits, replies)
+    pairs = pl.concat([refused.rows, misfitting.rows], how="diagonal").sort("observed_at", *NAMED)
+    pairs = with_shortfall(pairs, call_standings, "chosen_completion_id")
     sides = pl.DataFrame([_sides(*tools) for tools in pairs.select("tool", "retry").iter_rows()], _SIDES, orient="row")
     calls = inference_calls.join(pairs, on=CALL, how="semi")
     pairs = attach(pairs.hstack(sides).drop("tool", "retry"), map_calls(calls, messages, memo), CALL)
@@ -162,4 +181,4 @@ def dpo_retry(
         rejected_completion_id=CALL,
         hidden_messages=hidden.list.len(),
     )
-    return derived(described(rows, requests, offered_tools, session_splits), unpaired, unusable)
+    return derived(described(rows, requests, offered_tools, session_splits), refused.skips, misfitting.skips, unusable)

@@ -14,7 +14,9 @@ SCHEMA_VERSION = about("That schema's version.")
 METADATA = about("The evidence for the row, which is not for the model to see.")
 
 SourceModel = Annotated[Id, about("The model that wrote the response.")]
-Feedback = Annotated[Content | None, about("What the person said on refusing, if that is known. Not in the prompt.")]
+Feedback = Annotated[
+    Content | None, about("What the person said against the edit, if that is known. Not in the prompt.")
+]
 
 
 class RecipeMetadata(Shape):

@@ -14,6 +14,7 @@ from sediment_assets.frames import CALL, Derived, attach, derived, field_of_each
 from sediment_assets.shapes.scalars import CallId, Id
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS
+from sediment_assets.tables.sessions.mistakes import Kind
 from sediment_assets.tables.sessions.refusals import OVERTURNED
 from sediment_assets.tables.sessions.requests import described
 from sediment_assets.tables.training.conversations import PROMPTLESS, map_calls
@@ -27,7 +28,7 @@ SKIPS = {
     **BAD_MESSAGE,
     **BAD_RESPONSE,
     **PROMPTLESS,
-    "mixed_verdicts": "One edit of the call was refused and another accepted.",
+    "mixed_verdicts": "One edit of the call was refused or mistaken, and another accepted.",
     "no_label_source": "No person chose to accept or refuse the call, and nothing of it shipped.",
 }
 
@@ -38,7 +39,7 @@ class KTOMetadata(RecipeMetadata, schema="training-rows/kto-metadata/v1", own=Tr
     recipe_id: Annotated[Literal["kto"], RECIPE]
     schema_id: Annotated[Literal["urn:sediment-lakehouse:schemas/training-rows/kto-sample/v1.json"], SCHEMA_ID]
     completion_id: CallId
-    label_source: Literal["explicit_accept", "shipped", "explicit_reject"] = about("The evidence for the label.")
+    label_source: Literal["explicit_accept", "shipped", "explicit_reject", Kind] = about("The evidence for the label.")
     feedback: Feedback
     decision_ids: list[Id] = about("The decisions on the call, sorted.")
     rejection_ids: list[Id] = about("The facts that hold its refused text, sorted.")
@@ -54,7 +55,7 @@ class KTOSample(Shape, schema="training-rows/kto-sample/v1", own=True):
     metadata: Annotated[KTOMetadata, METADATA]
 
 
-NO_DECISION = Otherwise("no_decision", "No accept or refusal names the call.")
+NO_DECISION = Otherwise("no_decision", "No accept or refusal names the call, and no edit of it was mistaken.")
 
 
 @training_table(
@@ -63,6 +64,7 @@ NO_DECISION = Otherwise("no_decision", "No accept or refusal names the call.")
 def kto(
     call_decisions: pl.DataFrame,
     refusals: pl.DataFrame,
+    mistakes: pl.DataFrame,
     call_standings: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
@@ -71,7 +73,7 @@ def kto(
     messages: Messages,
     memo: Memo,
 ) -> Derived:
-    """Unpaired preferences: each call that a person accepted or refused, or that shipped, labelled true or false."""
+    """Unpaired preferences: each call that was accepted or shipped, labelled true, or refused or mistaken, false."""
     decision, overturned = pl.element().struct, pl.col("overturned")
     decided = call_decisions.select(
         CALL,
@@ -86,23 +88,28 @@ def kto(
     )
     standings = call_standings.select(CALL, "shortfall", shipped=pl.col("surviving_lines") > 0)
     judged = inference_calls.select(CALL, "session_id", "observed_at").join(
-        pl.concat([decided.select(CALL), refused.select(CALL)]), on=CALL, how="semi"
+        pl.concat([decided.select(CALL), refused.select(CALL), mistakes.select(CALL)]), on=CALL, how="semi"
     )
     source = first_reason(
-        explicit_reject=pl.col("refused"), explicit_accept=pl.col("chosen"), shipped=pl.col("shipped")
+        first_reason(explicit_reject=pl.col("refused")),
+        pl.col("mistake"),
+        explicit_accept=pl.col("chosen"),
+        shipped=pl.col("shipped"),
     )
-    for evidence in (decided, refused, standings):
+    mistaken = mistakes.select(CALL, "mistake", "mixed", correction="feedback")
+    label = pl.col("refused").is_null() & pl.col("mistake").is_null()
+    for evidence in (decided, refused, mistaken, standings):
         judged = attach(judged, evidence, CALL)
     labelled, unlabelled = sift(
-        judged.with_columns(label_source=source),
+        judged.with_columns(label_source=source, label=label, feedback=pl.coalesce("feedback", "correction")),
         "call",
         overturned,
-        pl.when(pl.col("refused").is_null()).then("shortfall"),
-        mixed_verdicts=pl.col("refused") & pl.col("accepted"),
+        pl.when("label").then("shortfall"),
+        mixed_verdicts=(pl.col("refused") & pl.col("accepted")) | pl.col("mixed"),
         no_label_source=pl.col("label_source").is_null(),
     )
     calls = inference_calls.join(labelled, on=CALL, how="semi")
     mapped = labelled.join(map_calls(calls, messages, memo), on=CALL)
     rows, unusable = sift(mapped, "call", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
-    rows = described(rows, requests, offered_tools, session_splits).with_columns(label=pl.col("refused").is_null())
+    rows = described(rows, requests, offered_tools, session_splits)
     return derived(rows.sort("observed_at", CALL), unlabelled, unusable)

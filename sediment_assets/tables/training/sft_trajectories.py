@@ -32,6 +32,7 @@ SKIPS = {
     "ended_red": "The session's last run of its tests, or of another kind of check, failed.",
     "no_tool_use": "The conversation calls no tool, as with a title or a summary that the client asked for.",
     "edit_refused": "A person refused an edit in the conversation.",
+    "edit_mistaken": "An edit in the conversation did not apply, broke a check, or was discarded after a correction.",
     "response_not_replayed": "The conversation's last request lacks this response, as after a rewind.",
 }
 
@@ -92,6 +93,7 @@ def sft_trajectories(
     rollout_commits: pl.DataFrame,
     session_standings: pl.DataFrame,
     refusals: pl.DataFrame,
+    mistakes: pl.DataFrame,
     check_runs: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
@@ -100,7 +102,7 @@ def sft_trajectories(
     messages: Messages,
     memo: Memo,
 ) -> Derived:
-    """Supervised examples: each whole conversation of a session that shipped or passed CI, with no refused edit."""
+    """Supervised examples: each whole conversation of a session that shipped or passed CI, with no bad edit."""
     sessions, failures = _successes(openings, session_standings, rollout_commits, check_runs)
     refused = pl.col(CALL).is_in(refusals.filter(pl.col("overturned").is_null())[CALL].implode())
     calls = attach(openings, inference_calls.select(CALL, "output_messages"), CALL)
@@ -111,6 +113,7 @@ def sft_trajectories(
         "call",
         no_tool_use=~pl.col("used_tool").any().over(CONVERSATION),  # a title, a summary or another errand of the client
         edit_refused=refused.any().over(CONVERSATION),
+        edit_mistaken=pl.col(CALL).is_in(mistakes[CALL].implode()).any().over(CONVERSATION),
     )
     lasts = inference_calls.join(calls, left_on=CALL, right_on="last", how="semi")
     lasts = lasts.with_columns(messages=pl.concat_list("input_messages", "output_messages"))

@@ -1,0 +1,1 @@
+"""The evidence for each kind of mistaken edit."""

@@ -1,0 +1,78 @@
+"""Which edit took out the lines of which earlier one."""
+
+import json
+
+import polars as pl
+
+from sediment_assets.engine.services import Memo
+from sediment_assets.engine.table import step
+from sediment_assets.facts.messages import Messages
+from sediment_assets.frames import attach
+from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.shapes.text import escape
+from sediment_assets.sources.vocabulary import edits_of
+from sediment_assets.tables.sessions.lines import LINES, hashed, plain_lines
+
+BATCH = 2000
+_SIDES = ["added", "removed"]
+_FILE = {"said_in": pl.Binary(), "tool_call_id": pl.String(), "path": pl.String()}
+_TEXTS = pl.Schema(_FILE | dict.fromkeys(_SIDES, pl.List(pl.String)))
+_HASHED = pl.Struct({"tool_call_id": pl.String(), "path": pl.String()} | dict.fromkeys(_SIDES, LINES))
+_READ = pl.Schema({"said_in": pl.Binary(), "files": pl.List(_HASHED)})
+
+
+class Rewrite(Shape):
+    session_id: str
+    position: int = about("That of the earlier edit.")
+    thread: str
+    path: str
+    lines: int = about("The distinct telling lines that it added to the file.")
+    rewritten_at: int = about("The position of the later edit.")
+    rewritten_lines: int = about("How many of them that took out, and no edit put back.")
+
+
+def _read(texts: dict[bytes, str]) -> pl.DataFrame:
+    files = [
+        (
+            digest,
+            part["id"],
+            escape(edit.path),
+            plain_lines("", edit.added),
+            edit.removed and plain_lines("", edit.removed),
+        )
+        for digest, text in texts.items()
+        for part in json.loads(text)["parts"]
+        if part["type"] == "tool_call"
+        for edit in edits_of(part["name"], part["arguments"])
+    ]
+    rows = pl.DataFrame(files, _TEXTS, orient="row").with_columns(hashed(pl.col(side)) for side in _SIDES)
+    return rows.group_by("said_in").agg(files=pl.struct(pl.exclude("said_in")))
+
+
+@step(Rewrite, scope="session")
+def rewrites(tool_calls: pl.DataFrame, messages: Messages, memo: Memo) -> pl.DataFrame:
+    """Each applied edit of a file with each later one of its conversation that took out lines of it for good."""
+
+    def compute(new: pl.DataFrame) -> pl.DataFrame:
+        batches = (_read(messages.texts(batch["said_in"])) for batch in new.iter_slices(BATCH))
+        return pl.concat([_READ.to_frame(), *batches])
+
+    edits = tool_calls.filter(pl.col("paths").list.len() > 0, status="ok")
+    files = memo("edited_lines", edits.select("said_in"), _READ, compute).explode("files").unnest("files")
+    edits = edits.join(files, on=["said_in", "tool_call_id"], maintain_order="left")
+    added, removed = (
+        edits.select("session_id", "position", "thread", "path", side)
+        .explode(side)
+        .unnest(side)
+        .filter("telling")
+        .unique(maintain_order=True)
+        for side in _SIDES
+    )
+    edit, line = ["session_id", "position", "thread", "path"], ["thread", "path", "line"]
+    last = added.filter(pl.struct("session_id", "line").is_last_distinct())  # else it was moved, or put back
+    anew = edits.filter(pl.col("removed").is_null()).select("thread", "path", rewritten_at="position")
+    gone = pl.concat([last.join(removed.select(*line, rewritten_at="position"), on=line), last.join(anew, on=line[:2])])
+    gone = gone.filter(pl.col("rewritten_at") > pl.col("position")).sort("rewritten_at")
+    gone = gone.unique([*edit, "line"], keep="first").group_by(*edit, "rewritten_at")
+    rows = attach(gone.len("rewritten_lines"), added.group_by(edit).len("lines"), edit)
+    return rows.sort(*edit, "rewritten_at")
