@@ -162,6 +162,19 @@ class Story:
         org.now = mended.now
         clone.commit({"sums.py": code}, "Mend the sums")
 
+        (erring := self.session(clone, "erring")).user(f"Set the rate of {name}.")
+        erring.run("pytest", "1 passed in 0.02s")
+        erring.assistant(misfit := erring.tool("Edit", file_path="rate.py", old_string="rate = 0", new_string="rate"))
+        erring.result(misfit, "<tool_use_error>String to replace not found in file.</tool_use_error>", error=True)
+        erring.edit("rate.py", "rate = 19", "rate = tax")
+        erring.run("pytest", "rate.py:1: NameError\n1 failed in 0.02s", 1)
+        erring.edit("rate.py", "rate = tax", "rate = 20")
+        erring.run("pytest", "1 passed in 0.02s")
+        erring.assistant("It is set.")
+        erring.user("No, it is 21.")
+        erring.edit("rate.py", "rate = 20", "rate = 21")
+        erring.assistant("Now it is.")
+
         (lost := self.session(clone, "lost")).user(f"Try something in {name}.")
         lost.edit("lost.py", "", self.code(f"{name}_lost"))
         lost.assistant(plan := lost.tool("Write", file_path="/home/dev/.claude/plans/p.md", content=self.code("plan")))

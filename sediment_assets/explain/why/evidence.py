@@ -25,6 +25,7 @@ from sediment_assets.tables.outcomes.session_outcomes import session_outcomes
 from sediment_assets.tables.outcomes.session_rewards import session_rewards
 from sediment_assets.tables.outcomes.standings import call_standings, session_standings
 from sediment_assets.tables.sessions.call_decisions import call_decisions
+from sediment_assets.tables.sessions.mistakes import mistakes
 from sediment_assets.tables.sessions.refusals import refusals
 from sediment_assets.tables.sessions.session_splits import session_splits
 from sediment_assets.tables.training.labels import labels
@@ -34,6 +35,7 @@ EVIDENCE = {
     session_splits: ["session_id", "split", "split_by"],
     call_decisions: [CALL, "decision_id", "accepted", "explicit", "edit_retention_score", "file_path"],
     refusals: [CALL, "call_id", "overturned", "feedback"],
+    mistakes: [CALL, "mistake", "mixed", "feedback"],
     edit_survivals: [CALL, "commit_sha", "file_path", "surviving_lines", "added_lines", "on_default_branch"],
     attributions: [CALL, "commit_sha", "file_path", "similarity_score", "attribution_source", "matched_by"],
     ci_resolutions: ["repo", "commit_sha", "verdict", "suspected_flake", "ambiguous", "unfinished"],
