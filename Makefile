@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines clients train harnesses bench redaction-audit checks-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines clients train harnesses bench redaction-audit checks-audit negatives-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -50,6 +50,9 @@ redaction-audit: install ## Print each line that redaction changes in the folder
 
 checks-audit: install ## Print a sample to judge; ARGS is verdicts or repairs, a count, a seed and lakehouses
 	$(BIN)/python -m tests.tables.checks.audit $(ARGS)
+
+negatives-audit: install ## Print a sample to judge; ARGS is a label source, a count, a seed and lakehouses
+	$(BIN)/python -m tests.tables.training.audit_negatives $(ARGS)
 
 schemas: install ## Generate schemas/ and the reference pages from the contracts
 	$(BIN)/python -m sediment_assets.reference.schemas

@@ -58,7 +58,9 @@ def main(kind, count, seed, *lakehouses):
     for lakehouse in lakehouses:
         store = Store(Settings(lakehouse=lakehouse))
         build = Build(store, take_snapshot(store, find_policy(store, None), refresh=False))
-        found += [(build, row) for row in build.rows("mistakes").filter(mistake=kind, mixed=False).iter_rows(named=True)]
+        found += [
+            (build, row) for row in build.rows("mistakes").filter(mistake=kind, mixed=False).iter_rows(named=True)
+        ]
     print(len(found), kind)
     for number, (build, row) in enumerate(random.Random(int(seed)).sample(found, min(int(count), len(found))), 1):
         print(f"\n=== {number}. {row['inference_call_id']}")

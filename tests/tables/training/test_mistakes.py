@@ -113,6 +113,10 @@ def test_a_codex_patch_that_did_not_fit_is_paired_with_its_retry(lake, tmp_path)
     thread.call("apply_patch", swap("rate = 20"), "apply_patch verification failed: Failed to find expected lines in a")
     thread.call("apply_patch", swap(OLD), "apply_patch verification failed: Failed to read file to update a.py")
     thread.call("apply_patch", swap(OLD))
+    thread.user("No, that is wrong.")
+    thread.call(
+        "apply_patch", "*** Begin Patch\n*** Update File: a.py\n@@\n import os\n*** End Patch"
+    )  # changes nothing
     thread.say("done")
     (file := tmp_path / "rollout.jsonl").write_bytes(thread.encode())
     ingest(lake.store, [str(file)])

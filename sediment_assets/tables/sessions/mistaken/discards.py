@@ -1,7 +1,6 @@
 """Edits that were thrown away after a person's correction."""
 
 import json
-import re
 
 import polars as pl
 
@@ -13,7 +12,7 @@ from sediment_assets.shapes.text import escape
 from sediment_assets.tables.sessions.openings import typed
 
 MOST = 0.8
-_CORRECTION = re.compile(r"(?is)(?:no)+[,.!]|.{0,200}?\b(?:not what I|I do ?n.?t (?:like|want)|should ?n.?t|wrong)\b")
+_CORRECTION = r"(?is)^(?:no)+[,.!]|^.{0,200}?\b(?:not what I|I do ?n.?t (?:like|want)|should ?n.?t|wrong)\b"
 """Words that find fault. A wish to undo or to try another way may be a change of mind."""
 
 
@@ -41,4 +40,4 @@ def discards(rewrites: pl.DataFrame, tool_calls: pl.DataFrame, turns: pl.DataFra
     said = {digest: escape("\n".join(typed([json.loads(text)]))) for digest, text in texts.items()}
     said = pl.DataFrame(list(said.items()), {"new_messages": pl.Binary, "feedback": pl.String}, orient="row")
     rows = between.join(said.filter(pl.col("feedback") != ""), on="new_messages").filter(pl.len().over(edit) == 1)
-    return rows.filter(pl.Series([bool(_CORRECTION.match(text)) for text in rows["feedback"]], dtype=bool)).sort(edit)
+    return rows.filter(pl.col("feedback").str.contains(_CORRECTION)).select(*Discard.model_fields).sort(edit)

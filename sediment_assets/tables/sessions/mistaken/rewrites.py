@@ -10,7 +10,7 @@ from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import attach
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import escape
-from sediment_assets.sources.vocabulary import edits_of
+from sediment_assets.sources.vocabulary import Edit, edits_of
 from sediment_assets.tables.sessions.lines import LINES, hashed, plain_lines
 
 BATCH = 2000
@@ -31,15 +31,15 @@ class Rewrite(Shape):
     rewritten_lines: int = about("How many of them that took out, and no edit put back.")
 
 
+def _removed(edit: Edit) -> list[str] | None:
+    """None if it writes the whole file anew. That is not known of a notebook's cell, or of a patch without lines."""
+    anew = edit.removed is None and not edit.in_patch and not edit.path.endswith(".ipynb")
+    return None if anew else plain_lines("", edit.removed or ())
+
+
 def _read(texts: dict[bytes, str]) -> pl.DataFrame:
     files = [
-        (
-            digest,
-            part["id"],
-            escape(edit.path),
-            plain_lines("", edit.added),
-            edit.removed and plain_lines("", edit.removed),
-        )
+        (digest, part["id"], escape(edit.path), plain_lines("", edit.added), _removed(edit))
         for digest, text in texts.items()
         for part in json.loads(text)["parts"]
         if part["type"] == "tool_call"
