@@ -124,10 +124,10 @@ class Policy(Section):
     links: LinksPolicy | None = _own("How sessions are tied to commits.", LinksPolicy())
     rewards: RewardsPolicy = _own("How pull requests are judged and rewarded.", RewardsPolicy())
     redaction: RedactionPolicy | None = _own("What is redacted beside secrets.", RedactionPolicy())
-    checks: ChecksPolicy = about(
+    checks: ChecksPolicy | None = about(
         "Which further commands are checks.",
         default=ChecksPolicy(),
-        exclude_if=lambda value: value == ChecksPolicy(),  # so that a document without it keeps its digest
+        exclude_if=lambda value: value in (None, ChecksPolicy()),  # a document without it keeps its digest
     )
 
     _format_1_document: dict[str, Any] | None = None
@@ -142,7 +142,7 @@ class Policy(Section):
         elif "extends" in given or (_without_switches(given) == given and not given.keys() - set(UPSTREAM_KEYS)):
             if foreign := sorted(given.keys() - {"extends", *UPSTREAM_KEYS}):
                 raise ValueError(f"{foreign[0]} is not a key of {UPSTREAM}")
-            off = dict.fromkeys(["abandonment", "survival", "links", "redaction"])
+            off = dict.fromkeys(["abandonment", "survival", "links", "redaction", "checks"])
             policy = handler(given | off | {"extends": UPSTREAM})
         else:
             policy = handler(_without_switches(given))

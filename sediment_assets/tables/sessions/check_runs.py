@@ -7,7 +7,7 @@ from posixpath import join, normpath
 import polars as pl
 
 from sediment_assets.engine.services import Memo
-from sediment_assets.engine.table import table
+from sediment_assets.engine.table import Otherwise, table
 from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
 from sediment_assets.frames import CALL, Derived, attach, derived, sift
 from sediment_assets.policy.policy import ChecksPolicy
@@ -43,6 +43,7 @@ class CheckRun(Shape, schema="derived-artifacts/check-run/v1", own=True):
 
 
 SKIPS = {"no_result": "The transcript ends before the command's result."}
+NO_CHECK = Otherwise("no_check", "The call ran no test, linter or build.")
 _RUN = pl.Struct({name: schema_of(CheckRun)[name] for name in (
     "place", "check", "folder", "kind", "verdict", "basis", "failing_tests"
 )})  # fmt: skip
@@ -90,11 +91,16 @@ def _runs(row: Row, texts: Mapping[bytes, str], payload: str, policy: ChecksPoli
         }
 
 
-@table(CheckRun, scope="session", skips=SKIPS)
+@table(CheckRun, scope="session", skips=SKIPS, otherwise=[NO_CHECK])
 def check_runs(
-    tool_calls: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages, memo: Memo, policy: ChecksPolicy
+    tool_calls: pl.DataFrame,
+    inference_calls: pl.DataFrame,
+    messages: Messages,
+    memo: Memo,
+    checks_policy: ChecksPolicy | None,
 ) -> Derived:
     """One row per run of a test, linter or build that an agent started, with its verdict and failing tests."""
+    policy = checks_policy or ChecksPolicy()
 
     def recognised(new: pl.DataFrame) -> pl.DataFrame:
         checks = (any(check_of(each.words, policy) for each in pipelines(command)) for command in new["command"])

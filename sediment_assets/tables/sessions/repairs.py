@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from sediment_assets.engine.services import Memo
-from sediment_assets.engine.table import table
+from sediment_assets.engine.table import Otherwise, table
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import CALL, Derived, attach, derived, field_of_each, sift
 from sediment_assets.shapes.codec import Row
@@ -43,6 +43,7 @@ SKIPS = {
     "moved_on": "Between a failure and a pass, the agent committed or passed a like check, and then edited again.",
     "conversation_changed": "A check failed in one conversation and passed in another, as after a compaction.",
 }
+NO_REPAIR = Otherwise("no_repair", "The call ran no check that went from a failure to a pass.")
 BATCH = 200
 _SAME = ["session_id", "folder", "check"]
 _COMMITS = r"\bgit commit\b"
@@ -100,7 +101,7 @@ def _judged(pair: Row, texts: Mapping[bytes, str]) -> Row:
     return {"key": pair["key"], "flags": found, "reason": reason}
 
 
-@table(Repair, scope="session", skips=SKIPS)
+@table(Repair, scope="session", skips=SKIPS, otherwise=[NO_REPAIR])
 def repairs(check_runs: pl.DataFrame, tool_calls: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
     """One row for each time that a check failed, the agent edited, and the same check passed."""
 

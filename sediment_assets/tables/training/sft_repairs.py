@@ -9,6 +9,7 @@ from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Tools
 from sediment_assets.engine.services import Memo
+from sediment_assets.engine.table import Otherwise
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import CALL, Derived, attach, derived, sift
 from sediment_assets.shapes.scalars import Content, Id
@@ -32,6 +33,7 @@ SKIPS = {
     "person_stepped_in": "A person spoke between the failure and the pass.",
     "same_responses": "The same responses repaired another check too, which has the row.",
 }
+NO_REPAIR = Otherwise("no_repair", "The call is in no repair, or in one whose skip names its last call.")
 _TAILS = pl.Schema({"key": pl.Int64(), "completion": pl.List(pl.String), "helped": pl.Boolean()})
 
 
@@ -83,7 +85,7 @@ def _with_completions(rows: pl.DataFrame, messages: Messages, memo: Memo) -> pl.
     return attach(rows, memo("repair_completions", rows.select("key"), _TAILS, compute), "key").drop("whole", "key")
 
 
-@training_table(RepairSample, scope="session", skips=SKIPS, mapper=LenientMapper)
+@training_table(RepairSample, scope="session", skips=SKIPS, mapper=LenientMapper, otherwise=[NO_REPAIR])
 def sft_repairs(
     repairs: pl.DataFrame,
     turns: pl.DataFrame,
@@ -96,7 +98,8 @@ def sft_repairs(
     memo: Memo,
 ) -> Derived:
     """Supervised examples: from a failing check, through the agent's edits, to the same check passing."""
-    rows = repairs.with_row_index().rename({"passed_inference_call_id": CALL, "flags": "evasions"})
+    rows = repairs.drop("failed_inference_call_id").with_row_index()
+    rows = rows.rename({"passed_inference_call_id": CALL, "flags": "evasions"})
     lasts = inference_calls.join(rows, on=CALL, how="semi")
     rows = attach(rows, map_calls(lasts, messages, memo, batch_calls=BATCH).drop("prompt", "completion"), CALL)
     rows, unfit = sift(

@@ -18,6 +18,7 @@ from sediment_resources.settings import Settings
 
 
 def ends(text, size):
+    text = text.replace("\0", "")
     return text if len(text) <= size else f"{text[: size // 3]} […] {text[-2 * size // 3 :]}"
 
 

@@ -158,6 +158,8 @@ CASES = {
     "silence with errors thrown away": ("go vet ./... 2>/dev/null | head", "", "not_shown"),
     "silent tests": ("go test ./... | tail", "", "not_shown"),
     "gofmt always exits with 0": ("gofmt -l .", "cart.go", "failed"),
+    "other commands list files too": ("gofmt -l .; git diff --name-only", "cart.go", "not_shown"),
+    "a script's program is missing": ("make test | tail", "make: *** [test] Error 127", "could_not_run"),
     "a task runner's labels": ("npm test | tail", "api:test:  1 fail\n Tasks:    1 successful, 2 total", "failed"),
     "its own log": ("pytest > out 2>&1; tail -3 out", RED, "failed"),
     "another log": ("pytest > out; cat old", GREEN, "not_shown"),

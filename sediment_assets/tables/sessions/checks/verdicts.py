@@ -24,8 +24,10 @@ _ANNOUNCEMENT = re.compile(r"\s*|[$>] .*")
 _COULD_NOT_RUN = re.compile(
     r"(?im)command not found|^\S*sh: .*: not found$|operation not permitted|dial tcp: lookup|no matches found: "
     r"|missing script|script not found|no rule to make target|no task \S+ found|: No module named \w+$|\bcd:.*no such"
+    r"|(?:exited with code|failed with exit code|\] Error) 12[67]\b"
 )
 _REPLAYING = ("cat", "tail", "head", "gh", "docker")
+_LISTING = ("git", "ls", "find", "grep", "rg")
 _STOPPED = 124
 """From this exit code on, a command timed out, could not start or was killed."""
 
@@ -55,11 +57,12 @@ def _voices(check: Check, others: list[Check]) -> list[Runner]:
     ]
 
 
-def _replays(script: list[Pipeline]) -> bool:
-    """Whether it may print what a runner wrote at another time."""
+def _mimics(script: list[Pipeline], check: Check) -> bool:
+    """Whether it may print what a runner wrote at another time, or bare file names as a check that only lists them."""
+    programs = _REPLAYING + (_LISTING if check.runner and not check.runner.exit_code_tells else ())
     written = {each.diverted_to for each in script}
     return any(
-        name in _REPLAYING and not each.diverted_to and written.isdisjoint(each.words)
+        name in programs and not each.diverted_to and written.isdisjoint(each.words)
         for each in script
         for name in program(each.words)[:1]
     )
@@ -150,7 +153,8 @@ def judge(script: list[Pipeline], result: Result, policy: ChecksPolicy) -> Itera
         return
     result, runs = result._replace(output=_LABEL.sub("", _ESCAPE.sub("", result.output))), []
     for place, check in checks.items():
-        voices = [] if _replays(script) else _voices(check, [other for at, other in checks.items() if at != place])
+        others = [other for at, other in checks.items() if at != place]
+        voices = [] if _mimics(script, check) else _voices(check, others)
         runs.append(_Run(script, place, check, voices, result))
     known = successes(script, result.exit_code, [run.place for run in runs if run.says_failed() or run.says_passed()])
     for run in runs:
