@@ -24,7 +24,7 @@ RERUN_WINDOW = timedelta(days=35)  # a run can be repeated for 30 days, and go o
 SECOND = timedelta(seconds=1)
 _REMEDIES = {
     401: "set SEDIMENT_GITHUB_TOKEN to a valid token",
-    403: "SEDIMENT_GITHUB_TOKEN must be allowed to read pull requests and Actions",
+    403: "SEDIMENT_GITHUB_TOKEN must be allowed to read pull requests, issues and Actions",
 }
 _NO_REPOSITORY = "check the name and SEDIMENT_GITHUB_API_URL; a private repository needs SEDIMENT_GITHUB_TOKEN"
 _GONE = (404, 410, 422)  # the last is for a pull request whose commits it can no longer list
@@ -34,6 +34,10 @@ log = logging.getLogger("sediment")
 
 class GoneError(ResourceError):
     """GitHub does not have what was asked for, and asking again will not help."""
+
+
+class DeniedError(ResourceError):
+    """The token may not read what was asked for."""
 
 
 class _Retry(GithubRetry):
@@ -95,6 +99,8 @@ class GitHubRepository:
             if error.status in _GONE:
                 raise GoneError(without_credentials(cause, self._token)) from None
             cause += f"; {_REMEDIES.get(error.status, 'try again later')}"
+            if error.status == 403:
+                raise DeniedError(without_credentials(cause, self._token)) from None
         except (RequestException, ValueError) as error:
             cause = f"GitHub gave no usable answer: {error}"
         except (AssertionError, RuntimeError) as error:  # how the client refuses to follow a link to another host
@@ -114,11 +120,18 @@ class GitHubRepository:
         with self._explained(self._root + path):
             yield from self._pages(path, **query)
 
+    def _changed(self, path: str, since: datetime) -> Iterator[Object]:
+        # Newest first, an item that changes meanwhile makes another come twice. Oldest first, it would hide one.
+        newest = self.listed(path, state="all", sort="updated", direction="desc")
+        return takewhile(lambda item: updated(item) >= since, newest)
+
     def pulls(self, since: datetime) -> list[Object]:
         """Those that changed since then, the latest last."""
-        # Newest first, a pull request that changes meanwhile makes another come twice. Oldest first, it would hide one.
-        newest = self.listed("/pulls", state="all", sort="updated", direction="desc")
-        return [_slim(pull) for pull in takewhile(lambda pull: updated(pull) >= since, newest)][::-1]
+        return [_slim(pull) for pull in self._changed("/pulls", since)][::-1]
+
+    def issues(self, since: datetime) -> list[Object]:
+        """Likewise. GitHub lists pull requests among them."""
+        return [issue for issue in self._changed("/issues", since) if "pull_request" not in issue][::-1]
 
     def reviews(self, pull: Object) -> list[Object]:
         """A dismissed review comes twice: as it was submitted, and as it is."""

@@ -22,7 +22,7 @@ def poll(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Store what is new on GitHub: pull requests, reviews, merges and workflow runs."""
+    """Store what is new on GitHub: pull requests, reviews, merges, tickets and workflow runs."""
     from sediment_assets.errors import InputError
     from sediment_assets.ingest import github
 

@@ -38,6 +38,7 @@ FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "pull_request_reviews": outcome.PullRequestReview,
     "pull_request_states": outcome.PullRequestState,
     "session_summaries": outcome.SessionSummary,
+    "ticket_versions": outcome.TicketVersion,
 }
 LATER_READINGS = {"inference_calls": "call_continuations"} | dict.fromkeys(
     ["developer_decisions", "rejected_edits", "retry_linkages"], "edit_rereadings"

@@ -1,4 +1,4 @@
-"""Facts that say what became of the work: runs under way, pull requests, reviews, and summaries of sessions."""
+"""Facts that say what became of work: runs under way, pull requests, reviews, tickets and summaries of sessions."""
 
 from typing import Annotated, Literal
 
@@ -102,6 +102,23 @@ class PullRequestReview(Fact, schema="facts/pull-request-review/v1", own=True):
     state: Literal["approved", "changes_requested", "commented", "dismissed", "pending"] = about("Its verdict.")
     submitted_at: Time | None = about("When it was submitted; null while it is pending.", default=None)
     commit_sha: Sha | None = about("The commit that was reviewed, if known.", default=None)
+    captured_at: CapturedAt
+
+
+class TicketVersion(Fact, schema="facts/ticket-version/v1", own=True):
+    """A ticket (a GitHub issue) as a source showed it once. A later version supersedes it."""
+
+    id_field = "ticket_version_id"
+
+    ticket_version_id: Id = about("The version's id.")
+    org_id: OrgId
+    host: ForgeHost
+    repo: Repo
+    repository_id: KnownRepositoryId = None
+    number: Ordinal = about("The ticket's number.")
+    title: Content | None = about("Its title, redacted.", default=None)
+    body: Content = about("Its description, redacted.")
+    updated_at: Time | None = about("When it last changed, by the forge's clock.", default=None)
     captured_at: CapturedAt
 
 

@@ -67,6 +67,16 @@ def names_of(evidence: pl.DataFrame, renames: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([used, *renamed]).unique()
 
 
+def all_names(repositories: pl.DataFrame, evidence: pl.DataFrame, renames: pl.DataFrame) -> pl.DataFrame:
+    """Every name that any repository has had: `repository` and `repo`."""
+    aliases = repositories.explode("aliases").select("repository", repo=name_in(pl.col("aliases")))
+    return (
+        pl.concat([repositories.select("repository", "repo"), aliases, names_of(evidence, renames)])
+        .drop_nulls()
+        .unique()
+    )
+
+
 def is_claimed(name: pl.Expr, evidence: pl.DataFrame, renames: pl.DataFrame) -> pl.Expr:
     """Whether an identified repository has had the name."""
     asserted = evidence.filter(identity_key.is_not_null())["repo"]

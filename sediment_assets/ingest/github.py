@@ -16,7 +16,7 @@ from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.github import rest
 from sediment_assets.sources.github.fields import Found, facts_of
 from sediment_resources.errors import ResourceError
-from sediment_resources.github import GitHubRepository, GoneError, updated
+from sediment_resources.github import DeniedError, GitHubRepository, GoneError, updated
 
 OVERLAP = timedelta(minutes=10)  # a change may reach GitHub's lists later than its time says
 SAVE_EVERY = 2000  # facts
@@ -43,6 +43,18 @@ def _pulls(github: GitHubRepository, since: datetime) -> Progress:
     yield [], github.now
 
 
+def _tickets(github: GitHubRepository, since: datetime) -> Progress:
+    """They only add links to sessions, so a poll does not fail for a token that may not read them."""
+    try:
+        issues = github.issues(since) if github.described.get("has_issues", True) else []
+    except (DeniedError, GoneError) as error:
+        log.warning("%s; tickets are left out", error)
+        return
+    for issue in issues:
+        yield _read(partial(rest.ticket_facts, github.described, issue), issue), updated(issue)
+    yield [], github.now
+
+
 def _runs(github: GitHubRepository, since: datetime) -> Progress:
     for runs, until in github.runs(since):
         log.info("%s: workflow runs up to %s", github.described["full_name"], until.date())
@@ -62,7 +74,7 @@ def _repository_facts(store: Store, github: GitHubRepository, name: str) -> Foun
 
 
 def _poll(intake: Intake, github: GitHubRepository, name: str, since: datetime | None) -> Iterator[ResourceError]:
-    """Gives what made a list break off. The other list is read all the same."""
+    """Gives what made a list break off. The other lists are read all the same."""
     store, place = intake.store, github.described["html_url"]
     key = "cursors/github/{repository_host}/{repository_id}.json".format(**rest.identity(github.described))
     cursors, unsaved = read_progress(store, key), 0
@@ -73,7 +85,7 @@ def _poll(intake: Intake, github: GitHubRepository, name: str, since: datetime |
         save_progress(store, key, cursors)
 
     intake.add(place, _read(partial(_repository_facts, store, github, name), github.described))
-    for kind, changes in {"pulls": _pulls, "actions": _runs}.items():
+    for kind, changes in {"pulls": _pulls, "issues": _tickets, "actions": _runs}.items():
         cursor = datetime.fromisoformat(cursors.get(kind, beginning))
         leaves_gap = kind in cursors and since is not None and since > cursor
         try:

@@ -81,7 +81,7 @@ class RewardsPolicy(Section):
         "Logins whose reviews never count, since `gh` does not mark every bot.",
         default=["coderabbitai", "copilot-pull-request-reviewer", "gemini-code-assist", "github-actions"],
     )
-    ticket_links: bool = about("Link a pull request with no other session by `(#TICKET)` and summaries.", default=True)
+    ticket_links: bool = about("Link a pull request with no other session by its tickets.", default=True)
 
 
 Commands = Annotated[list[Annotated[str, Field(pattern=r"\S")]], Field(default=[])]

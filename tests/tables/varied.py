@@ -133,6 +133,9 @@ class Story:
         org.add("session_summaries", {"session_id": f"{name}-filer", "document_id": name, "summary": f"{name}: #10."})
         org.add("session_repositories", {"session_id": f"{name}-filer", "host": HOST, "repo": f"{org.org_id}/{name}"})
 
+        ticket = {"number": 10, "body": f"Origin Session ID: {name}-filer"}
+        org.add("ticket_versions", {"host": HOST, "repo": f"{org.org_id}/{name}"} | ticket)
+
         fork = self.session(clone, "fork")
         fork.lines, fork.head = [line | {"sessionId": fork.session_id} for line in retried.lines], retried.head
         fork.user("Now cache them.")
@@ -152,6 +155,7 @@ class Story:
         exact.assistant("I will write it down.")
         exact.lines[-1]["requestRef"] = "one"
         exact.user("Go on.")
+        exact.run("gh pr create --fill", f"https://{HOST}/{org.org_id}/{name}/pull/13")
         self.commit(clone, exact, "about.py", "Describe it (#13)")
 
         (mended := self.session(clone, "mended")).user(f"Make the tests of {name} pass.")

@@ -1,4 +1,4 @@
-"""What `gh pr list --json` and `gh run list --json` print."""
+"""What `gh pr list --json`, `gh issue list --json` and `gh run list --json` print."""
 
 import logging
 import re
@@ -18,7 +18,8 @@ RUN_COMMAND = (
     "gh run list --limit 1000 --json databaseId,attempt,workflowDatabaseId,workflowName,headSha,headBranch,event,"
     "status,conclusion,createdAt,updatedAt,url"
 )
-DEFAULT_LIMITS = {PULL_COMMAND: 30, RUN_COMMAND: 20}
+TICKET_COMMAND = "gh issue list --state all --limit 5000 --json number,url,title,body,updatedAt"
+DEFAULT_LIMITS = {PULL_COMMAND: 30, TICKET_COMMAND: 30, RUN_COMMAND: 20}
 NESTED_LIMIT = 100
 _WANTED = {"mergedAt", "mergeCommit", "baseRefName", "body", "reviews"}
 _OF_PULLS = _WANTED | {"title", "state", "closedAt", "labels", "headRefName", "headRefOid", "closingIssuesReferences"}
@@ -96,6 +97,12 @@ def _pull_facts(pull: Row) -> Found:
     yield "pull_request_states", key | _account("author", pull.get("author")) | fields
 
 
+def _ticket_facts(issue: Row) -> Found:
+    _require(issue, TICKET_COMMAND, "number", "body")
+    fields = {"title": issue.get("title"), "body": issue["body"] or "", "updated_at": _time(issue.get("updatedAt"))}
+    yield "ticket_versions", _place(issue["url"], "issues") | {"number": issue["number"]} | fields
+
+
 def _run_facts(run: Row) -> Found:
     _require(run, RUN_COMMAND, "databaseId", "url", "headSha", "conclusion")
     fields = {
@@ -119,9 +126,11 @@ def read(source: Source) -> Iterator[Reading]:
     lacking: set[str] = set()
 
     def take(item: Row) -> Found:
-        rows[RUN_COMMAND if _is_run(item) else PULL_COMMAND] += 1
-        facts = list(_run_facts(item) if _is_run(item) else _pull_facts(item))
-        lacking.update(() if _is_run(item) else _WANTED - item.keys())
+        is_ticket = re.search(r"/issues/\d+$", str(item.get("url")))
+        command = RUN_COMMAND if _is_run(item) else TICKET_COMMAND if is_ticket else PULL_COMMAND
+        rows[command] += 1
+        facts = list({RUN_COMMAND: _run_facts, TICKET_COMMAND: _ticket_facts, PULL_COMMAND: _pull_facts}[command](item))
+        lacking.update(_WANTED - item.keys() if command == PULL_COMMAND else ())
         return iter(facts)
 
     yield from facts_of(source, take)

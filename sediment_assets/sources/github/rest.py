@@ -15,9 +15,9 @@ def identity(repository: Row, side: str = "") -> Row:
     }
 
 
-def _key(repository: Row, pull: Row) -> Row:
+def _key(repository: Row, item: Row, number: str = "pr_number") -> Row:
     repo, _, host, repository_id = identity(repository).values()
-    return {"host": host, "repo": repo, "repository_id": repository_id, "pr_number": pull["number"]}
+    return {"host": host, "repo": repo, "repository_id": repository_id, number: item["number"]}
 
 
 def _account(role: str, user: Row | None) -> Row:
@@ -47,6 +47,11 @@ def review_facts(repository: Row, pull: Row, review: Row) -> Found:
     fields = {"state": review["state"].lower(), "submitted_at": review.get("submitted_at")}
     fields["commit_sha"] = review.get("commit_id")
     yield "pull_request_reviews", _key(repository, pull) | _account("reviewer", review.get("user")) | fields
+
+
+def ticket_facts(repository: Row, issue: Row) -> Found:
+    fields = {"title": issue.get("title"), "body": issue["body"] or "", "updated_at": issue.get("updated_at")}
+    yield "ticket_versions", _key(repository, issue, "number") | fields
 
 
 def _ends(pull: Row) -> Row:

@@ -48,6 +48,8 @@ def _body_facts(body: Row) -> Found:
                 yield from rest.revision_facts(repository, pull, body.get("before"))
             if action == "closed":
                 yield from rest.merge_facts(repository, pull)
+        case {"issue": issue} if "comment" not in body and "pull_request" not in issue:
+            yield from rest.ticket_facts(repository, issue)
         case {"workflow_run": run}:
             yield from rest.workflow_run_facts(repository, run)
         case {"action": "renamed", "changes": {"repository": {"name": {"from": old}}}}:

@@ -32,6 +32,7 @@ class LinkedPullRequest(Shape, schema="derived-artifacts/linked-pull-request/v1"
     commit_shas: list[Sha] = about("The commits behind a link by commit, edit or similarity, sorted.")
     tickets: list[int] = about("The tickets behind a link by ticket, sorted.")
     summary_ids: list[Id] = about("The summaries that name those tickets, sorted.")
+    ticket_version_ids: list[Id] = about("The versions of those tickets that name the session, sorted.")
 
 
 class SessionReward(Shape, schema="derived-artifacts/session-reward/v1", own=True):

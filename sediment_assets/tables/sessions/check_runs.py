@@ -53,7 +53,7 @@ _WORKING = ["thread", "position", "tool", "results", "ended", "ended_in"]
 _EVIDENCE = ["tool_call_id", "tool", "command", "said_in", "results", "raw"]
 
 
-def _to_their_ends(commands: pl.DataFrame, tool_calls: pl.DataFrame) -> pl.DataFrame:
+def to_their_ends(commands: pl.DataFrame, tool_calls: pl.DataFrame) -> pl.DataFrame:
     """Add each command's `results`, with those of the calls that asked after it, and the position where it `ended`."""
     starts = tool_calls.filter(pl.col("asks_after").is_null()).select("session_id", "process", start="position")
     polls = tool_calls.drop_nulls(["asks_after", "status"]).join_asof(
@@ -118,7 +118,7 @@ def check_runs(
     known = memo(f"check_commands_{under}", commands.select("command"), _CHECKING, recognised)
     commands = attach(commands, known, "command").filter("checks")
     commands, unanswered = sift(commands, "command", no_result=pl.col("status").is_null())
-    commands = attach(_to_their_ends(commands, tool_calls), inference_calls.select(CALL, "raw"), CALL)
+    commands = attach(to_their_ends(commands, tool_calls), inference_calls.select(CALL, "raw"), CALL)
     commands = commands.with_columns(key=pl.struct(_EVIDENCE).hash().reinterpret(signed=True))
     rows = attach(commands, memo(f"check_runs_{under}", commands.select("key"), _JUDGED, judged), "key")
     rows = rows.explode("runs").unnest("runs").drop_nulls("place")

@@ -67,6 +67,7 @@ def test_the_rows_of_every_table_are_valid(demo_builds, lake, org):
         "pull_request_reviews",
         "pull_request_states",
         "session_summaries",
+        "ticket_versions",
         "call_continuations",
         "edit_rereadings",
         "tool_definitions",

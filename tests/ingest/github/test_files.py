@@ -41,6 +41,16 @@ def rows(lake, table):
     return lake.store.facts().visible(table).collect().to_dicts()
 
 
+def test_a_ticket_export_is_redacted_and_needs_its_body(ingest, lake):
+    key = "sk-ant-api03-" + "Zk3vQ9xLm2Tb7Rw1" * 4
+    ticket = {"number": 3, "url": f"{URL}/issues/3", "title": "Carts"}
+    ran = ingest([ticket | {"body": f"ANTHROPIC_API_KEY={key}"}, ticket])
+    assert (ran.json["stored"], ran.json["rejected"]) == ({"ticket_versions": 1}, {"invalid_record": 1})
+    [row] = rows(lake, "ticket_versions")
+    assert (row["repo"], row["number"], key in row["body"]) == ("acme/shop", 3, False)
+    assert "gh issue list" in lake.store.facts().stored("rejects").collect()["detail"].item()
+
+
 def test_a_pull_request_export(ingest, lake):
     ingest([PULL])
     [state], [review] = rows(lake, "pull_request_states"), rows(lake, "pull_request_reviews")
@@ -121,6 +131,8 @@ BODIES = {
         {"action": "transferred", "changes": {"owner": {"from": {"user": {"login": "old"}}}}},
         ["repository_renames"],
     ),
+    "ticket": ({"action": "opened", "issue": {"number": 3, "body": None}}, ["ticket_versions"]),
+    "comment": ({"action": "created", "issue": {"number": 3, "body": ""}, "comment": {}}, []),
     "starred": ({"action": "created"}, []),
 }
 

@@ -40,16 +40,31 @@ def test_pull_requests_become_facts(hub, poll, lake):
     assert column(lake, "pull_request_revisions", "pr_number") == [(1,), (2,)]
 
 
+def test_tickets_wait_for_a_token_that_may_read_them(hub, poll, lake):
+    hub.open(1)
+    hub.lists["/issues"] = [
+        {"number": 2, "title": "Carts", "body": "We need them.", "updated_at": hub.tick()},
+        hub.pulls[1] | {"pull_request": {}},
+    ]
+    hub.tick(days=1)
+    hub.interfere = lambda path: "/issues?" in path and (403, {}, {"message": "Resource not accessible"})
+    ran = poll()
+    assert (ran.code, ran.json["stored"]["pull_request_states"], "tickets are left out" in ran.err) == (0, 1, True)
+    hub.interfere = lambda path: None
+    assert poll().json["stored"] == {"ticket_versions": 1}
+    assert column(lake, "ticket_versions", "number", "body", "repository_id") == [(2, "We need them.", "77")]
+
+
 def test_a_later_poll_asks_only_for_what_changed(hub, poll):
     for number in range(1, 106):
         hub.open(number)
     hub.tick(days=1)
     assert poll().json["stored"]["pull_request_states"] == 105
     assert poll().json["stored"] == {}
-    assert len(hub.requests) == 3
+    assert len(hub.requests) == 4
     hub.merge(2)
     assert poll().json["stored"] == {"pull_request_states": 1, "pull_request_merges": 1}
-    assert len(hub.requests) == 5
+    assert len(hub.requests) == 6
 
 
 def test_a_change_during_paging_hides_nothing(hub, poll, lake):
