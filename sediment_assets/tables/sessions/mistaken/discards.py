@@ -37,7 +37,7 @@ def discards(rewrites: pl.DataFrame, tool_calls: pl.DataFrame, turns: pl.DataFra
     between = lost.select(*edit, turn=pl.int_ranges(pl.col("turn") + 1, pl.col("until") + 1, dtype=pl.UInt32))
     between = between.explode("turn").join(turns.select("turn", "new_messages"), on="turn").explode("new_messages")
     texts = messages.texts(between["new_messages"].drop_nulls().unique())
-    said = {digest: escape("\n".join(typed([json.loads(text)]))) for digest, text in texts.items()}
-    said = pl.DataFrame(list(said.items()), {"new_messages": pl.Binary, "feedback": pl.String}, orient="row")
+    words = [(digest, escape("\n".join(typed([json.loads(text)])))) for digest, text in texts.items()]
+    said = pl.DataFrame(words, {"new_messages": pl.Binary, "feedback": pl.String}, orient="row")
     rows = between.join(said.filter(pl.col("feedback") != ""), on="new_messages").filter(pl.len().over(edit) == 1)
     return rows.filter(pl.col("feedback").str.contains(_CORRECTION)).select(*Discard.model_fields).sort(edit)

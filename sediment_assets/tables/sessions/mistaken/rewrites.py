@@ -73,6 +73,6 @@ def rewrites(tool_calls: pl.DataFrame, messages: Messages, memo: Memo) -> pl.Dat
     anew = edits.filter(pl.col("removed").is_null()).select("thread", "path", rewritten_at="position")
     gone = pl.concat([last.join(removed.select(*line, rewritten_at="position"), on=line), last.join(anew, on=line[:2])])
     gone = gone.filter(pl.col("rewritten_at") > pl.col("position")).sort("rewritten_at")
-    gone = gone.unique([*edit, "line"], keep="first").group_by(*edit, "rewritten_at")
-    rows = attach(gone.len("rewritten_lines"), added.group_by(edit).len("lines"), edit)
+    counts = gone.unique([*edit, "line"], keep="first").group_by(*edit, "rewritten_at").len("rewritten_lines")
+    rows = attach(counts, added.group_by(edit).len("lines"), edit)
     return rows.sort(*edit, "rewritten_at")
