@@ -27,7 +27,8 @@ def rank_of(record: Record) -> int | None:
     """Greater for a later edition, then for a longer response, then for fewer gaps. None for a canonical fact."""
     if record.table not in LATER_READINGS or not (record.marks or record.source_lines):
         return None
-    flags = json.loads(record.fields["raw"]).get("flags", ()) if record.table == "inference_calls" else ()
+    raw = json.loads(record.fields["raw"]) if record.table == "inference_calls" else record.fields.get("raw")
+    flags = raw.get("flags", ()) if isinstance(raw, dict) else ()
     return (EDITION << 48) + ((record.source_lines or 0) << 8) - len(set(flags) - NOTES)
 
 

@@ -166,12 +166,15 @@ def test_an_inline_subagent_has_its_own_context(t):
     assert rows(t, "developer_decisions")[0]["session_id"] == t.session_id
 
 
-def test_progress_copies_are_only_links(t):
+def test_progress_copies_are_a_subagents_calls_and_no_part_of_the_main_context(t):
     agent = Transcript(agent_id="x")
-    agent.edit("a.py", "a", "b")
-    for line in agent.lines:
-        t.add("progress", data={"type": "agent_progress", "message": line})
-    assert list(read(source(t))) == []
+    agent.user("look")
+    tool = agent.edit("a.py", "a", "b")
+    for line in [*agent.lines, {"type": "user"}]:
+        copy = {key: line[key] for key in line.keys() & {"type", "message", "uuid", "timestamp"}}
+        t.add("progress", data={"type": "agent_progress", "agentId": "x", "message": copy})
+    (call,), (decision,) = rows(t, "inference_calls"), rows(t, "developer_decisions")
+    assert (call["session_id"], len(call["input_messages"]), decision["call_id"]) == (t.session_id, 1, tool["id"])
     assert context(t) == (["user: go"], [])
 
 

@@ -181,6 +181,7 @@ class Story:
 
         (lost := self.session(clone, "lost")).user(f"Try something in {name}.")
         lost.edit("lost.py", "", self.code(f"{name}_lost"))
+        lost.run(f"echo {name}_note > notes.txt && mv lost.py gone.py")
         lost.assistant(plan := lost.tool("Write", file_path="/home/dev/.claude/plans/p.md", content=self.code("plan")))
         lost.result(plan)
         lost.assistant("I tried.")

@@ -117,7 +117,8 @@ def _record(table: str, edit: Edit, result: Result, raw: dict[str, Any], **field
 class Edits:
     """Judges each edit as soon as both its call and its result are known. They are written in either order."""
 
-    def __init__(self) -> None:
+    def __init__(self, flags: tuple[str, ...]) -> None:
+        self._flags = {"flags": list(flags)} if flags else {}
         self.permission_mode: str | None = None
         self._edits: dict[Use, Edit | None] = {}
         self._results: dict[Use, Result | None] = {}
@@ -148,7 +149,7 @@ class Edits:
             "developer_decisions",
             edit,
             result,
-            (result.details if result.applied else {}) | mode,
+            (result.details if result.applied else {}) | mode | self._flags,
             decision_id=f"{HARNESS}:decision:{edit.id}",
             call_id=edit.id,
             accepted=result.applied,

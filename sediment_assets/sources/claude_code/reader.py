@@ -17,9 +17,11 @@ from sediment_assets.sources.claude_code.entries import (
     recognises,
 )
 from sediment_assets.sources.claude_code.places import folders, workplaces
+from sediment_assets.sources.claude_code.progress import Copies
 from sediment_assets.sources.claude_code.requests import Requests
 from sediment_assets.sources.claude_code.responses import Response
 from sediment_assets.sources.claude_code.tree import Node, Tree
+from sediment_assets.sources.claude_code.vocabulary import PARTIAL
 from sediment_assets.sources.reader import Reader
 from sediment_assets.sources.requests import each_list_once, origin
 
@@ -34,9 +36,9 @@ def _ends_turn(entry: Entry) -> bool:
 
 
 class _Transcript:
-    def __init__(self) -> None:
-        self.tree = Tree()
-        self.edits, self.requests = Edits(), Requests()
+    def __init__(self, *flags: str) -> None:
+        self.tree, self.flags = Tree(), flags
+        self.edits, self.requests = Edits(flags), Requests()
         self.last_time: datetime | None = None
         self.open_response: Response | None = None
         self.opening, self.origin, self.sessions = True, "", set[str]()
@@ -83,18 +85,21 @@ class _Transcript:
                 continue
             if (shape := self.requests.shape(response.first.request_ref)) and shape.tools:
                 yield shape.tools.record(response.first.timestamp, response.line)
-            yield response.record(self.requests)
+            yield response.record(self.requests, self.flags)
 
 
 def read(source: Source) -> Iterator[Reading]:
     """The facts of a transcript. Calls come last, since any line may add to an earlier response."""
-    transcript = _Transcript()
+    transcript, subagents, copies = _Transcript(), _Transcript(PARTIAL), Copies()
     for line in source.lines:
         if isinstance(line, Unreadable):
             yield line
             continue
         for entry in entries_of(line, source.settled):
             yield from transcript.add(entry, line) if isinstance(entry, Entry) else [entry]
+            if isinstance(entry, Entry) and entry.type == "progress" and (copy := copies.turn_in(line)):
+                yield from subagents.add(copy, line)
+    yield from subagents.calls(is_over=True)  # a longer reading replaces one that was cut short
     yield from each_list_once(transcript.calls(source.is_over(transcript.last_time)))
 
 

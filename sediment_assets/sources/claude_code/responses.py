@@ -88,11 +88,11 @@ class Response:
         messages = recorded.messages if heard else recorded.messages + self.context.messages
         return Context(messages, recorded.flags | flags | {"billing_line_omitted"})
 
-    def record(self, requests: Requests) -> Record:
+    def record(self, requests: Requests, flags: tuple[str, ...]) -> Record:
         first, sent, shape = self.first, self._sent(requests), requests.shape(self.first.request_ref)
         raw = call_raw(
             HARNESS,
-            sent.flags | ({"subagent"} if first.is_sidechain else set()),
+            sent.flags.union(flags) | ({"subagent"} if first.is_sidechain else set()),
             shape.tools if shape else None,
             cwd=first.cwd,
             git_branch=first.git_branch,

@@ -20,6 +20,8 @@ NOTICES = (
 """How a user's turn starts that no person took."""
 INJECTED = (*NOTICES, "Caveat: The messages below", "<ide_")
 PROBES = ("Warmup", "quota")
+PARTIAL = "text_omitted"
+"""The flag of a subagent's call that was read from copies, which hold only tool calls and their results."""
 
 
 def texts_at(arguments: dict[str, Any], key: str) -> list[str]:

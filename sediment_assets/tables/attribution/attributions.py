@@ -45,7 +45,7 @@ def _by_edit(carried_lines: pl.DataFrame, noted_sessions: pl.DataFrame, pushed_c
     call = [CALL, "session_id", "edited_at"]
     lines = carried_lines.group_by(*FILE, *call, "line", "length", "in_commit", "file_length").agg(pl.sum("carried"))
     length = (pl.min_horizontal("carried", "in_commit") * pl.col("length")).sum()
-    share = share_of(length, pl.first("file_length"))
+    share = share_of(length, pl.first("file_length")).clip(0, 1)  # two edits may wrap one line differently
     calls = lines.group_by(*FILE, *call).agg(similarity_score=share)
     winners = calls.sort("similarity_score", "edited_at", CALL).unique(FILE, keep="last")
     together = lines.group_by(*FILE, "line", "length", "in_commit", "file_length").agg(pl.sum("carried"))

@@ -5,14 +5,14 @@ import polars as pl
 from sediment_assets.engine.services import Aliases
 from sediment_assets.engine.table import step
 from sediment_assets.facts.repositories import CLONE, clone_key
-from sediment_assets.frames import COMMIT, FILE, Derived
+from sediment_assets.frames import COMMIT, FILE, Derived, field_of_each
 from sediment_assets.policy.policy import SurvivalPolicy
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.tables.attribution.edited_files import in_reach
 from sediment_assets.tables.fields import CommitId
 from sediment_assets.tables.git.graph import Graphs
-from sediment_assets.tables.sessions.judged_edits import BATCH, EDIT, EditId, named_files, traceable
-from sediment_assets.tables.sessions.lines import counted_lines
+from sediment_assets.tables.sessions.judged_edits import BATCH, EDIT, EditId, named_files, traceable, under_each_path
+from sediment_assets.tables.sessions.lines import counted_lines, respelled
 
 CARRIER = [*EDIT, *FILE]
 IDIOM_FILES = 4
@@ -21,9 +21,14 @@ ENOUGH_LINES = 3
 HALF, NEARLY_ALL = 0.5, 0.9
 
 
-def _commit_lines(edited_files: pl.DataFrame, branch_commits: pl.DataFrame) -> pl.DataFrame:
-    lines = counted_lines(edited_files, FILE, "in_commit").with_columns(
-        file_length=(pl.col("length") * pl.col("in_commit")).sum().over(FILE),
+def _commit_lines(edited_files: pl.DataFrame, edits: pl.DataFrame, branch_commits: pl.DataFrame) -> pl.DataFrame:
+    """A file that a commit renames has its lines under each `name`."""
+    files = edited_files.with_columns(
+        file_length=field_of_each("lines", "length").list.sum(),
+        name=pl.concat_list("file_path", "renamed_from").list.drop_nulls(),
+    )
+    files = respelled(files, edits).explode("name")
+    lines = counted_lines(files, [*FILE, "name", "file_length"], "in_commit").with_columns(
         rare=pl.col("file_path").n_unique().over("repository", "line") < IDIOM_FILES,
     )
     commits = branch_commits.select(*COMMIT, "committed_at", parent=pl.col("parents").list.first())
@@ -44,17 +49,20 @@ def _scopes(
 
 def _shared(edits: pl.DataFrame, lines: pl.DataFrame, scopes: pl.DataFrame, policy: SurvivalPolicy) -> pl.DataFrame:
     """Each line that an edit and a commit both add to a file."""
-    files, edited_at = named_files(edits).join(lines, on="file_path", how="semi"), pl.col("edited_at")
+    edits, edited_at = under_each_path(edits), pl.col("edited_at")
+    files = named_files(edits).rename({"file_path": "name"}).join(lines, on="name", how="semi")
     return (
         counted_lines(edits, [*EDIT, "session_id", "edited_at", "path"], "in_edit")
         .lazy()
-        .with_columns(telling_lines=pl.col("telling").sum().over(EDIT))
+        .with_columns(telling_lines=pl.col("telling").sum().over(*EDIT, "path"))
         .join(files.lazy(), on="path")
-        .join(lines.lazy(), on=["file_path", "line"])
+        .join(lines.lazy(), on=["name", "line"])
         .filter(in_reach(pl.col("committed_at"), edited_at, edited_at, policy))
         .join(scopes.lazy(), on=["session_id", "repository"], how="semi")
         .with_columns(carried=pl.min_horizontal("in_edit", "in_commit"))
         .collect(engine="streaming")
+        .sort("path", "name")
+        .unique([*CARRIER, "line"], keep="first")
     )
 
 
@@ -66,10 +74,11 @@ def _enough(counts: pl.Expr, share: float) -> tuple[pl.Expr, pl.Expr]:
 
 
 def _in_one_file(shared: pl.DataFrame) -> pl.DataFrame:
-    """docs/README.md also ends in README.md, but an edit changes one file."""
-    carriers = shared.group_by(CARRIER).agg(pl.sum("carried"))
-    best = carriers.sort("carried", pl.col("file_path").str.len_bytes()).unique([*EDIT, "repository"], keep="last")
-    return shared.join(best, on=[*EDIT, "repository", "file_path"], how="semi")
+    """docs/README.md also ends in README.md, but a path names one file, and an edit is in one file of a commit."""
+    carriers = shared.group_by(*CARRIER, "path", "name").agg(pl.sum("carried"))
+    carriers = carriers.sort("carried", pl.col("name").str.len_bytes(), "name", "file_path")
+    named = carriers.filter(pl.col("name") == pl.last("name").over(*EDIT, "repository", "path"))
+    return shared.join(named.unique([*EDIT, *COMMIT], keep="last"), on=CARRIER, how="semi")
 
 
 def _repeats(shared: pl.DataFrame, graphs: Graphs) -> pl.DataFrame:
@@ -122,7 +131,8 @@ def carried_lines(
     A commit carries an edit if it adds half of the edit's telling lines to its file, or a few that are no idioms.
     Lines that its history has from that edit already do not count.
     """
-    edits, lines = traceable(judged_edits), _commit_lines(edited_files, branch_commits)
+    edits = traceable(judged_edits)
+    lines = _commit_lines(edited_files, edits, branch_commits)
     scopes, policy = _scopes(edits, session_repositories, repositories, aliases), survival_policy or SurvivalPolicy()
     graphs, batches = Graphs(branch_commits), [*edits.iter_slices(BATCH)] or [edits]
     rows = pl.concat(_carried(_shared(batch, lines, scopes, policy), graphs) for batch in batches)

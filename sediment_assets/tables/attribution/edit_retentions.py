@@ -17,13 +17,14 @@ from sediment_assets.tables.git.diffs import git_text
 from sediment_assets.tables.git.repositories import named
 from sediment_assets.tables.keys import unique
 from sediment_assets.tables.sessions.judged_edits import EDIT
-from sediment_assets.tables.sessions.lines import counted_lines, hashed, plain_lines, share_of
+from sediment_assets.tables.sessions.lines import counted_lines, hashed, plain_lines, respelled, share_of, wrapped
 
 FileNumber = Annotated[Count, about("Which of that tool call's files, from 0: a patch may change several.")]
 _COMMITS = {"commit": "commit_sha"} | {name: f"{name}_commit_sha" for name in ("session_end", "merge", "day_30")}
 _ASKED = [*FILE, "boundary", "text"]
 """A file of a commit, the commit to look for it in, and the hash of the lines to look for."""
 _KEPT = pl.Schema(dict.fromkeys(_ASKED[:-1], pl.String()) | {"text": pl.Int64(), "share": pl.Float64()})
+_PAIR = ["blob", "text"]
 _BLOBS = pl.Schema({"places": pl.List(pl.List(pl.String)), "lines": pl.List(pl.String)})
 
 
@@ -39,18 +40,30 @@ def _blobs(history: History, repository: str, places: pl.DataFrame) -> Iterator[
     yield pl.DataFrame(rows, _BLOBS, orient="row")
 
 
+def _counted(rows: pl.DataFrame, blobs: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Add the `share` of each row's telling `lines` that its `blob` has."""
+    wanted = counted_lines(rows.unique(_PAIR), _PAIR, "in_edit").filter("telling")
+    held = counted_lines(blobs, key, "in_file").select(*key, "line", "in_file")
+    kept = pl.min_horizontal("in_edit", pl.col("in_file").fill_null(0)).sum()
+    shares = attach(wanted, held, [*key, "line"]).group_by(_PAIR).agg(share=share_of(kept, pl.sum("in_edit")))
+    return rows.drop("share", strict=False).join(shares, on=_PAIR)
+
+
 def _shares(asked: pl.DataFrame, repository: str, history: History) -> Iterator[pl.DataFrame]:
     """The `share` of each row whose `boundary` has a file at its `path`."""
     place = pl.col("places").list
     for batch in _blobs(history, repository, asked.select("boundary", "path")):
-        blobs = batch.with_row_index("blob").with_columns(hashed(pl.col("lines")), read=pl.col("lines").is_not_null())
-        places = blobs.select("blob", "read", "places").explode("places")
+        blobs = batch.with_row_index("blob").with_columns(hashed(pl.col("lines")), texts="lines")
+        places = blobs.select("blob", "places", read=pl.col("texts").is_not_null()).explode("places")
         rows = asked.join(places.with_columns(boundary=place.first(), path=place.last()), on=["boundary", "path"])
-        wanted = counted_lines(rows.unique(["blob", "text"]), ["blob", "text"], "in_edit").filter("telling")
-        held = counted_lines(blobs, ["blob"], "in_file").select("blob", "line", "in_file")
-        kept = pl.min_horizontal("in_edit", pl.col("in_file").fill_null(0)).sum()
-        shares = attach(wanted, held, ["blob", "line"]).group_by("blob", "text")
-        rows = rows.join(shares.agg(share=share_of(kept, pl.sum("in_edit"))), on=["blob", "text"])
+        rows = _counted(rows, blobs, ["blob"])
+        # Few edits lack a line, and only those can gain by another wrapping.
+        short = rows.filter("read", pl.col("share") < 1)
+        blobs = blobs.join(short, on="blob", how="semi")
+        runs = pl.Series(list(map(wrapped, blobs["texts"].to_list())), dtype=pl.List(pl.String))
+        blobs = blobs.with_columns(unwrapped=runs).with_columns(hashed(pl.col("unwrapped")))
+        pairs = blobs.select("blob", "lines", "unwrapped").join(short.select(_PAIR).unique(), on="blob")
+        rows = rows.update(_counted(short, respelled(pairs, short, *_PAIR), _PAIR).select(*_ASKED, "share"), on=_ASKED)
         yield rows.select(*_ASKED, pl.when("read").then("share"))
 
 
@@ -95,9 +108,12 @@ def edit_retentions(
     milestones: pl.DataFrame, judged_edits: pl.DataFrame, repositories: pl.DataFrame, history: History, memo: Memo
 ) -> pl.DataFrame:
     """One row per committed edit: how much its commit kept, its session's end, the merge, and 30 days on."""
-    edits = judged_edits.select(*EDIT, "lines").join(milestones, on=EDIT, how="semi")
-    edits = edits.with_columns(text=pl.col("lines").hash().reinterpret(signed=True))
-    rows, texts = milestones.join(edits.drop("lines"), on=EDIT), edits.select("text", "lines").unique("text")
+    edits = judged_edits.select(*EDIT, "lines", "runs").join(milestones, on=EDIT, how="semi")
+    edits = edits.with_columns(text=pl.struct("lines", "runs").hash().reinterpret(signed=True))
+    rows, texts = (
+        milestones.join(edits.drop("lines", "runs"), on=EDIT),
+        edits.select("text", "lines", "runs").unique("text"),
+    )
     asked = {name: rows.select(*FILE, pl.col(sha).alias("boundary"), "text") for name, sha in _COMMITS.items()}
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:

@@ -52,7 +52,7 @@ def followed_edits(
     edits = attach(traceable(judged_edits), edit_survivals.group_by(EDIT).agg(pl.min("file_path")), EDIT)
     roots, clones = defaultdict[str, set[str]](set), set(clone_registrations["path"])
     for session, path, file_path in edits.select("session_id", "path", "file_path").drop_nulls().unique().iter_rows():
-        roots[session] |= {path.removesuffix(file_path)} - {""}
+        roots[session] |= {path.removesuffix(file_path)} - {"", path}  # a renamed file shows no root
     lost = edits.filter(pl.col("file_path").is_null())
     cwds = _cwds(inference_calls.join(lost, on=CALL, how="semi").filter(gateway_provider="unknown"), messages)
     outside = [

@@ -65,6 +65,11 @@ def _path(header: str) -> str:
     return _unquote((old if new == "/dev/null" else new) or both[len(both) // 2 + 1 :])[2:]
 
 
+def renamed_from(section: str) -> str | None:
+    found = re.search(r"(?m)^rename from (.*)", section.partition("\n@@")[0])
+    return _unquote(found[1]) if found else None
+
+
 def split_sections(patch: str) -> Iterator[Section]:
     for text in filter(None, _SECTION_START.split(patch)):
         header, _, hunks = text.replace("\r\n", "\n").partition("\n@@")

@@ -40,7 +40,7 @@ class Fate(Shape, schema="derived-artifacts/fate/v3"):
 def _from_git(edit_retentions: pl.DataFrame, call_decisions: pl.DataFrame) -> pl.DataFrame:
     harness = field_of_each("decisions", "agent_harness").list.first()
     edits = edit_retentions.group_by(*EDIT, "session_id").agg(score=pl.max("session_end_share")).drop_nulls()
-    rows = edits.join(call_decisions.select(CALL, agent_harness=harness), on=CALL)
+    rows = edits.join(call_decisions.group_by("session_id").agg(agent_harness=harness.min()), on="session_id")
     name = pl.format("git:{}:{}:{}", *EDIT)
     return rows.select(*OBSERVED, "score", CALL, observation_id=name, basis=pl.lit("git"))
 

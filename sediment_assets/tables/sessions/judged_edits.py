@@ -1,20 +1,21 @@
 """The edits that calls made, and the lines that each one added."""
 
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from posixpath import normpath
 from typing import Literal
 
 import polars as pl
 
 from sediment_assets.engine.table import Otherwise, step
-from sediment_assets.frames import CALL, Derived, derived, first_reason, skipped
+from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, skipped
 from sediment_assets.policy.policy import SurvivalPolicy
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.sources.vocabulary import edits_of
-from sediment_assets.tables.sessions.lines import Line, hashed, plain_lines
+from sediment_assets.tables.sessions.lines import Line, Run, hashed, plain_lines, wrapped
 
 _TOOL_CALL = [CALL, "call_id"]
 EDIT = [*_TOOL_CALL, "file_number"]
@@ -25,7 +26,9 @@ SKIPS = {
     "only_boilerplate": "The edit adds only punctuation and words that any code is full of.",
 }
 _READ = pl.Schema(
-    dict.fromkeys(_TOOL_CALL, pl.String) | {"file_number": pl.Int64, "path": pl.String, "lines": pl.List(pl.String)}
+    dict.fromkeys(_TOOL_CALL, pl.String())
+    | {"file_number": pl.Int64(), "path": pl.String()}
+    | dict.fromkeys(["lines", "runs"], pl.List(pl.String))
 )
 
 
@@ -48,42 +51,29 @@ def _files(tool: str, arguments: Row, decisions: list[Row]) -> dict[str, Iterabl
     return {real_paths.get(path) or path: lines for path, lines in files.items()}
 
 
-def _read(tools: pl.DataFrame) -> pl.DataFrame:
+def _hashed_files(edits: Iterable[tuple[list[str], Mapping[str, Iterable[str]]]]) -> pl.DataFrame:
+    """A row for each file of each tool call."""
     rows = []
-    for *ids, tool, arguments, decisions in tools.select(*_TOOL_CALL, "name", "arguments", "patches").iter_rows():
-        for number, (path, lines) in enumerate(sorted(_files(tool, json.loads(arguments), decisions).items())):
+    for ids, files in edits:
+        for number, (path, lines) in enumerate(sorted(files.items())):
             plain = path and normpath(path.replace("\\", "/").encode(errors="replace").decode())
-            rows.append((*ids, number, plain, plain_lines(plain, lines)))
-    return pl.DataFrame(rows, _READ, orient="row").with_columns(hashed(pl.col("lines")))
+            rows.append((*ids, number, plain, added := plain_lines(plain, lines), wrapped(added)))
+    read = pl.DataFrame(rows, _READ, orient="row").with_row_index()
+    runs = read.select("index", "runs").explode("runs").drop_nulls()
+    joined = hashed(pl.concat_list("runs")).list.first().struct["line"]
+    runs = runs.select("index", runs=pl.struct(line=joined, lines=hashed(pl.col("runs").str.split("\n"))))
+    rows_with_runs = attach(read.drop("runs"), runs.group_by("index").agg("runs"), "index")
+    return rows_with_runs.drop("index").with_columns(hashed(pl.col("lines")))
 
 
-class EditId(Shape):
-    inference_call_id: str
-    call_id: str
-    file_number: int
-    session_id: str
+def _read(tools: pl.DataFrame) -> pl.DataFrame:
+    rows = tools.select(*_TOOL_CALL, "name", "arguments", "patches").iter_rows()
+    return _hashed_files((ids, _files(tool, json.loads(given), decisions)) for *ids, tool, given, decisions in rows)
 
 
-class Edit(EditId):
-    edited_at: Time
-    path: str
-    lines: list[Line]
-    added_lines: int
-    applied: bool
-    refused_by_person: bool
-    reason: Literal[tuple(SKIPS)] | None  # type: ignore[valid-type]
-
-
-NO_JUDGED_EDIT = Otherwise("no_judged_edit", "The call made no edit that was applied or refused.")
-
-
-@step(Edit, scope="session", skips=SKIPS, otherwise=[NO_JUDGED_EDIT])
-def judged_edits(
-    replies: pl.DataFrame, call_decisions: pl.DataFrame, survival_policy: SurvivalPolicy | None
-) -> Derived:
-    """Each edit of a file with a decision: its `path`, added `lines`, and whether `applied` and never refused."""
-    calls = replies if survival_policy else replies.clear()
-    tools = calls.select(CALL, "session_id", "tool_calls", edited_at="observed_at")
+def decided_edits(replies: pl.DataFrame, call_decisions: pl.DataFrame) -> pl.DataFrame:
+    """Each file of each tool call that has a decision."""
+    tools = replies.select(CALL, "session_id", "tool_calls", edited_at="observed_at")
     tools = tools.explode("tool_calls").unnest("tool_calls").rename({"id": "call_id"})
     tools = tools.unique(_TOOL_CALL, keep="first", maintain_order=True)
     decisions = call_decisions.explode("decisions").select(
@@ -97,7 +87,68 @@ def judged_edits(
     applied, refused = pl.col("accepted").all(), (pl.col("explicit") & ~pl.col("accepted")).any()
     tools = tools.join(verdicts.agg(applied=applied, refused_by_person=refused, patches=patches), on=_TOOL_CALL)
     files = pl.concat(map(_read, [tools.clear(), *tools.iter_slices(BATCH)]))
-    rows = files.join(tools.drop("name", "arguments", "patches"), on=_TOOL_CALL).sort(EDIT)
+    return files.join(tools.drop("name", "arguments", "patches"), on=_TOOL_CALL)
+
+
+def _written(shell_changes: pl.DataFrame) -> pl.DataFrame:
+    """The files that commands wrote. Nobody is asked about those, so they have no decision."""
+    commands = shell_changes.filter(pl.col("written").list.len() > 0).unique(_TOOL_CALL, keep="first")
+    files = _hashed_files(
+        (ids, {file["path"]: file["text"].split("\n") for file in written})
+        for *ids, written in commands.select(*_TOOL_CALL, "written").iter_rows()
+    )
+    judged = commands.select(*_TOOL_CALL, "session_id", edited_at="observed_at", applied=True, refused_by_person=False)
+    return files.join(judged, on=_TOOL_CALL)
+
+
+def _with_moves(edits: pl.DataFrame, shell_changes: pl.DataFrame) -> pl.DataFrame:
+    """Add each path that the session's later commands moved the file to, alone or with its folder."""
+    moves, found = defaultdict(list), []
+    each = shell_changes.select("session_id", "observed_at", "moved").explode("moved").unnest("moved").drop_nulls()
+    for session, *move in each.iter_rows():
+        moves[session].append(move)
+    for session, edited_at, path in edits.select("session_id", "edited_at", "path").iter_rows():
+        paths = [path]
+        for moved_at, source, target in moves.get(session, ()):
+            if moved_at >= edited_at and f"{paths[-1]}/".startswith(f"{source}/"):
+                paths.append(target + paths[-1].removeprefix(source))
+        found.append(paths[1:])
+    return edits.with_columns(moved_to=pl.Series(found, dtype=pl.List(pl.String)))
+
+
+class EditId(Shape):
+    inference_call_id: str
+    call_id: str
+    file_number: int
+    session_id: str
+
+
+class Edit(EditId):
+    edited_at: Time
+    path: str
+    moved_to: list[str]
+    lines: list[Line]
+    runs: list[Run]
+    added_lines: int
+    applied: bool
+    refused_by_person: bool
+    reason: Literal[tuple(SKIPS)] | None  # type: ignore[valid-type]
+
+
+NO_JUDGED_EDIT = Otherwise("no_judged_edit", "The call made no edit that was applied or refused.")
+
+
+@step(Edit, scope="session", skips=SKIPS, otherwise=[NO_JUDGED_EDIT])
+def judged_edits(
+    replies: pl.DataFrame,
+    call_decisions: pl.DataFrame,
+    shell_changes: pl.DataFrame,
+    survival_policy: SurvivalPolicy | None,
+) -> Derived:
+    """Each edit that has a decision or that a command made: its `path`, added `lines`, and whether it was `applied`."""
+    rows = decided_edits(replies if survival_policy else replies.clear(), call_decisions)
+    rows = pl.concat([rows, _written(shell_changes).join(rows, on=_TOOL_CALL, how="anti")], how="diagonal")
+    rows = _with_moves(rows.sort(EDIT), shell_changes)
     doubts = first_reason(
         edit_refused=~pl.col("applied"),
         no_added_lines=pl.col("lines").list.len() == 0,
@@ -117,3 +168,8 @@ def named_files(edits: pl.DataFrame) -> pl.DataFrame:
     paths = {path: path.split("/") for path in edits["path"].unique()}
     tails = [(path, "/".join(parts[start:])) for path, parts in paths.items() for start in range(len(parts))]
     return pl.DataFrame(tails, dict.fromkeys(["path", "file_path"], pl.String), orient="row")
+
+
+def under_each_path(edits: pl.DataFrame) -> pl.DataFrame:
+    """Each edit, and again with each `path` that its file was moved to."""
+    return edits.with_columns(path=pl.concat_list("path", "moved_to").list.unique()).explode("path")

@@ -12,7 +12,7 @@ from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.attribution.edited_files import in_reach
 from sediment_assets.tables.sessions.call_decisions import UNOWNED, called_at, with_owners
-from sediment_assets.tables.sessions.judged_edits import judged_edits, named_files
+from sediment_assets.tables.sessions.judged_edits import decided_edits, named_files
 
 NAMED = [CALL, "call_id"]
 """A tool call or a response, even if a provider repeats its ids."""
@@ -94,7 +94,7 @@ def refusals(
     repeated = rows.join(taken, left_on=["session_id", arguments], right_on=["session_id", arguments]).filter(later)
 
     calls = replies.join(pl.concat([rows.select(CALL), taken.select(CALL)]), on=CALL, how="semi")
-    lines = _lines(judged_edits(calls, call_decisions, policy).rows).rename({"edited_at": "observed_at"})
+    lines = _lines(decided_edits(calls, call_decisions)).rename({"edited_at": "observed_at"})
     refused, at = lines.join(rows, on=NAMED, how="semi"), pl.col("observed_at")
     applied = refused.join(lines.filter("applied"), on=["session_id", "path", "line"]).filter(later)
     files = named_files(refused)

@@ -12,6 +12,7 @@ from sediment_assets.facts.messages import Messages, likenesses
 from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift
 from sediment_assets.shapes.scalars import Id, Share
 from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.sources.claude_code.vocabulary import PARTIAL
 from sediment_assets.tables.fields import Verdict
 from sediment_assets.tables.outcomes.standings import HALF, SESSION_SHORTFALLS
 from sediment_assets.tables.sessions.check_runs import ended_red
@@ -33,6 +34,7 @@ SKIPS = {
     "no_tool_use": "The conversation calls no tool, as with a title or a summary that the client asked for.",
     "edit_refused": "A person refused an edit in the conversation.",
     "edit_mistaken": "An edit in the conversation did not apply, broke a check, or was discarded after a correction.",
+    "text_omitted": "The conversation is a subagent's, and only its tool calls and their results were kept.",
     "response_not_replayed": "The conversation's last request lacks this response, as after a rewind.",
 }
 
@@ -107,6 +109,7 @@ def sft_trajectories(
     refused = pl.col(CALL).is_in(refusals.filter(pl.col("overturned").is_null())[CALL].implode())
     calls = attach(openings, inference_calls.select(CALL, "output_messages"), CALL)
     calls = calls.join(sessions, on="session_id", how="semi", maintain_order="left")
+    partial = requests.filter(pl.col("flags").list.contains(PARTIAL))[CALL]
     answered = pl.col("output_messages").list.len() > 0
     calls, unfit = sift(
         calls.with_columns(last=pl.col(CALL).filter(answered).last().over(CONVERSATION)),
@@ -114,6 +117,7 @@ def sft_trajectories(
         no_tool_use=~pl.col("used_tool").any().over(CONVERSATION),  # a title, a summary or another errand of the client
         edit_refused=refused.any().over(CONVERSATION),
         edit_mistaken=pl.col(CALL).is_in(mistakes[CALL].implode()).any().over(CONVERSATION),
+        text_omitted=pl.col(CALL).is_in(partial.implode()).any().over(CONVERSATION),
     )
     lasts = inference_calls.join(calls, left_on=CALL, right_on="last", how="semi")
     lasts = lasts.with_columns(messages=pl.concat_list("input_messages", "output_messages"))

@@ -32,6 +32,10 @@ class Pipeline:
     """Where the script's `cd` has led by then."""
     diverted_to: str | None = None
     """A file that takes some of its output."""
+    saved_to: str | None = None
+    """The file that takes all its standard output."""
+    document: str | None = None
+    """The here-document that it reads, if the shell expands nothing in it."""
     obscure: bool = False
     """Whether it is in a loop, a condition, a substitution or the background, so that its run cannot be followed."""
 
@@ -59,6 +63,12 @@ def _word(node: Node) -> str:
     return text
 
 
+def _document(redirect: Node) -> str | None:
+    parts = {part.type: _text(part) for part in redirect.children}
+    body = parts.get("heredoc_body", "")
+    return body if _QUOTING.search(parts.get("heredoc_start", "")) or not re.search(r"[$`\\]", body) else None
+
+
 def _tokens(root: Node) -> list[_Token]:
     """In the order of the text, since the grammar hangs a redirection or a pipe on the whole list before it."""
     tokens: list[_Token] = []
@@ -70,12 +80,16 @@ def _tokens(root: Node) -> list[_Token]:
             tokens.append(node.type)
         elif node.type in _SEQUENCES or node == root:
             waiting += reversed(node.children)
+            if node.type == "heredoc_redirect" and tokens and isinstance(tokens[-1], Pipeline):
+                tokens[-1].document = _document(node)
         elif node.type == "command":
             tokens.append(Pipeline([_word(part) for part in node.named_children if "redirect" not in part.type]))
         elif node.type == "file_redirect":
             target = node.children[-1]
             if tokens and not isinstance(tokens[-1], str) and ">" in _text(node) and target.type != "number":
                 tokens[-1].diverted_to = _word(target)
+                if isinstance(tokens[-1], Pipeline) and re.match(r"1?>", _text(node)):
+                    tokens[-1].saved_to = _word(target)
         elif node.is_named and node.type != "comment" and not node.type.startswith("here"):
             tokens.append(_Compound(node))
     return tokens
