@@ -81,7 +81,18 @@ class RewardsPolicy(Section):
         "Logins whose reviews never count, since `gh` does not mark every bot.",
         default=["coderabbitai", "copilot-pull-request-reviewer", "gemini-code-assist", "github-actions"],
     )
-    ticket_links: bool = about("Link a pull request with no other session by `(#TICKET)` and summaries.", default=True)
+    ticket_links: bool = about("Link a pull request with no other session by its tickets.", default=True)
+
+
+Commands = Annotated[list[Annotated[str, Field(pattern=r"\S")]], Field(default=[])]
+
+
+class ChecksPolicy(Section):
+    test: Commands = about("A team's own commands that run tests, by their first words. `*` matches any text.")
+    lint: Commands = about("Those that lint.")
+    types: Commands = about("Those that check types.")
+    build: Commands = about("Those that build.")
+    ignore: Commands = about("Commands that are no checks, whatever their names suggest.")
 
 
 class RedactionPolicy(Section):
@@ -113,6 +124,11 @@ class Policy(Section):
     links: LinksPolicy | None = _own("How sessions are tied to commits.", LinksPolicy())
     rewards: RewardsPolicy = _own("How pull requests are judged and rewarded.", RewardsPolicy())
     redaction: RedactionPolicy | None = _own("What is redacted beside secrets.", RedactionPolicy())
+    checks: ChecksPolicy | None = about(
+        "Which further commands are checks.",
+        default=ChecksPolicy(),
+        exclude_if=lambda value: value in (None, ChecksPolicy()),  # a document without it keeps its digest
+    )
 
     _format_1_document: dict[str, Any] | None = None
 
@@ -126,7 +142,7 @@ class Policy(Section):
         elif "extends" in given or (_without_switches(given) == given and not given.keys() - set(UPSTREAM_KEYS)):
             if foreign := sorted(given.keys() - {"extends", *UPSTREAM_KEYS}):
                 raise ValueError(f"{foreign[0]} is not a key of {UPSTREAM}")
-            off = dict.fromkeys(["abandonment", "survival", "links", "redaction"])
+            off = dict.fromkeys(["abandonment", "survival", "links", "redaction", "checks"])
             policy = handler(given | off | {"extends": UPSTREAM})
         else:
             policy = handler(_without_switches(given))

@@ -134,6 +134,9 @@ class Story:
         org.add("session_summaries", {"session_id": f"{name}-filer", "document_id": name, "summary": f"{name}: #10."})
         org.add("session_repositories", {"session_id": f"{name}-filer", "host": HOST, "repo": f"{org.org_id}/{name}"})
 
+        ticket = {"number": 10, "body": f"Origin Session ID: {name}-filer"}
+        org.add("ticket_versions", {"host": HOST, "repo": f"{org.org_id}/{name}"} | ticket)
+
         fork = self.session(clone, "second")
         fork.lines, fork.head = [line | {"sessionId": fork.session_id} for line in retried.lines], retried.head
         fork.user("Now cache them.")
@@ -153,10 +156,33 @@ class Story:
         exact.assistant("I will write it down.")
         exact.lines[-1]["requestRef"] = "one"
         exact.user("Go on.")
+        exact.run("gh pr create --fill", f"https://{HOST}/{org.org_id}/{name}/pull/13")
         self.commit(clone, exact, "about.py", "Describe it (#13)")
+
+        (mended := self.session(clone, "mended")).user(f"Make the tests of {name} pass.")
+        mended.run("pytest -q | tail -3", "FAILED test_a.py::test_sum - assert 1 == 2\n1 failed in 0.02s")
+        mended.edit("sums.py", "", code := self.code(f"{name}_sums"))
+        mended.run("pytest -q", "1 passed in 0.02s")
+        mended.assistant("They pass.")
+        org.now = mended.now
+        clone.commit({"sums.py": code}, "Mend the sums")
+
+        (erring := self.session(clone, "erring")).user(f"Set the rate of {name}.")
+        erring.run("pytest", "1 passed in 0.02s")
+        erring.assistant(misfit := erring.tool("Edit", file_path="rate.py", old_string="rate = 0", new_string="rate"))
+        erring.result(misfit, "<tool_use_error>String to replace not found in file.</tool_use_error>", error=True)
+        erring.edit("rate.py", "rate = 19", "rate = tax")
+        erring.run("pytest", "rate.py:1: NameError\n1 failed in 0.02s", 1)
+        erring.edit("rate.py", "rate = tax", "rate = 20")
+        erring.run("pytest", "1 passed in 0.02s")
+        erring.assistant("It is set.")
+        erring.user("No, it is 21.")
+        erring.edit("rate.py", "rate = 20", "rate = 21")
+        erring.assistant("Now it is.")
 
         (lost := self.session(clone, "lost")).user(f"Try something in {name}.")
         lost.edit("lost.py", "", self.code(f"{name}_lost"))
+        lost.run(f"echo {name}_note > notes.txt && mv lost.py gone.py")
         lost.assistant(plan := lost.tool("Write", file_path="/home/dev/.claude/plans/p.md", content=self.code("plan")))
         lost.result(plan)
         lost.assistant("I tried.")

@@ -12,8 +12,10 @@ from sediment_assets.facts.messages import Messages, likenesses
 from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift
 from sediment_assets.shapes.scalars import Id, Share
 from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.sources.claude_code.vocabulary import PARTIAL
 from sediment_assets.tables.fields import Verdict
 from sediment_assets.tables.outcomes.standings import HALF, SESSION_SHORTFALLS
+from sediment_assets.tables.sessions.check_runs import ended_red
 from sediment_assets.tables.sessions.requests import described
 from sediment_assets.tables.training.conversations import map_calls
 from sediment_assets.tables.training.declaration import training_table
@@ -28,8 +30,11 @@ SKIPS = {
     "unreliable_ci_resolution": "The session's only evidence is a CI verdict that may be a flake.",
     "mostly_not_shipped": "Under half of the session's lines were kept, or have shipped while it has no pass.",
     "no_eligibility_source": "The session has no pass in CI, and added no line that could be followed.",
+    "ended_red": "The session's last run of its tests, or of another kind of check, failed.",
     "no_tool_use": "The conversation calls no tool, as with a title or a summary that the client asked for.",
     "edit_refused": "A person refused an edit in the conversation.",
+    "edit_mistaken": "An edit in the conversation did not apply, broke a check, or was discarded after a correction.",
+    "text_omitted": "The conversation is a subagent's, and only its tool calls and their results were kept.",
     "response_not_replayed": "The conversation's last request lacks this response, as after a rewind.",
 }
 
@@ -54,7 +59,9 @@ class Trajectory(Shape, schema="training-rows/sft-trajectory/v1", own=True):
     metadata: Annotated[TrajectoryMetadata, METADATA]
 
 
-def _successes(openings: pl.DataFrame, session_standings: pl.DataFrame, rollout_commits: pl.DataFrame) -> Derived:
+def _successes(
+    openings: pl.DataFrame, session_standings: pl.DataFrame, rollout_commits: pl.DataFrame, check_runs: pl.DataFrame
+) -> Derived:
     verdicts = rollout_commits.filter("selected").select(
         "session_id", "verdict", flaky=pl.col("ci_resolution").struct["suspected_flake"]
     )
@@ -70,6 +77,7 @@ def _successes(openings: pl.DataFrame, session_standings: pl.DataFrame, rollout_
         unreliable_ci_resolution=source.is_null() & pl.col("flaky"),
         mostly_not_shipped=source.is_null() & pl.col("surviving_share").is_not_null(),
         no_eligibility_source=source.is_null(),
+        ended_red=pl.col("session_id").is_in(ended_red(check_runs).implode()),
     )
 
 
@@ -93,6 +101,8 @@ def sft_trajectories(
     rollout_commits: pl.DataFrame,
     session_standings: pl.DataFrame,
     refusals: pl.DataFrame,
+    mistakes: pl.DataFrame,
+    check_runs: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
@@ -100,17 +110,20 @@ def sft_trajectories(
     messages: Messages,
     memo: Memo,
 ) -> Derived:
-    """Supervised examples: each whole conversation of a session that shipped or passed CI, with no refused edit."""
-    sessions, failures = _successes(openings, session_standings, rollout_commits)
+    """Supervised examples: each whole conversation of a session that shipped or passed CI, with no bad edit."""
+    sessions, failures = _successes(openings, session_standings, rollout_commits, check_runs)
     refused = pl.col(CALL).is_in(refusals.filter(pl.col("overturned").is_null())[CALL].implode())
     calls = attach(openings, inference_calls.select(CALL, "output_messages"), CALL)
     calls = calls.join(sessions, on="session_id", how="semi", maintain_order="left")
+    partial = requests.filter(pl.col("flags").list.contains(PARTIAL))[CALL]
     answered = pl.col("output_messages").list.len() > 0
     calls, unfit = sift(
         calls.with_columns(last=pl.col(CALL).filter(answered).last().over(CONVERSATION)),
         "call",
         no_tool_use=~pl.col("used_tool").any().over(CONVERSATION),  # a title, a summary or another errand of the client
         edit_refused=refused.any().over(CONVERSATION),
+        edit_mistaken=pl.col(CALL).is_in(mistakes[CALL].implode()).any().over(CONVERSATION),
+        text_omitted=pl.col(CALL).is_in(partial.implode()).any().over(CONVERSATION),
     )
     lasts = inference_calls.join(calls, left_on=CALL, right_on="last", how="semi")
     lasts = lasts.with_columns(messages=pl.concat_list("input_messages", "output_messages"))
