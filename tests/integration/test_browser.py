@@ -58,6 +58,7 @@ def quarantine(page, **order):
     page.keyboard.press("Control+A")
     page.keyboard.insert_text(json.dumps({"ops": {"record_quarantine": {"config": order | {"reason": "a test"}}}}))
     page.get_by_role("button", name="Launch Run").click()
+    page.wait_for_url("**/runs/**")
 
 
 def test_an_operator_reads_quarantines_and_backfills(page, lake, sediment, tmp_path):
@@ -104,6 +105,7 @@ def test_an_operator_reads_quarantines_and_backfills(page, lake, sediment, tmp_p
     page.get_by_text("Launch runs to materialize").click()  # closes the menu
     page.get_by_text("Backfill only failed and missing partitions").click()
     page.get_by_role("button", name="Launch").click()
+    expect(page.get_by_text("Launch runs to materialize")).to_be_hidden()  # requests pass only during a call
     wait_for(lambda: latest_build(lake.store, generation=other), "the missing generation")
     wait_for(lambda: all(run.is_finished for run in instance.get_runs()), "the backfill")
     runs = instance.get_runs(dg.RunsFilter(tags={"dagster/partition": other}))
