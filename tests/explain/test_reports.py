@@ -101,7 +101,7 @@ def test_a_model_is_judged_by_calls_commits_and_decisions(org, lake, edit, work,
 
     named, nameless = model_report(build).models
     assert (rates(named), rates(nameless), nameless.model) == ([(3, 4), (1, 2), (3, 4)], [(0, 1), (0, 0), (0, 0)], None)
-    assert (named.fates, named.failures_by_workflow) == ({"deleted": 1}, {"lint": 1})
+    assert (named.fates, named.failures_by_workflow) == ({"deleted": 1, "unmodified": 2}, {"lint": 1})
     recent = model_report(build, since_days=2)
     assert rates(recent.models[0]) == [(2, 3), (1, 1), (2, 3)]
     assert recent.abandonment.derivation_skipped == {"reached_a_commit": 2, "no_accepted_decision": 1}

@@ -85,7 +85,7 @@ def test_an_empty_table_says_why(org, lake):
     build = lake.build()
     made = account(build, "sft_shipped")
     assert (made.rows, made.held, told(made)) == (0, 0, {"in_no_commit": 1, "no_judged_edit": 1})
-    assert told(account(build, "fates")) == {"no_edit_observations": 2}
+    assert told(account(build, "fates")) == {"not_measured": 2}
     made = account(build, "ci_resolutions")
     assert (made.held, "ci_outcomes" in made.empty_inputs) == (None, True)
     assert told(account(lake.build("sediment-0.6.1"), "sft_shipped")) == {"recipe_off": 2}

@@ -19,7 +19,6 @@ from sediment_assets.tables.git.ci_resolutions import ci_resolutions
 from sediment_assets.tables.outcomes.recovery_samples import workflow_runs
 from sediment_assets.tables.outcomes.session_outcomes import DAY_US, evidence_clock
 from sediment_assets.tables.sessions.fates import fates
-from sediment_assets.tables.sessions.replies import replies
 from sediment_assets.tables.training.sft import sft_curated, sft_verified
 from sediment_assets.tables.training.sft_shipped import sft_shipped
 
@@ -34,12 +33,10 @@ class _Evidence:
         self.verdicts = resolutions.select(*COMMIT, "verdict").drop_nulls()
         failures = workflow_runs(resolutions).filter(verdict="failed")
         self.failures = failures.select(*COMMIT, "workflow_name").unique()
-        edit = ["session_id", "call_id"]
-        aliases = build.rows(replies).select(CALL, "session_id", call_id="call_ids").explode("call_id")
         self.of_calls = [
             build.rows(attributions),
             attached_decisions(build),
-            build.rows(fates).drop(CALL).join(aliases.unique(edit, keep="none"), on=edit),
+            build.rows(fates),
             pl.concat(build.rows(table).select(CALL, table=pl.lit(table.name)) for table in SFT_TABLES),
         ]
 

@@ -17,7 +17,7 @@ class Copies:
     def turn_in(self, line: Line) -> Turn | None:
         """A copy that is no whole turn is passed over: its line is still a link of the main conversation."""
         try:
-            match msgspec.json.decode(line.text) if b'"agent_progress"' in line.text else None:
+            match msgspec.json.decode(line.text) if b'"agent_progress"' in line.text else {}:
                 case {"data": {"type": "agent_progress", "agentId": str(agent), "message": dict(copy)}} as outer:
                     place = {"isSidechain": True, "agentId": agent, "parentUuid": self._last.get(agent)}
                     turn = msgspec.convert({key: outer.get(key) for key in _SHARED} | copy | place, Turn)

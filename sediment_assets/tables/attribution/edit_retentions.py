@@ -6,7 +6,7 @@ from typing import Annotated
 import polars as pl
 
 from sediment_assets.engine.services import History, Memo
-from sediment_assets.engine.table import table
+from sediment_assets.engine.table import Otherwise, table
 from sediment_assets.frames import COMMIT, FILE, attach
 from sediment_assets.shapes.scalars import CallId, Count, Id, OrgId, Repo, SessionId, Sha, Share, Time
 from sediment_assets.shapes.shape import Shape, Stamp, about
@@ -103,7 +103,10 @@ class EditRetention(Shape, schema="derived-artifacts/git-retention/v1", own=True
     provenance: Annotated[Stamped, Stamp("1")]
 
 
-@table(EditRetention, scope="repository", checks=[unique(*PLACED)])
+UNCOMMITTED = Otherwise("no_committed_edit", "The call has no edit that went into a commit.")
+
+
+@table(EditRetention, scope="repository", checks=[unique(*PLACED)], otherwise=[UNCOMMITTED])
 def edit_retentions(
     milestones: pl.DataFrame, judged_edits: pl.DataFrame, repositories: pl.DataFrame, history: History, memo: Memo
 ) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import polars as pl
 
-from sediment_assets.engine.table import Doubt, table
+from sediment_assets.engine.table import Doubt, Otherwise, table
 from sediment_assets.facts.repositories import located, names_of
 from sediment_assets.frames import CALL, COMMIT, EDGE, FILE, Derived, attach, derived, first_reason, skipped
 from sediment_assets.shapes.scalars import CallId, Id, Ordinal, OrgId, Repo, SessionId, Sha, Share
@@ -125,7 +125,10 @@ class MergeMembershipOutcome(Shape, schema="derived-artifacts/merge-membership-o
     basis: Annotated[MergeBasis, Stored.EXTRA]
 
 
-@table(MergeMembershipOutcome, scope="session", whole=["milestones"], skips=SKIPS)
+REPEATED = Otherwise("repeated_edit", "The call won files only in merges, squashes or copies.", "attributions")
+
+
+@table(MergeMembershipOutcome, scope="session", whole=["milestones"], skips=SKIPS, otherwise=[REPEATED])
 def merge_memberships(
     attributions: pl.DataFrame,
     observed_edges: pl.DataFrame,

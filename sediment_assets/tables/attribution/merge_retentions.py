@@ -8,7 +8,7 @@ from typing import Annotated
 import polars as pl
 
 from sediment_assets.engine.services import History, Memo, Upstream
-from sediment_assets.engine.table import table
+from sediment_assets.engine.table import Otherwise, table
 from sediment_assets.frames import CALL, COMMIT, FILE, Derived, attach, derived, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, Id, OrgId, PullNumber, Repo, SessionId, Sha, Share
 from sediment_assets.shapes.shape import Shape, Stored, about
@@ -135,8 +135,17 @@ class MergeRetention(Shape, schema="derived-artifacts/merge-retention/v3"):
     basis: Annotated[MergeBasis, Stored.EXTRA]
 
 
+UNMERGED = Otherwise("not_merged", "No one merged pull request holds the call's commit.", "merge_memberships")
+
+
 # The head of a pull request may be in a fork.
-@table(MergeRetention, scope="repository", whole=["repository_evidence", "repositories", "commits"], skips=SKIPS)
+@table(
+    MergeRetention,
+    scope="repository",
+    whole=["repository_evidence", "repositories", "commits"],
+    skips=SKIPS,
+    otherwise=[UNMERGED],
+)
 def merge_retentions(
     merge_memberships: pl.DataFrame,
     pull_request_merges: pl.DataFrame,

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.engine.table import table
-from sediment_assets.frames import CALL, Derived, field_of_each, first_reason
+from sediment_assets.engine.table import Otherwise, table
+from sediment_assets.frames import CALL, Derived, attach, field_of_each, first_reason
 from sediment_assets.shapes.scalars import Count, Harness, Id, OrgId, SessionId, Share
 from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
 from sediment_assets.tables.fields import Stamped
@@ -34,7 +34,7 @@ class Fate(Shape, schema="derived-artifacts/fate/v3"):
     external_lines_removed: Count | None = about("Lines that others removed in that time.")
     provenance: Annotated[Stamped, FATE]
     basis: Annotated[RetentionBasis, Stored.EXTRA] = about("Whether a hook observed the file, or git shows it.")
-    inference_call_id: Annotated[str | None, Stored.EXTRA] = about("The call; null for an observation.")
+    inference_call_id: Annotated[str | None, Stored.EXTRA] = about("The call, if one alone has that tool call.")
 
 
 def _from_git(edit_retentions: pl.DataFrame, call_decisions: pl.DataFrame) -> pl.DataFrame:
@@ -45,8 +45,13 @@ def _from_git(edit_retentions: pl.DataFrame, call_decisions: pl.DataFrame) -> pl
     return rows.select(*OBSERVED, "score", CALL, observation_id=name, basis=pl.lit("git"))
 
 
-@table(Fate, scope="session")
-def fates(edit_scores: pl.DataFrame, edit_retentions: pl.DataFrame, call_decisions: pl.DataFrame) -> Derived:
+UNMEASURED = Otherwise("not_measured", "The call has no edit that a hook observed or that went into a commit.")
+
+
+@table(Fate, scope="session", otherwise=[UNMEASURED])
+def fates(
+    edit_scores: pl.DataFrame, edit_retentions: pl.DataFrame, call_decisions: pl.DataFrame, call_names: pl.DataFrame
+) -> Derived:
     """One row per observed or committed edit: whether its session ended with it deleted, modified or left alone."""
     score, counts = pl.col("score"), pl.col(EXTERNAL)
     fate = first_reason(deleted=score <= DELETED, unmodified=score >= UNMODIFIED, partially_modified=score > DELETED)
@@ -60,6 +65,8 @@ def fates(edit_scores: pl.DataFrame, edit_retentions: pl.DataFrame, call_decisio
         pl.when(gaps.over(file) == 0).then(sums.over(file)),
         basis=pl.lit("observation"),
     )
+    aliases = call_names.select(CALL, "session_id", call_id="call_ids").explode("call_id")
+    observed = attach(observed, aliases.unique(OBSERVED[1:], keep="none"), OBSERVED[1:])
     unobserved = _from_git(edit_retentions, call_decisions).join(observed, on=OBSERVED[1:], how="anti")
     rows = pl.concat([observed, unobserved], how="diagonal").with_columns(fate=fate)
     return Derived(rows.sort(*OBSERVED, "observation_id"))
