@@ -105,8 +105,10 @@ def test_a_bundle_gives_its_rows(old, sediment, tmp_path):
     before, after = taught(old.folder / "exported"), taught(tmp_path / "sft")
     if old.case in ("ingest", "default"):
         assert before and after == before
-    else:  # a mended rule may drop a row
-        assert after and after.keys() <= before.keys()
+    else:  # a mended rule may drop a row, and the bundle's edits may show that another was kept
+        for call in after.keys() - before.keys():
+            assert after.pop(call)["metadata"]["eligibility_source"] == "edit_retention"
+        assert after
         for call, row in after.items():
             assert row | {"metadata": None} == before[call] | {"metadata": None}
             assert old.digest in json.dumps(row["metadata"])
