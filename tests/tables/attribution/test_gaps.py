@@ -178,7 +178,7 @@ def test_a_refusal_counts_against_its_own_file_and_against_the_whole_response(or
 
 
 def test_a_commit_of_a_clone_is_matched_by_tokens_with_the_calls_before_it(desk):
-    heredoc = desk.session.tool("Bash", command=f"cat > a.py <<E\n{desk.code('price', 9)}E")
+    heredoc = desk.session.tool("Bash", command=f"sponge a.py <<E\n{desk.code('price', 9)}E")
     author = desk.session.assistant(heredoc)
     desk.session.result(heredoc)
     desk.commit({"a.py": desk.code("price", 9)})
