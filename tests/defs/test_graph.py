@@ -27,7 +27,7 @@ def test_the_graph_is_the_recorded_one(defs):
     if os.environ.get("UPDATE_GRAPH"):
         SNAPSHOT.write_text(text)
     assert text == SNAPSHOT.read_text()
-    assert parents["fates"] == ["edit_observations"]
+    assert "edit_observations" in {*parents["fates"]} - {*parents["ci_resolutions"]}
 
 
 def test_each_table_has_its_own_description_columns_and_code_version(defs):

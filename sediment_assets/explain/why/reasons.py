@@ -3,8 +3,8 @@
 A table sifts its first input. A call that is in none of its skips was stopped earlier, and is traced there.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import polars as pl
@@ -22,13 +22,26 @@ from sediment_assets.tables.sessions.openings import openings
 REASON = ["stage", "reason", "meaning", "detail"]
 UNDECLARED = "The table does not say what this reason means."
 RECIPE_OFF = ("recipe_off", "The policy does not fill this table; thorough does.")
-_HOLDINGS: WeakKeyDictionary[Build, dict[str, pl.Series | None]] = WeakKeyDictionary()
+T = TypeVar("T")
+
+
+def _once_a_build(answer: Callable[[Build, str], T]) -> Callable[[Build, str], T]:
+    """Many tables ask the same of a few steps, and by many paths."""
+    answers = WeakKeyDictionary[Build, dict[str, T]]()
+
+    def remembered(build: Build, name: str) -> T:
+        if name not in (known := answers.setdefault(build, {})):
+            known[name] = answer(build, name)
+        return known[name]
+
+    return remembered
 
 
 def _rows(build: Build, name: str) -> pl.LazyFrame:
     return build.rows(name).lazy() if name in STEPS else build.facts.visible(name)
 
 
+@_once_a_build
 def _is_empty(build: Build, name: str) -> bool:
     return not _rows(build, name).select(pl.len()).collect().item()
 
@@ -63,16 +76,14 @@ def all_calls(build: Build) -> pl.DataFrame:
     return build.rows(openings).select(CALL, "session_id").with_row_index("place")
 
 
+@_once_a_build
 def _holding(build: Build, name: str) -> pl.Series | None:
-    """Whether a step or fact table holds the call at each place. Many tables ask this of a few large steps."""
-    if name not in (known := _HOLDINGS.setdefault(build, {})):
-        columns, ids = (rows := _rows(build, name)).collect_schema(), None
-        if (cited := _cited(columns)) is not None:
-            ids = rows.select(cited.explode()).collect().to_series()
-        elif columns.get("session_id") == pl.String:
-            ids = rows.select("session_id").collect().to_series()
-        known[name] = None if ids is None else all_calls(build)[ids.name].is_in(ids.implode())
-    return known[name]
+    """Whether a step or fact table holds the call at each place."""
+    columns = (rows := _rows(build, name)).collect_schema()
+    if (cited := _cited(columns)) is None and columns.get("session_id") != pl.String:
+        return None
+    ids = rows.select("session_id" if cited is None else cited.explode()).collect().to_series()
+    return all_calls(build)[ids.name].is_in(ids.implode())
 
 
 def _absent(build: Build, name: str, calls: pl.DataFrame) -> pl.DataFrame | None:
@@ -109,6 +120,7 @@ def _because(calls: pl.DataFrame, reason: str, meaning: str) -> pl.DataFrame:
     return calls.with_columns(stage=none, reason=pl.lit(reason), meaning=pl.lit(meaning), detail=none)
 
 
+@_once_a_build
 def is_off(build: Build, name: str) -> bool:
     """Whether a step is empty because the policy lacks a section that it, or what it sifts, asks for."""
     if name not in STEPS:
@@ -181,10 +193,11 @@ class Account(NamedTuple):
     """If the table is empty: the fact tables and tables that it reads, and that are empty too."""
 
 
-def _empty_inputs(build: Build, table: Table) -> set[str]:
-    empty = {name for name in frames_read(table) if _is_empty(build, name)}
-    private = {name for name in empty if name in STEPS and not STEPS[name].published}
-    return (empty - private).union(*(_empty_inputs(build, STEPS[name]) for name in private))
+@_once_a_build
+def _empty_inputs(build: Build, name: str) -> set[str]:
+    empty = {read for read in frames_read(STEPS[name]) if _is_empty(build, read)}
+    private = {read for read in empty if read in STEPS and not STEPS[read].published}
+    return (empty - private).union(*(_empty_inputs(build, read) for read in private))
 
 
 def account(build: Build, name: str) -> Account:
@@ -198,5 +211,5 @@ def account(build: Build, name: str) -> Account:
         reasons = pl.concat([reasons.filter(pl.col("place").is_unique()), first])
     counts = reasons.group_by("reason").agg(pl.col("meaning").unique().sort().str.join(" Or: "), pl.len())
     counts = counts.sort("len", "reason", descending=[True, False])
-    empty = sorted(_empty_inputs(build, table)) if rows.is_empty() else []
+    empty = sorted(_empty_inputs(build, name)) if rows.is_empty() else []
     return Account(rows.height, calls.height, count, [Reason(*each) for each in counts.rows()], empty)
