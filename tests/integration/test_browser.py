@@ -62,10 +62,14 @@ def quarantine(page, **order):
 
 
 def test_an_operator_reads_quarantines_and_backfills(page, lake, sediment, tmp_path):
-    assert lineage(page, "fates") == {"edit_observations"}
-    assert lineage(page, "ci_resolutions") == {
-        *("ci_outcomes", "ci_starts", "pushes", "repository_renames"),
+    naming_repositories = {
+        *("ci_outcomes", "pushes", "repository_renames"),
         *("pull_request_merges", "pull_request_revisions", "session_commit_observations"),
+    }
+    assert lineage(page, "ci_resolutions") == {"ci_starts", *naming_repositories}
+    assert lineage(page, "fates") == {
+        *("edit_observations", "developer_decisions", "inference_calls", "messages", "session_repositories"),
+        *naming_repositories,
     }
     rows = {table.name: table.rows for table in latest_build(lake.store).tables}
     shows(
