@@ -1,5 +1,9 @@
 """From transcripts to the negatives that need no refusal."""
 
+from datetime import timedelta
+
+import pytest
+
 from sediment_assets.demo.transcript import Transcript
 from sediment_assets.ingest.files import ingest
 from tests.sources.examples import Rollout
@@ -49,7 +53,20 @@ CASES = {
     "mixed": ([lambda s: attempt(s, ("b.py", OLD, NEW, None), ("a.py", "x", "", NOT_FOUND))], None, "mixed_verdicts"),
     "broke": ([green, edit(OLD, NEW, path="b.py"), bad, red, mend, green], "broke_check", None),
     "broke_a_part": ([green, bad, run("pytest a.py", RED), mend, run("pytest a.py", GREEN)], "broke_check", None),
-    "another_had_passed": ([run("pytest b.py", GREEN), bad, red, mend, green], None, None),
+    "another_had_passed": (
+        [run("pytest b.py", GREEN), bad, run("pytest", "a.py\n1 failed in 1s"), mend, green],
+        None,
+        None,
+    ),
+    "pointed_to": ([bad, red, mend, run("pytest -k rate", GREEN)], "broke_check", None),
+    "pointed_on": ([bad, red, mend, run("pytest", RED.replace("a.py", "data.py"))], "broke_check", None),
+    "pointed_elsewhere": ([bad, run("pytest", RED.replace("a.py", "data.py")), mend, green], None, None),
+    "passed_since": ([bad, run("pytest -k rate", GREEN), red, mend, green], None, None),
+    "like_was_red": ([run("pytest -k rate", RED), bad, red, mend, green], None, None),
+    "two_suspects": ([bad, edit("x", "import re"), red, edit(f"import re\n{BAD}", NEW), green], None, None),
+    "silenced": ([bad, red, edit(BAD, f"{BAD}  # noqa"), green], None, None),
+    "went_on": ([bad, red, run("ruff check", "All checks passed!"), mend, green], None, None),
+    "never_rerun": ([bad, red, mend], None, None),
     "was_red": ([green, red, bad, red, mend, green], None, None),
     "stayed_red": ([green, bad, red, mend, red], None, None),
     "only_added_to": ([green, bad, red, edit("import os", "import os, tax_off"), green], None, None),
@@ -66,7 +83,7 @@ CASES = {
 def test_what_makes_an_edit_a_negative(lake, tmp_path):
     (folder := tmp_path / "transcripts").mkdir()
     for name, (steps, *_) in CASES.items():
-        (session := Transcript(name)).user(f"Do {name}.")
+        (session := Transcript(name, cwd=f"/work/{name}")).user(f"Do {name}.")
         for step in steps:
             step(session)
         session.assistant("Done.")
@@ -124,3 +141,22 @@ def test_a_codex_patch_that_did_not_fit_is_paired_with_its_retry(lake, tmp_path)
     assert build.rows("kto").select("label", "label_source").rows() == [(False, "did_not_apply")]
     [pair] = lake.shown("dpo_retry", build)
     assert (pair["metadata"]["file_path"], pair["metadata"]["hidden_messages"]) == ("a.py", 4)
+
+
+@pytest.mark.parametrize(("hours", "negatives"), [(-1, 1), (0, 0), (1, 1)], ids=["before", "meanwhile", "after"])
+def test_another_session_may_have_changed_the_file(lake, tmp_path, hours, negatives):
+    ours, theirs = Transcript("ours"), Transcript("theirs")
+    ours.user("Set the rate.")
+    read(ours)
+    theirs.now = ours.now + timedelta(hours=hours)
+    theirs.user("Mend the rate.")
+    bad(theirs)
+    theirs.assistant("Done.")
+    ours.now += timedelta(minutes=10)
+    for step in (edit("import os", "import re"), stale):
+        step(ours)
+    ours.assistant("Done.")
+    for name, session in (("ours", ours), ("theirs", theirs)):
+        (file := tmp_path / f"{name}.jsonl").write_bytes(session.encode())
+        ingest(lake.store, [str(file)])
+    assert lake.build().rows("mistakes").height == negatives

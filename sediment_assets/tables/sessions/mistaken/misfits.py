@@ -121,7 +121,9 @@ def _with_neighbours(failed: pl.DataFrame, edits: pl.DataFrame) -> pl.DataFrame:
 
 
 @step(Misfit, scope="session", skips=SKIPS)
-def misfits(tool_calls: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
+def misfits(
+    tool_calls: pl.DataFrame, crossings: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages, memo: Memo
+) -> Derived:
     """Each edit that did not apply because its text was wrong, with its retry."""
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:
@@ -137,7 +139,8 @@ def misfits(tool_calls: pl.DataFrame, inference_calls: pl.DataFrame, messages: M
     texts = messages.texts(failed["result_in"])
     results = (part_of(texts[digest], name, "result") for digest, name in failed["result_in", "tool_call_id"].rows())
     at_fault = pl.lit(pl.Series(map(is_misfit, results), dtype=pl.Boolean))
-    failed, blameless = sift(failed, "edit", text_not_at_fault=~at_fault)
+    failed = attach(failed, crossings.with_columns(crossed=True), ["session_id", "position"])
+    failed, blameless = sift(failed, "edit", text_not_at_fault=~at_fault, file_may_have_changed=pl.col("crossed"))
     failed = attach(_with_neighbours(failed, edits), inference_calls.select(CALL, "input_messages"), CALL)
     failed = failed.with_columns(key=pl.struct(_EVIDENCE).hash().reinterpret(signed=True))
     judged = attach(failed, memo("misfits", failed.select("key"), _JUDGED, compute), "key")
