@@ -25,7 +25,7 @@ from sediment_resources.settings import Settings, without_credentials
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 POSTGRES = b"storage:\n  postgres:\n    postgres_url:\n      env: SEDIMENT_POSTGRES_URL\n"
-DATABASES = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
+DATABASES = ("history/runs.db", "history/runs/index.db", "history/runs/.db", "schedules/schedules.db")
 WORKSPACE = b"load_from:\n  - python_module: sediment_assets.definitions\n"
 
 

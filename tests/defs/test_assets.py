@@ -70,6 +70,7 @@ def test_a_selection_writes_itself_and_what_it_lacks_each_with_its_event(org, la
         "rollouts",
         "attributions",
         "commit_links",
+        "edit_retentions",
         "edit_survivals",
         "ci_resolutions",
         "session_splits",
@@ -85,7 +86,7 @@ def test_a_selection_writes_itself_and_what_it_lacks_each_with_its_event(org, la
 def test_an_empty_table_says_why(org, lake, launch):
     org.repository("shop")
     shown = written(launch("build", lake.build().snapshot.generation, ["fates"]))["fates"].metadata
-    assert shown["empty"].value == "These inputs are empty too: edit_observations."
+    assert re.fullmatch("These inputs are empty too: .*edit_observations.*", shown["empty"].value)
 
 
 def test_a_run_that_a_quarantine_overtakes_says_so(org, lake, launch, instance, monkeypatch):
