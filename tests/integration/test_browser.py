@@ -44,7 +44,7 @@ def shows(page, address, *texts):
 
 
 def lineage(page, table):
-    """The fact tables in it. Their labels are shortened."""
+    """The fact tables among its parents. Their labels are shortened."""
     page.set_viewport_size({"width": 1600, "height": 2400})  # only what is in view is drawn
     page.goto(f"/assets/{table}?view=lineage&lineageScope=upstream")
     expect(page.locator("svg foreignObject").filter(has_text=table).first).to_be_visible()
@@ -62,14 +62,10 @@ def quarantine(page, **order):
 
 
 def test_an_operator_reads_quarantines_and_backfills(page, lake, sediment, tmp_path):
-    naming_repositories = {
-        *("ci_outcomes", "pushes", "repository_renames"),
+    assert lineage(page, "fates") == {"edit_observations", "developer_decisions", "inference_calls", "messages"}
+    assert lineage(page, "ci_resolutions") == {
+        *("ci_outcomes", "ci_starts", "pushes", "repository_renames"),
         *("pull_request_merges", "pull_request_revisions", "session_commit_observations"),
-    }
-    assert lineage(page, "ci_resolutions") == {"ci_starts", *naming_repositories}
-    assert lineage(page, "fates") == {
-        *("edit_observations", "developer_decisions", "inference_calls", "messages", "session_repositories"),
-        *naming_repositories,
     }
     rows = {table.name: table.rows for table in latest_build(lake.store).tables}
     shows(

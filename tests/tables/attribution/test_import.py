@@ -132,4 +132,5 @@ def test_a_clone_costs_only_what_it_lacks_until_it_is_completed(desk, tmp_path, 
     build = desk.imported(copy)
     [state] = build.snapshot.mirrors.values()
     assert (state.shallow_commits, state.missing_objects) == (0, 0)
-    assert shipped(build) == ["first.py", "large.py", "last.py"]
+    assert sorted(build.rows("edit_survivals")["file_path"]) == ["first.py", "large.py", "last.py"]
+    assert shipped(build) == ["first.py", "last.py"]  # the other was cut down before its session ended
