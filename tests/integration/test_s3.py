@@ -60,6 +60,8 @@ def test_when_the_store_goes_away_readers_keep_the_last_build(s3, org, lake, mac
     lake.publish()
     before, record = current(), latest_build(lake.store)
     assert machines.run("operator", "quarantine", "inference_calls", before[0], "--reason", "a test").returncode == 0
+    served = current()
+    assert sorted(served) == sorted(before[1:])
 
     written = len(lake.store.objects.keys("generations"))
     build = machines.start("operator", "build")
@@ -72,11 +74,14 @@ def test_when_the_store_goes_away_readers_keep_the_last_build(s3, org, lake, mac
     log = (machines.folder / "operator" / "log").read_text()
     assert build.returncode == 1
     assert log.splitlines()[-1].startswith("error: ") and "Traceback" not in log, log
-    assert (current(), latest_build(lake.store)) == (before, record)
+    assert (current(), latest_build(lake.store)) == (served, record)
 
     again = machines.run("another", "build")
     assert again.returncode == 0, again.stderr
-    assert sorted(current()) == sorted(before[1:])
+    assert (sorted(current()), latest_build(lake.store).quarantine_revision) == (
+        sorted(served),
+        record.quarantine_revision + 1,
+    )
 
 
 def test_a_refused_key_is_one_line_without_the_key(s3, machines, monkeypatch):
