@@ -16,6 +16,7 @@ WORDLIKE, SCRAMBLED = 0.55, 0.35
 """Names have about 0.8 of such pairs, and random text 0.2."""
 
 _RUN = re.compile("[A-Za-z0-9]+")
+_CAMEL_CASE = re.compile("[a-z]{3,}(?:[A-Z][a-z]{2,})+")
 _TERM = re.compile(
     r"(?i)(?:base|b|u?int|utf|sha|md|aes|aws|rsa|pkcs|nistp|argon|oauth|auth|http|tls|[ehr]s)-?"
     r"(?:[02458]|1[0-2]?|16|32|64|128|256|384|512)(?!\d)|x509|ed25519"
@@ -49,7 +50,8 @@ def _wordlike_share(runs: list[str]) -> float:
 def is_random(value: str) -> bool:
     """Whether a machine made it, or a long part of it."""
     runs = _RUN.findall(_CREDENTIAL.sub(" ", _TERM.sub(" ", value)))
-    odd = [len(run) for run in runs if len(run) >= (12 if run.isalpha() else 8) and _wordlike_share([run]) < WORDLIKE]
+    long = [run for run in runs if len(run) >= (12 if run.isalpha() else 8) and not _CAMEL_CASE.fullmatch(run)]
+    odd = [len(run) for run in long if _wordlike_share([run]) < WORDLIKE]
     if odd:
         return max(odd) >= 20 or _wordlike_share(runs) < WORDLIKE
     # Signs can cut base64 into short runs.

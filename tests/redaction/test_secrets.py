@@ -181,6 +181,7 @@ CODE = [
     f'api_key="sk-1234"; PUBLIC_KEY = "{LONG}"; CACHE_KEY = "{HEX}"; mysql -u root -p shop; mysql -u a -p$PASS',
     '"authorization": "AWS4-HMAC-SHA256 " + signed',
     "GH_TOKEN=ghp_xxxxxxxxxxxx",
+    "// No OPENROUTER_API_KEY → judgeWithLlm throws → wrapped as JudgeInfraError.",
     "client = OpenAI(api_key=settings.openai_api_key)",
     "const apiKey = process.env.ANTHROPIC_API_KEY; apiKey: config.s3.kmsCfgV2",
     'api_key="your-api-key-here"; API_KEY = "test-key-12345"; api_key: _AzureApiKeyT | None',
