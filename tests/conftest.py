@@ -3,6 +3,8 @@
 import json
 import os
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import pytest
 from hypothesis import settings
@@ -10,11 +12,14 @@ from hypothesis import settings
 from sediment_assets.cli import main
 from sediment_assets.demo.organisation import Organisation
 from sediment_assets.engine.build import Build
+from sediment_assets.engine.catalog import STEPS
+from sediment_assets.engine.checks import faults_in
 from sediment_assets.engine.lakehouse.policies import activate, find_policy
 from sediment_assets.engine.lakehouse.store import DEMO_ORG_ID, LOCAL_REMOTES, Store
 from sediment_assets.engine.publishing.publish import finish
 from sediment_assets.engine.snapshots import save_snapshot, take_snapshot
 from sediment_assets.engine.table import parameters
+from sediment_assets.engine.threads import in_pairs
 from sediment_assets.explain.show import table_lines
 from sediment_assets.ingest.files import ingest
 from sediment_assets.policy.policy import UPSTREAM, Policy
@@ -82,6 +87,14 @@ class Lake:
 def inputs_of(build, table):
     """What the build gives a table's function, by parameter."""
     return {name: build.provider(table)(name, kind) for name, kind in parameters(table.function).items()}
+
+
+def run_checks(build):
+    """The faults of each check in every table, by the check's name."""
+    found = {}
+    for check, faults in chain.from_iterable(in_pairs(partial(faults_in, build), STEPS.values())):
+        found.setdefault(check.name, []).extend(faults)
+    return found
 
 
 @pytest.fixture

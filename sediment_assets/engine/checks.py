@@ -3,16 +3,14 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 from sediment_assets.engine import table as declared
 from sediment_assets.engine.build import Build
-from sediment_assets.engine.catalog import SKIP_LOG, STEPS, is_ours
+from sediment_assets.engine.catalog import SKIP_LOG, is_ours
 from sediment_assets.engine.publishing.current import fall_of, rows_to_keep
 from sediment_assets.engine.quarantine.citations import facts_in
 from sediment_assets.engine.table import Table
-from sediment_assets.engine.threads import in_pairs
 from sediment_assets.policy.policy import Policy
 from sediment_assets.shapes.validity import invalid_fields
 
@@ -79,11 +77,3 @@ def faults_in(build: Build, table: Table) -> Faults:
 def grave(faults: Faults, policy: Policy) -> list[str]:
     """Those that keep a table from being written, and a build from being published."""
     return [fault for check, found in faults if check.blocks(policy) for fault in found]
-
-
-def run_checks(build: Build) -> dict[str, list[str]]:
-    """The faults of each check in every table, by the check's name."""
-    found: dict[str, list[str]] = {}
-    for check, faults in chain.from_iterable(in_pairs(partial(faults_in, build), STEPS.values())):
-        found.setdefault(check.name, []).extend(faults)
-    return found

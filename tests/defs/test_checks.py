@@ -6,7 +6,6 @@ from functools import wraps
 import polars as pl
 import pytest
 
-from sediment_assets.engine import checks
 from sediment_assets.engine.build import Build, Given
 from sediment_assets.engine.catalog import STEPS
 from sediment_assets.engine.publishing import current
@@ -14,10 +13,11 @@ from sediment_assets.engine.publishing.builds import latest_build
 from sediment_assets.engine.publishing.publish import generation_table
 from sediment_assets.facts.catalog import FACTS
 from sediment_assets.ingest.quarantine import record_action
+from tests.conftest import run_checks
 
 
 def failed(build):
-    return {name: faults for name, faults in checks.run_checks(build).items() if faults}
+    return {name: faults for name, faults in run_checks(build).items() if faults}
 
 
 def test_each_check_sees_its_own_fault(story, lake, monkeypatch):

@@ -11,10 +11,10 @@ import pytest
 from sediment_assets.cli import imports
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import TABLES
-from sediment_assets.engine.checks import run_checks
 from sediment_assets.engine.lakehouse.policies import active_policy
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.snapshots import take_snapshot
+from tests.conftest import run_checks
 
 SAMPLE, SEED = 2, int(os.environ.get("SEED", 7))
 FAULTS = {

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from sediment_assets.engine.catalog import TABLES
-from sediment_assets.engine.checks import run_checks
 from sediment_assets.export.bundle.files import open_bundle, write_bundle
+from tests.conftest import run_checks
 from tests.tables.attribution.conftest import desk  # noqa: F401
 
 HOST = "git.example.invalid"

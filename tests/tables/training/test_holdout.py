@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sediment_assets.demo.organisation import said, wrote
-from sediment_assets.engine.checks import run_checks
 from sediment_assets.export.bundle.files import open_bundle, write_bundle
 from sediment_assets.export.bundle.shapes import Scope
 from sediment_assets.tables.sessions.session_splits import session_groups, side_of
+from tests.conftest import run_checks
 
 HELD, *OTHERS = "s7", "s1", "s2", "s3", "s4", "s5"
 
