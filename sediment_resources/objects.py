@@ -122,11 +122,13 @@ class Folder(Objects):
 
     def entries(self, prefix: str, *, drafts: bool = False) -> list[Entry]:
         found = []
-        for path in (self.path / prefix).rglob("*" if drafts else "[!.]*"):
-            with suppress(FileNotFoundError):  # a writer has just moved it
-                if path.is_file():
-                    status = path.stat()
-                    found.append(Entry(path.relative_to(self.path).as_posix(), status.st_size, status.st_mtime))
+        for folder, _, names in os.walk(self.path / prefix):
+            inside = Path(folder).relative_to(self.path).as_posix()
+            for name in names:
+                if drafts or not name.startswith("."):
+                    with suppress(FileNotFoundError):  # a writer has just moved it
+                        status = Path(folder, name).stat()
+                        found.append(Entry(f"{inside}/{name}".removeprefix("./"), status.st_size, status.st_mtime))
         return sorted(found)
 
     def delete(self, keys: Iterable[str]) -> None:

@@ -92,6 +92,7 @@ class Build:
             self.objects, self.messages = Folder(scratch.name), given.messages
         self._results: dict[str, Result] = {}
         self._running = {name: Lock() for name in STEPS}
+        self._provided: dict[Any, str] = {}
         self._kept: dict[str, pl.DataFrame] = {}
         self._room = KEPT_BYTES
 
@@ -162,7 +163,9 @@ class Build:
     def reading(self, reader: Table, name: str) -> str:
         """A name for the value of one of a step's parameters, without reading it."""
         if (kind := reader.inputs[name]) is not pl.DataFrame:
-            return fingerprint(provided(self, kind).state())
+            if kind not in self._provided:
+                self._provided[kind] = fingerprint(provided(self, kind).state())
+            return self._provided[kind]
         if name in self._given or (self._given and name not in STEPS):
             return name
         if name in STEPS:

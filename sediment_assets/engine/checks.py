@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from sediment_assets.engine import table as declared
 from sediment_assets.engine.build import Build
@@ -13,6 +14,8 @@ from sediment_assets.engine.quarantine.citations import facts_in
 from sediment_assets.engine.table import Table
 from sediment_assets.policy.policy import Policy
 from sediment_assets.shapes.validity import invalid_fields
+
+_ROWS_TO_KEEP = WeakKeyDictionary[Build, dict[str, int]]()
 
 
 class Check(NamedTuple):
@@ -32,20 +35,23 @@ Faults = list[tuple[Check, list[str]]]
 
 def no_quarantined_fact(build: Build, table: Table) -> Iterator[str]:
     """No row holds or names a quarantined fact."""
-    if (hidden := build.facts.quarantined).height:
+    if (hidden := build.facts.quarantined).height and build.rows(table).height:
         for fact_table, fact_id in facts_in(table.in_shape(build.rows(table), build.snapshot.origin), hidden).rows():
             yield f"holds the quarantined fact {fact_id} of {fact_table}"
 
 
 def rows_match_their_schemas(build: Build, table: Table) -> Iterator[str]:
     """Every row has the fields of its schema, with values that the schema allows."""
-    for fault in invalid_fields(table.in_shape(build.rows(table), build.snapshot.origin), table.shape):
-        yield f"breaks its schema in {fault}"
+    if (rows := build.rows(table)).height:
+        for fault in invalid_fields(table.in_shape(rows, build.snapshot.origin), table.shape):
+            yield f"breaks its schema in {fault}"
 
 
 def no_sudden_fall_in_yield(build: Build, table: Table) -> Iterator[str]:
     """The table has not lost more than half its rows in `current/`. If it has, `current/` stays as it is."""
-    if fall := fall_of(table.name, rows_to_keep(build.store, build.snapshot), build.rows(table).height):
+    if build not in _ROWS_TO_KEEP:
+        _ROWS_TO_KEEP[build] = rows_to_keep(build.store, build.snapshot)
+    if fall := fall_of(table.name, _ROWS_TO_KEEP[build], build.rows(table).height):
         yield fall
 
 

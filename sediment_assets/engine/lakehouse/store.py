@@ -113,7 +113,7 @@ class Facts:
         return self.store.table(table).scan(None if table == "rejects" else self.versions.get(table, 0))
 
     def hidden(self, table: str) -> pl.Series:
-        return self.quarantined.filter(fact_table=table)["fact_id"]
+        return (self.quarantined.filter(fact_table=table) if self.quarantined.height else self.quarantined)["fact_id"]
 
     def _withheld(self, later: str) -> pl.LazyFrame:
         """The facts whose later readings are hidden: the fact is, or one of them, whose text the next would repeat."""

@@ -75,6 +75,8 @@ def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFi
         sessions = rows["session_id"].fill_null("") if "session_id" in rows else pl.repeat("", rows.height, eager=True)
         ours = [session for session in sessions.unique() if zlib.crc32(session.encode()) % shards == shard]
         rows = rows.filter(sessions.is_in(ours))
+    if rows.is_empty():
+        return []
     table, render, files = _table(build, name), build.renderer(name), []
     blocks = in_blocks(rows, build.rows(session_blocks))
     present = table.files()
