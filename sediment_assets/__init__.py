@@ -15,8 +15,21 @@ if TYPE_CHECKING:
     from sediment_assets.shapes.shape import Shape
     from sediment_assets.sources.json_objects import read_objects
     from sediment_assets.sources.reader import Reader, Workplace
+    from sediment_assets.tables.training.declaration import training_table
 
-__all__ = ["Derived", "Reader", "Record", "Shape", "Workplace", "load", "read_objects", "recall", "sift", "table"]
+__all__ = [
+    "Derived",
+    "Reader",
+    "Record",
+    "Shape",
+    "Workplace",
+    "load",
+    "read_objects",
+    "recall",
+    "sift",
+    "table",
+    "training_table",
+]
 _HOMES = {
     "Derived": "frames",
     "Reader": "sources.reader",
@@ -28,6 +41,7 @@ _HOMES = {
     "recall": "memory.recall",
     "sift": "frames",
     "table": "engine.table",
+    "training_table": "tables.training.declaration",
 }
 
 

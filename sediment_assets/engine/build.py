@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from sediment_assets.chat.lenient import mapper_for
 from sediment_assets.engine import services
-from sediment_assets.engine.catalog import FOR_TRAINERS, STEPS, code_of_table, is_ours
+from sediment_assets.engine.catalog import FOR_TRAINERS, STEPS, TRAINING, code_of_table, is_ours
 from sediment_assets.engine.code import code_of
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.messages import StoredMessages
@@ -128,7 +128,7 @@ class Build:
         table, policy = STEPS[name], self.snapshot.policy.redaction
         messages = for_export(self.messages, policy) if name in FOR_TRAINERS else self.messages
         mapper = table.mapper and mapper_for(table.mapper, self.snapshot.policy.upstream)
-        return Renderer(table.shape, self.snapshot.origin, messages, mapper)
+        return Renderer(table.shape, self.snapshot.origin, messages, mapper, measures=name in TRAINING)
 
     def published(self, name: str) -> pl.DataFrame:
         """A table's rows as its Delta table holds them."""

@@ -15,7 +15,7 @@ from sediment_assets.engine.blocks import session_blocks
 from sediment_assets.engine.code import code_of
 from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.services import SERVICES, HiddenObservations, RecordedCalls, Skips, TrainingSets
-from sediment_assets.engine.table import OURS, Table, blaming
+from sediment_assets.engine.table import OURS, Table, blaming, parameters
 from sediment_assets.errors import InputError
 from sediment_assets.facts.catalog import FACTS, STORED
 from sediment_assets.facts.messages import Messages
@@ -60,7 +60,7 @@ def code_of_table(table: Table) -> str:
 
 def _refuse_mistakes(table: Table, steps: dict[str, Table]) -> None:
     readable = FACTS | {name: step.shape for name, step in steps.items() if step.published or is_ours(table)}
-    for name, kind in table.inputs.items():
+    for name, kind in (table.inputs if is_ours(table) else parameters(table.function)).items():
         if not (name in readable if kind is pl.DataFrame else kind in (*SERVICES, *SECTIONS)):
             alike = "".join(f", such as {other}" for other in get_close_matches(name, readable, 1))
             raise InputError(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
@@ -103,6 +104,8 @@ class Table:
     group: Literal["private", "derived", "training"] = "derived"
     mapper: type[Mapper] | None = None
     """Turns its column of message hashes into chat messages, when rows are written."""
+    complete: Callable[..., pl.DataFrame] | None = None
+    """Takes its rows, and then inputs, and adds the columns that its function leaves out."""
     screen: Callable[..., Derived] | None = None
     """Takes all its rows, and then inputs, and keeps those that are fit to be published."""
 
@@ -138,7 +141,8 @@ class Table:
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
-        return parameters(self.function) | dict([*parameters(self.screen).items()][1:] if self.screen else [])
+        later = ([*parameters(function).items()][1:] for function in (self.complete, self.screen) if function)
+        return parameters(self.function) | dict(chain.from_iterable(later))
 
     def in_shape(self, rows: pl.DataFrame, origin: Origin) -> pl.DataFrame:
         """With exactly the shape's columns, and still with hashes in the place of messages."""
@@ -155,6 +159,7 @@ class Table:
         inputs = [provide(*asked) for asked in parameters(self.function).items()]
         with blaming(f"the table {self.name}", self.module):
             rows, skips = self(*inputs)
+            rows = apply(self.complete, provide, rows) if self.complete else rows
             shaped = self.in_shape(rows, Origin(org_id, 0, "0" * 64))
         del inputs  # the screen may need the memory
         if not self.published:

@@ -14,6 +14,7 @@ from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
 from sediment_assets.shapes.codec import PLAIN, Style, as_captured, json_writer
 from sediment_assets.shapes.conform import Origin, conform, hashes_in
 from sediment_assets.shapes.kinds import Kind, kind_of
+from sediment_assets.shapes.measures import measured
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.shapes.text import content_hash
 
@@ -62,6 +63,8 @@ class Renderer:
     origin: Origin
     messages: Messages
     mapper: type[Mapper] | None = None
+    measures: bool = False
+    """Whether it fills in `content_hash` and `chars`."""
 
     @property
     def _chat(self) -> str:
@@ -109,7 +112,12 @@ class Renderer:
                 yield from map(write, batch.iter_rows(named=True))
 
     def row_groups(self, rows: pl.DataFrame) -> Iterator[pa.Table]:
-        """The rows for a Delta table. Those of a session lie together, so that their prompts compress well."""
+        """The rows for a Delta table."""
+        groups = self._spelled_groups(rows)
+        return map(measured, groups) if self.measures else groups
+
+    def _spelled_groups(self, rows: pl.DataFrame) -> Iterator[pa.Table]:
+        """Those of a session lie together, so that their prompts compress well."""
         if self.mapper is None:
             for batch in _batches(self._finished(rows), BATCH_BYTES):
                 whole = _spelled(batch.to_struct().rechunk().to_arrow(), kind_of(self.shape), self.messages.texts)

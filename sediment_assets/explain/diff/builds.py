@@ -8,7 +8,7 @@ from sediment_assets.engine.catalog import SKIP_LOG, STEPS, ancestors, in_order
 from sediment_assets.engine.generations import BuildRecord
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import Manifest, file_keys, scan_files, snapshot_of
-from sediment_assets.explain.diff.rows import SUBJECTS, Changes, compare, explained, outline, without
+from sediment_assets.explain.diff.rows import SUBJECTS, Changes, compare, explained, outlines, without
 from sediment_assets.frames import Skip
 from sediment_assets.shapes.kinds import schema_of
 
@@ -58,7 +58,7 @@ def _one_sided(rows: pl.DataFrame, key: list[str], causes: pl.Series, examples: 
 
 
 def _changed(changes: Changes, examples: int) -> dict[str, Any]:
-    before, after = changes.before, changes.after
+    before, after = (rows.drop("content_hash", strict=False) for rows in (changes.before, changes.after))
     counts = {name: before[name].ne_missing(after[name]).sum() for name in before.columns}
     return {
         "rows": before.height,
@@ -83,7 +83,7 @@ def differences(
     names = {*old.keys, *new.keys} - {SKIP_LOG}
     tables = {}
     for name in dict.fromkeys([*(step for step in in_order() if step in names), *sorted(names)]):
-        changes = compare(outline(old.rows(name)), outline(new.rows(name)))
+        changes = compare(*outlines(old.rows(name), new.rows(name)))
         tables[name] = {
             "gained": _one_sided(changes.gained, changes.key, old.explain(name, changes.gained), examples),
             "lost": _one_sided(changes.lost, changes.key, new.explain(name, changes.lost), examples),

@@ -1,4 +1,4 @@
-"""Compare two versions of any table, row by row. Its key is its columns that name a subject, whatever their depth."""
+"""Compare two versions of any table, row by row. Its key is `row_id`, or else its columns that name a subject."""
 
 import re
 from collections.abc import Iterator
@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from sediment_assets.shapes.plain import PLAIN_COLUMNS
+
 SUBJECTS = ("session_id", "inference_call_id", "commit_sha", "file_path")
 """The ids that tie a row to a skip."""
 SHOWN_CHARACTERS = 120
 _KEY = re.compile(
     r"(session_id|inference_call_id|completion_id|observation_id|merge_id|instance_id|commit_sha|file_path"
-    r"|pr_number|segment_index|\brepo)$"
+    r"|pr_number|segment_index|\brepo|^row_id)$"
 )
 
 
@@ -51,12 +53,22 @@ def _cells(path: str, value: pl.Expr, dtype: pl.DataType) -> Iterator[pl.Expr]:
         yield pl.when(whole).then(text).otherwise(pl.format("text #{}", text.hash())).alias(path)
 
 
-def outline(rows: pl.LazyFrame) -> pl.DataFrame:
+def _outline(rows: pl.LazyFrame) -> pl.DataFrame:
     """A text column for each field but provenance. Lists and long texts become hashes, so that it fits in memory."""
     columns = _fields(pl.Struct(rows.collect_schema()))
     return rows.select(cell for name, kind in columns for cell in _cells(name, pl.col(name), kind)).collect(
         engine="streaming"
     )
+
+
+def outlines(old: pl.LazyFrame, new: pl.LazyFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Those of the rows that may differ. The plain columns do not count if an earlier release wrote one side."""
+    before, after, named = {*old.collect_schema()}, {*new.collect_schema()}, ["row_id", "content_hash"]
+    ignored = (before ^ after) & {*PLAIN_COLUMNS} if before and after else set()
+    if {*named} <= before & after:
+        same = old.select(named).join(new.select(named), on=named).collect()["row_id"]
+        old, new = (rows.filter(~pl.col("row_id").is_in(same.implode())) for rows in (old, new))
+    return _outline(old.drop(ignored, strict=False)), _outline(new.drop(ignored, strict=False))
 
 
 def _numbered(rows: pl.DataFrame, by: list[str]) -> pl.DataFrame:
@@ -75,7 +87,8 @@ def compare(old: pl.DataFrame, new: pl.DataFrame) -> Changes:
     old, new, key = both[: old.height], both[old.height :], [name for name in both.columns if _KEY.search(name)]
     if both.is_empty():
         return Changes(key, both, both, both, both)
-    old, new, on = _numbered(without(old, new), key), _numbered(without(new, old), key), [*key, "_nth"]
+    by = ["row_id"] if "row_id" in key else key
+    old, new, on = _numbered(without(old, new), by), _numbered(without(new, old), by), [*by, "_nth"]
     gained, lost, after, before = (
         rows.join(others, on=on, how=how, nulls_equal=True).sort(on).drop("_nth")
         for how in ("anti", "semi")

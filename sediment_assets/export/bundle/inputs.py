@@ -9,14 +9,21 @@ from sediment_assets.export.bundle.formats import COMPLETIONS, EVIDENCE, IDENTIT
 from sediment_assets.export.bundle.linking import PLACE, Frames
 from sediment_assets.export.bundle.manifest import aliases_of
 from sediment_assets.export.bundle.shapes import BundleManifest
+from sediment_assets.facts.catalog import FACTS
 from sediment_assets.frames import CALL, field_of_each
 from sediment_assets.policy.verifiers import parse_verifiers
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.tables.attribution.followed_edits import followed_edits
+from sediment_assets.tables.outcomes.session_rewards import SessionReward
 from sediment_assets.tables.outcomes.shipments import shipments
 from sediment_assets.tables.outcomes.undone_work import undone_work
 from sediment_assets.tables.sessions.mistakes import Mistake, mistakes
 from sediment_assets.tables.sessions.refusals import refusals
+
+_UNCARRIED = {"session_rewards": SessionReward} | {
+    name: FACTS[name] for name in ("session_repositories", "developer_decisions")
+}
+"""Only the plain columns of training rows need these, and are null without them."""
 
 
 def _evidence_of_success(tables: Frames) -> Frames:
@@ -44,6 +51,7 @@ def as_steps(frames: Frames) -> Frames:
     if "undone_calls" in tables:
         del tables["call_standings"], tables["session_standings"]
         tables |= _evidence_of_success(tables)
+    tables |= {name: schema_of(shape).to_frame() for name, shape in _UNCARRIED.items()}
     steps = {name: table.source.name for name, table in OWN.tables.items() if table.source}
     return {steps.get(name, name): rows.drop(*PLACE, "provenance", strict=False) for name, rows in tables.items()}
 

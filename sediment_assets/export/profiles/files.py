@@ -34,6 +34,7 @@ from sediment_assets.export.profiles.preparation import LENGTHS, Preparation, na
 from sediment_assets.frames import tally
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.kinds import schema_of
+from sediment_assets.shapes.plain import json_fields
 from sediment_assets.shapes.text import canonical
 from sediment_assets.tables.sessions.requests import offered_tools, requests
 from sediment_resources.drafts import draft_in
@@ -90,7 +91,7 @@ def profiles_for(table: str) -> list[str]:
         raise InputError(f"{table} is not a training table; those are {', '.join(FOR_TRAINERS)}")
     if table not in TRAINING:  # the other profiles need our metadata
         return [PARQUET]
-    columns = TABLES[table].shape.model_fields.keys() - {"tools", "metadata"}
+    columns = json_fields(TABLES[table].shape) - {"tools", "metadata"}
     return [*(name for name, profile in PROFILES.items() if columns in profile.columns), PARQUET]
 
 

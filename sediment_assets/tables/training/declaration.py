@@ -1,19 +1,40 @@
-"""What every training table has in common: the screen that its rows pass, and its checks."""
+"""What every training table has in common: its plain columns, the screen that its rows pass, and its checks."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from sediment_assets.engine.table import Check, Function, Table, table
+from sediment_assets.shapes.plain import with_plain_columns
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.training.checks import no_session_on_both_sides, sampled_patches_apply
 from sediment_assets.tables.training.screening import UNFIT, UNFIT_PATCH, screened
+from sediment_assets.tables.training.traits import Key, with_traits
 
 
 def training_table(
-    shape: type[Shape], *, skips: Mapping[str, str], patches: bool = False, **declared: Any
+    shape: type[Shape],
+    *,
+    key: Key | None = None,
+    skips: Mapping[str, str] | None = None,
+    patches: bool = False,
+    **declared: Any,
 ) -> Callable[[Function], Table]:
-    """Declare a training set. `patches` says that its rows hold patches, which git must take."""
+    """Declare a training set. `patches` says that its rows hold patches, which git must take.
+
+    `key` names a row for good, by columns of the function's result. By default it is the row's call, or its session.
+    """
     checks: list[Check] = [no_session_on_both_sides]
+    skips = skips or {}
     if patches:
         checks, skips = [*checks, sampled_patches_apply], {**skips, **UNFIT_PATCH}
-    return table(shape, group="training", screen=screened, skips={**skips, **UNFIT}, checks=checks, **declared)
+    traits = partial(with_traits, key=key, own_reward="reward" in shape.model_fields)
+    return table(
+        with_plain_columns(shape),
+        group="training",
+        complete=traits,
+        screen=screened,
+        skips={**skips, **UNFIT},
+        checks=checks,
+        **declared,
+    )

@@ -136,7 +136,7 @@ def _once(rows: pl.DataFrame, commits: pl.DataFrame) -> Derived:
 
 
 # A file that gives no patch is one skip, however many sessions share its commit, and a call may span repositories.
-@training_table(DiffSFTSample, scope="org", skips=SKIPS, patches=True, mapper=Mapper)
+@training_table(DiffSFTSample, scope="org", key=[CALL, "commit_sha"], skips=SKIPS, patches=True, mapper=Mapper)
 def diff_sft_curated(
     labels: pl.DataFrame,
     conversations: pl.DataFrame,

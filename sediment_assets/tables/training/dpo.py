@@ -172,6 +172,7 @@ def _of_rivals(skips: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFrame
 @training_table(
     DPOPair,
     scope="request_key",
+    key=["chosen_completion_id", "rejected_completion_id"],
     skips=SKIPS,
     mapper=Mapper,
     otherwise=[NO_RIVAL],

@@ -144,7 +144,7 @@ def _misfitting(misfits: pl.DataFrame, replies: pl.DataFrame) -> Derived:
 NOT_REFUSED = Otherwise("not_refused", "No edit of the call was refused or did not fit, and it is no pair's retry.")
 
 
-@training_table(RetryPair, scope="session", skips=SKIPS, mapper=LenientMapper, otherwise=[NOT_REFUSED])
+@training_table(RetryPair, scope="session", key=NAMED, skips=SKIPS, mapper=LenientMapper, otherwise=[NOT_REFUSED])
 def dpo_retry(
     refusals: pl.DataFrame,
     misfits: pl.DataFrame,

@@ -28,7 +28,7 @@ from sediment_assets.tables.training.rlvr import (
     VerifierResults,
     judged_sessions,
 )
-from sediment_assets.tables.training.segments import CapturedMessages, SegmentIndex, Turns
+from sediment_assets.tables.training.segments import FIRST_CALL, CapturedMessages, SegmentIndex, Turns
 
 
 class NemoGymResponsesCreateParams(Shape, schema="training-rows/nemo-gym-responses-create-params/v2"):
@@ -74,7 +74,7 @@ class NemoGymRolloutRow(Shape, schema="training-rows/nemo-gym-rollout/v4"):
     metadata: Annotated[NemoGymMetadata, METADATA]
 
 
-@training_table(NemoGymRolloutRow, scope="session", skips=UNREWARDED, needs=[ci_results, a_verdict])
+@training_table(NemoGymRolloutRow, scope="session", key=[FIRST_CALL], skips=UNREWARDED, needs=[ci_results, a_verdict])
 def nemo_gym_rollouts(
     segments: pl.DataFrame,
     rollouts: pl.DataFrame,

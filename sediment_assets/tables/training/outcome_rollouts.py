@@ -18,7 +18,7 @@ from sediment_assets.tables.training.fields import RECIPE, RECIPE_VERSION, SCHEM
 from sediment_assets.tables.training.needs import pull_requests
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import InstanceId
-from sediment_assets.tables.training.segments import SegmentIndex, Turns
+from sediment_assets.tables.training.segments import FIRST_CALL, SegmentIndex, Turns
 
 SKIPS = {
     **SESSION_SHORTFALLS,
@@ -48,7 +48,7 @@ class OutcomeRolloutRow(Shape, schema="training-rows/outcome-rollout/v1", own=Tr
     schema_version: Annotated[Literal[1], SCHEMA_VERSION]
 
 
-@training_table(OutcomeRolloutRow, scope="session", skips=SKIPS, needs=[pull_requests])
+@training_table(OutcomeRolloutRow, scope="session", key=[FIRST_CALL], skips=SKIPS, needs=[pull_requests])
 def outcome_rollouts(
     segments: pl.DataFrame,
     session_rewards: pl.DataFrame,

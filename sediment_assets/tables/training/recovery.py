@@ -66,7 +66,14 @@ def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
     return calls.explode(CALL)
 
 
-@training_table(RecoveryRow, scope="repository", skips=SKIPS, patches=True, needs=[ci_results])
+@training_table(
+    RecoveryRow,
+    scope="repository",
+    key=["failed_outcome_id", "fixed_outcome_id"],
+    skips=SKIPS,
+    patches=True,
+    needs=[ci_results],
+)
 def recovery(
     recovery_samples: pl.DataFrame,
     ci_resolutions: pl.DataFrame,
@@ -92,7 +99,9 @@ def recovery(
     rows, faulty = sift(samples, "pair", row_faults(samples, RecoveryRow, messages, memo))
     unexplained = calls.filter(~pl.col("evidenced").list.contains(pl.col(CALL)))
     return derived(
-        rows,
+        rows.with_columns(
+            inference_call_id=pl.concat_list("fixed_inference_call_ids", "failed_inference_call_ids").list.first()
+        ),
         short,
         faulty,
         skipped(unexplained, "call", "attribution_evidence_absent"),

@@ -123,7 +123,7 @@ def _spans(sessions: pl.DataFrame, rollout_commits: pl.DataFrame, commits: pl.Da
     return rows.with_columns(linear=pl.Series(linear, dtype=pl.Boolean), shared=pl.Series(shared, dtype=pl.Boolean))
 
 
-@training_table(SedimentTaskRow, scope="session", skips=SKIPS, patches=True, needs=[ci_results])
+@training_table(SedimentTaskRow, scope="session", key=["session_id"], skips=SKIPS, patches=True, needs=[ci_results])
 def rlvr_tasks(
     rollouts: pl.DataFrame,
     rollout_commits: pl.DataFrame,

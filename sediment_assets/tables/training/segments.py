@@ -11,6 +11,8 @@ from sediment_assets.shapes.scalars import CallId, Content, Count, Harness, Inte
 from sediment_assets.shapes.shape import Shape, Stored, about
 
 SEGMENT = ["session_id", "segment_index"]
+FIRST_CALL = pl.col("turns").list.first().struct["inference_call_id"]
+"""It names a segment for good, whose index moves when an earlier one arrives."""
 SegmentIndex = Annotated[Count, about("Which of the session's segments this is, from 0.")]
 
 

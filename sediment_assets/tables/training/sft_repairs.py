@@ -85,7 +85,14 @@ def _with_completions(rows: pl.DataFrame, messages: Messages, memo: Memo) -> pl.
     return attach(rows, memo("repair_completions", rows.select("key"), _TAILS, compute), "key").drop("whole", "key")
 
 
-@training_table(RepairSample, scope="session", skips=SKIPS, mapper=LenientMapper, otherwise=[NO_REPAIR])
+@training_table(
+    RepairSample,
+    scope="session",
+    key=[CALL, "failed_tool_call_id"],
+    skips=SKIPS,
+    mapper=LenientMapper,
+    otherwise=[NO_REPAIR],
+)
 def sft_repairs(
     repairs: pl.DataFrame,
     turns: pl.DataFrame,

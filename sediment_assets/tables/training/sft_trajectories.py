@@ -95,7 +95,9 @@ def _of_conversations(skips: pl.DataFrame, openings: pl.DataFrame) -> pl.DataFra
     return shared.join(openings.select(CALL, *CONVERSATION), on=CONVERSATION, nulls_equal=True)
 
 
-@training_table(Trajectory, scope="session", skips=SKIPS, mapper=LenientMapper, shared_skips=_of_conversations)
+@training_table(
+    Trajectory, scope="session", key=["first"], skips=SKIPS, mapper=LenientMapper, shared_skips=_of_conversations
+)
 def sft_trajectories(
     openings: pl.DataFrame,
     rollout_commits: pl.DataFrame,
@@ -118,7 +120,9 @@ def sft_trajectories(
     partial = requests.filter(pl.col("flags").list.contains(PARTIAL))[CALL]
     answered = pl.col("output_messages").list.len() > 0
     calls, unfit = sift(
-        calls.with_columns(last=pl.col(CALL).filter(answered).last().over(CONVERSATION)),
+        calls.with_columns(
+            first=pl.first(CALL).over(CONVERSATION), last=pl.col(CALL).filter(answered).last().over(CONVERSATION)
+        ),
         "call",
         no_tool_use=~pl.col("used_tool").any().over(CONVERSATION),  # a title, a summary or another errand of the client
         edit_refused=refused.any().over(CONVERSATION),
@@ -134,7 +138,12 @@ def sft_trajectories(
         pl.col("failure"),
         response_not_replayed=pl.col("holds").is_null(),
     )
-    rows = calls.group_by("last").agg(inference_call_ids=CALL).rename({"last": CALL}).join(mapped, on=CALL)
+    rows = (
+        calls.group_by("last")
+        .agg(pl.first("first"), inference_call_ids=CALL)
+        .rename({"last": CALL})
+        .join(mapped, on=CALL)
+    )
     rows = rows.join(lasts.select(CALL, "session_id", "observed_at", "messages"), on=CALL).join(
         sessions, on="session_id"
     )

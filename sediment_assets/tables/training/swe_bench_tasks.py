@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Literal
 
+from sediment_assets.shapes.plain import with_plain_columns
 from sediment_assets.shapes.scalars import Repo
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split
@@ -52,7 +53,7 @@ swe_bench_tasks = replace(
     rlvr_tasks.twin(
         "swe_bench_tasks",
         "One task per session whose last commit passed CI, under SWE-bench's field names.",
-        SWEBenchTaskRow,
+        with_plain_columns(SWEBenchTaskRow),
         passing_only=True,
     ),
     skips={**rlvr_tasks.skips, "failed_reference_patch": "CI failed on the session's last commit."},

@@ -10,7 +10,7 @@ from sediment_assets.engine.catalog import STEPS
 from sediment_assets.engine.lakehouse.policies import find_policy, read_policy
 from sediment_assets.engine.plans import plan
 from sediment_assets.engine.snapshots import take_snapshot
-from sediment_assets.explain.diff.rows import compare, explained, outline
+from sediment_assets.explain.diff.rows import compare, explained, outlines
 from sediment_assets.ingest.quarantine import record_action
 
 # Nothing is alike enough, and half the sessions are held out.
@@ -110,7 +110,7 @@ CASES = {
 
 @pytest.mark.parametrize(("old", "new", "expected"), CASES.values(), ids=CASES)
 def test_rows_gained_lost_and_changed(old, new, expected):
-    changes = compare(outline(pl.LazyFrame(old)), outline(pl.LazyFrame(new)))
+    changes = compare(*outlines(pl.LazyFrame(old), pl.LazyFrame(new)))
     assert (changes.gained.height, changes.lost.height, changes.after.height) == expected
 
 

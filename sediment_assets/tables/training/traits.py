@@ -1,0 +1,104 @@
+"""What the rows of any training table are named and chosen by."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+import polars as pl
+
+from sediment_assets.engine.table import step
+from sediment_assets.frames import CALL, attach, field_of_each
+from sediment_assets.shapes.scalars import AgentHarness, Time
+from sediment_assets.shapes.shape import Shape
+from sediment_assets.shapes.text import fingerprint
+
+Key = Sequence[str | pl.Expr]
+
+
+class CallTraits(Shape):
+    inference_call_id: str
+    session_id: str
+    model: str | None
+    observed_at: Time
+
+
+@step(CallTraits, scope="session")
+def call_traits(inference_calls: pl.DataFrame) -> pl.DataFrame:
+    """Each call without its messages."""
+    return inference_calls.select(*CallTraits.model_fields).sort(CALL)
+
+
+class SessionTraits(Shape):
+    session_id: str
+    repo: str | None
+    agent: str | None
+    model: str | None
+    observed_at: Time
+    reward: float | None
+
+
+def _commonest(column: pl.Expr) -> pl.Expr:
+    return column.drop_nulls().mode().min()
+
+
+@step(SessionTraits, scope="session")
+def session_traits(
+    call_traits: pl.DataFrame,
+    rollouts: pl.DataFrame,
+    session_repositories: pl.DataFrame,
+    developer_decisions: pl.DataFrame,
+    session_rewards: pl.DataFrame,
+) -> pl.DataFrame:
+    """Each session's repository, agent, model, start and reward.
+
+    Its repository is that of its last commit, or the one that it was imported for, or that of its pull request.
+    A transcript's reader puts the agent's name before the id of each call. Of a gateway's calls, only decisions tell.
+    """
+    reader = pl.col(CALL).str.extract(f"^({'|'.join(get_args(AgentHarness))}):")
+    rows = call_traits.group_by("session_id").agg(
+        _commonest(pl.col("model")), pl.min("observed_at"), agent=_commonest(reader)
+    )
+    for known in (
+        rollouts.select("session_id", committed_to=field_of_each("commits", "repo").list.last()),
+        session_repositories.group_by("session_id").agg(imported_for=pl.min("repo")),
+        developer_decisions.group_by("session_id").agg(_commonest(pl.col("agent_harness"))),
+        session_rewards.select("session_id", "repo", "reward"),
+    ):
+        rows = attach(rows, known, "session_id")
+    repo, agent = pl.coalesce("committed_to", "imported_for", "repo"), pl.coalesce("agent", "agent_harness")
+    return rows.with_columns(repo=repo, agent=agent).sort("session_id")
+
+
+def _filled(rows: pl.DataFrame, known: pl.DataFrame, on: str) -> pl.DataFrame:
+    """Add the columns of `known`. A row's own value stands."""
+    found = attach(
+        rows.select(pl.col(on).cast(pl.String) if on in rows else pl.repeat(None, pl.len(), dtype=pl.String).alias(on)),
+        known,
+        on,
+    )
+    return rows.with_columns(pl.coalesce(c.name, c) if c.name in rows else c for c in found.drop(on))
+
+
+def _row_ids(rows: pl.DataFrame, key: Key) -> pl.Series:
+    """Rows that share a key are told apart by their order."""
+    keys = rows.select(pl.coalesce(part).cast(pl.String).alias(str(place)) for place, part in enumerate(key))
+    numbered = keys.with_columns(nth=pl.int_range(pl.len()).over(keys.columns))
+    return pl.Series([fingerprint(*row) for row in numbered.iter_rows()], dtype=pl.String)
+
+
+def with_traits(
+    rows: pl.DataFrame,
+    call_traits: pl.DataFrame,
+    session_traits: pl.DataFrame,
+    session_splits: pl.DataFrame,
+    *,
+    key: Key | None,
+    own_reward: bool,
+) -> pl.DataFrame:
+    """Add the plain columns. `content_hash` and `chars` stay null until the text is joined in."""
+    key = key or [CALL if CALL in rows else "session_id"]
+    rows = _filled(rows if own_reward else rows.drop("reward", strict=False), call_traits, CALL)
+    rows = _filled(rows, session_traits.drop("reward") if own_reward else session_traits, "session_id")
+    rows = _filled(rows, session_splits.select("session_id", "split"), "session_id")
+    return rows.with_columns(
+        row_id=_row_ids(rows, key), content_hash=pl.lit(None, pl.String), chars=pl.lit(None, pl.Int64)
+    )
