@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from sediment_assets.engine.table import Check, Function, Table, table
 from sediment_assets.shapes.plain import with_plain_columns
 from sediment_assets.shapes.shape import Shape
@@ -16,19 +18,21 @@ def training_table(
     shape: type[Shape],
     *,
     key: Key | None = None,
+    call: pl.Expr | None = None,
     skips: Mapping[str, str] | None = None,
     patches: bool = False,
     **declared: Any,
 ) -> Callable[[Function], Table]:
     """Declare a training set. `patches` says that its rows hold patches, which git must take.
 
+    `call` gives the call that a row's session, model and time are taken from, if that is not `inference_call_id`.
     `key` names a row for good, by columns of the function's result. By default it is the row's call, or its session.
     """
     checks: list[Check] = [no_session_on_both_sides]
     skips = skips or {}
     if patches:
         checks, skips = [*checks, sampled_patches_apply], {**skips, **UNFIT_PATCH}
-    traits = partial(with_traits, key=key, own_reward="reward" in shape.model_fields)
+    traits = partial(with_traits, key=key, call=call, own_reward="reward" in shape.model_fields)
     return table(
         with_plain_columns(shape),
         group="training",

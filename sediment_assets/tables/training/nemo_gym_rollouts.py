@@ -74,7 +74,7 @@ class NemoGymRolloutRow(Shape, schema="training-rows/nemo-gym-rollout/v4"):
     metadata: Annotated[NemoGymMetadata, METADATA]
 
 
-@training_table(NemoGymRolloutRow, scope="session", key=[FIRST_CALL], skips=UNREWARDED, needs=[ci_results, a_verdict])
+@training_table(NemoGymRolloutRow, scope="session", call=FIRST_CALL, skips=UNREWARDED, needs=[ci_results, a_verdict])
 def nemo_gym_rollouts(
     segments: pl.DataFrame,
     rollouts: pl.DataFrame,

@@ -48,7 +48,7 @@ class OutcomeRolloutRow(Shape, schema="training-rows/outcome-rollout/v1", own=Tr
     schema_version: Annotated[Literal[1], SCHEMA_VERSION]
 
 
-@training_table(OutcomeRolloutRow, scope="session", key=[FIRST_CALL], skips=SKIPS, needs=[pull_requests])
+@training_table(OutcomeRolloutRow, scope="session", call=FIRST_CALL, skips=SKIPS, needs=[pull_requests])
 def outcome_rollouts(
     segments: pl.DataFrame,
     session_rewards: pl.DataFrame,

@@ -70,6 +70,7 @@ def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
     RecoveryRow,
     scope="repository",
     key=["failed_outcome_id", "fixed_outcome_id"],
+    call=pl.concat_list("fixed_inference_call_ids", "failed_inference_call_ids").list.first(),
     skips=SKIPS,
     patches=True,
     needs=[ci_results],
@@ -99,9 +100,7 @@ def recovery(
     rows, faulty = sift(samples, "pair", row_faults(samples, RecoveryRow, messages, memo))
     unexplained = calls.filter(~pl.col("evidenced").list.contains(pl.col(CALL)))
     return derived(
-        rows.with_columns(
-            inference_call_id=pl.concat_list("fixed_inference_call_ids", "failed_inference_call_ids").list.first()
-        ),
+        rows,
         short,
         faulty,
         skipped(unexplained, "call", "attribution_evidence_absent"),

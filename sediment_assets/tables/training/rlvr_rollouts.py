@@ -54,7 +54,7 @@ class SedimentRolloutRow(Shape, schema="training-rows/sediment-rlvr-rollout/v4")
     schema_version: Annotated[Literal[4], SCHEMA_VERSION]
 
 
-@training_table(SedimentRolloutRow, scope="session", key=[FIRST_CALL], skips=UNREWARDED, needs=[ci_results, a_verdict])
+@training_table(SedimentRolloutRow, scope="session", call=FIRST_CALL, skips=UNREWARDED, needs=[ci_results, a_verdict])
 def rlvr_rollouts(
     segments: pl.DataFrame,
     rollouts: pl.DataFrame,

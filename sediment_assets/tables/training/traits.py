@@ -68,14 +68,11 @@ def session_traits(
     return rows.with_columns(repo=repo, agent=agent).sort("session_id")
 
 
-def _filled(rows: pl.DataFrame, known: pl.DataFrame, on: str) -> pl.DataFrame:
-    """Add the columns of `known`. A row's own value stands."""
-    found = attach(
-        rows.select(pl.col(on).cast(pl.String) if on in rows else pl.repeat(None, pl.len(), dtype=pl.String).alias(on)),
-        known,
-        on,
-    )
-    return rows.with_columns(pl.coalesce(c.name, c) if c.name in rows else c for c in found.drop(on))
+def _filled(rows: pl.DataFrame, known: pl.DataFrame, ids: pl.Expr) -> pl.DataFrame:
+    """Add what is known of each row's id, which is the first column there. A row's own value stands."""
+    on = known.columns[0]
+    found = attach(rows.with_columns(ids.cast(pl.String).alias(on)).select(on), known, on).drop(on)
+    return rows.with_columns(pl.coalesce(column.name, column) if column.name in rows else column for column in found)
 
 
 def _row_ids(rows: pl.DataFrame, key: Key) -> pl.Series:
@@ -92,13 +89,18 @@ def with_traits(
     session_splits: pl.DataFrame,
     *,
     key: Key | None,
+    call: pl.Expr | None,
     own_reward: bool,
 ) -> pl.DataFrame:
     """Add the plain columns. `content_hash` and `chars` stay null until the text is joined in."""
-    key = key or [CALL if CALL in rows else "session_id"]
-    rows = _filled(rows if own_reward else rows.drop("reward", strict=False), call_traits, CALL)
-    rows = _filled(rows, session_traits.drop("reward") if own_reward else session_traits, "session_id")
-    rows = _filled(rows, session_splits.select("session_id", "split"), "session_id")
+    if call is None:
+        call = pl.col(CALL) if CALL in rows else pl.lit(None)
+    session = pl.col("session_id")
+    rows = _filled(rows if own_reward else rows.drop("reward", strict=False), call_traits, call)
+    rows = _filled(rows, session_traits.drop("reward") if own_reward else session_traits, session)
+    rows = _filled(rows, session_splits.select("session_id", "split"), session)
     return rows.with_columns(
-        row_id=_row_ids(rows, key), content_hash=pl.lit(None, pl.String), chars=pl.lit(None, pl.Int64)
+        row_id=_row_ids(rows, key or [pl.coalesce(call, session)]),
+        content_hash=pl.lit(None, pl.String),
+        chars=pl.lit(None, pl.Int64),
     )
