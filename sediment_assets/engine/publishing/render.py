@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sediment_assets.chat.strict import Mapper
+from sediment_assets.engine.publishing.marking import with_marks
 from sediment_assets.engine.publishing.redacting import Redactor
 from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
 from sediment_assets.shapes.codec import PLAIN, Style, as_captured, json_writer
@@ -90,7 +91,8 @@ class Renderer:
     def _prompts(self, batch: pl.DataFrame) -> list[list[str]]:
         assert self.mapper
         mapper = self.mapper.of(self.messages, batch[self._chat].explode())
-        return [mapper.prompt(hashes).texts for hashes in batch[self._chat].to_list()]
+        chats = [mapper.prompt(hashes).texts for hashes in batch[self._chat].to_list()]
+        return list(map(with_marks, chats, batch["marks"].to_list())) if "marks" in batch else chats
 
     def lines(self, rows: pl.DataFrame, style: Style = PLAIN) -> Iterator[str]:
         """Each row as JSON text, in order."""

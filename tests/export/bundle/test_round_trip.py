@@ -11,7 +11,7 @@ from sediment_assets.frames import tally
 EXPORTED = [
     table
     for table in TRAINING
-    if table not in ("recovery", "dpo_retry", "kto", "sft_trajectories", "sft_repairs", "outcome_rollouts")
+    if table not in ("recovery", "dpo_retry", "kto", "sft_trajectories", "sft_repairs", "sft_turns", "outcome_rollouts")
 ]
 
 
