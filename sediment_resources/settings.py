@@ -4,7 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import HttpUrl, PositiveInt, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -35,6 +35,13 @@ class Settings(BaseSettings):
     celery_broker: SecretStr | None = None
     shards: PositiveInt = 4
 
+    sandbox: Literal["auto", "bubblewrap", "docker", "podman", "none"] = "auto"
+    sandbox_image: str | None = None
+    sandbox_paths: Annotated[list[str], NoDecode] = []
+    sandbox_seconds: PositiveInt = 600
+    sandbox_memory_mib: PositiveInt = 4096
+    verify_cache: Path | None = None
+
     github_repositories: Annotated[list[str], NoDecode] = []
     github_api_url: HttpUrl = HttpUrl("https://api.github.com")
     github_token: SecretStr | None = None
@@ -61,13 +68,13 @@ class Settings(BaseSettings):
             raise ValueError("it has a space or a character that no token has")
         return given and SecretStr(given.get_secret_value().strip())
 
-    @field_validator("allowed_clone_hosts", "github_repositories", "tables", "readers", mode="before")
+    @field_validator("allowed_clone_hosts", "github_repositories", "tables", "readers", "sandbox_paths", mode="before")
     @classmethod
     def _names(cls, given: Any, about: ValidationInfo) -> Any:
         if isinstance(given, str):
             given = json.loads(given) if given.lstrip().startswith("[") else given.split(",")
         names = [str(name).strip() for name in given if str(name).strip()]
-        return names if about.field_name in ("tables", "readers") else [name.lower() for name in names]
+        return names if about.field_name in ("tables", "readers", "sandbox_paths") else [name.lower() for name in names]
 
 
 def without_credentials(message: str, token: SecretStr | None = None) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.facts import agent, forge, outcome
+from sediment_assets.facts import agent, forge, outcome, suites
 from sediment_assets.facts.fact import CapturedAt, Fact
 from sediment_assets.facts.messages import RawFragment, StoredMessage
 from sediment_assets.shapes.kinds import schema_of
@@ -39,6 +39,8 @@ FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "pull_request_states": outcome.PullRequestState,
     "session_summaries": outcome.SessionSummary,
     "ticket_versions": outcome.TicketVersion,
+    "suite_runs": suites.SuiteRun,
+    "verifications": suites.Verification,
 }
 LATER_READINGS = {"inference_calls": "call_continuations"} | dict.fromkeys(
     ["developer_decisions", "rejected_edits", "retry_linkages"], "edit_rereadings"

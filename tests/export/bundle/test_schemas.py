@@ -68,6 +68,8 @@ def test_the_rows_of_every_table_are_valid(demo_builds, lake, org):
         "pull_request_states",
         "session_summaries",
         "ticket_versions",
+        "suite_runs",
+        "verifications",
         "call_continuations",
         "edit_rereadings",
         "tool_definitions",

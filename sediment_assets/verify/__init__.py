@@ -1,0 +1,1 @@
+"""Run a repository's own tests in a sandbox, and judge commits and patches by them."""

@@ -1,0 +1,1 @@
+"""Run commands that nobody has vouched for."""
