@@ -40,7 +40,7 @@ FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "session_summaries": outcome.SessionSummary,
     "ticket_versions": outcome.TicketVersion,
     "suite_runs": suites.SuiteRun,
-    "verifications": suites.Verification,
+    "verifications": suites.CommitVerification,
 }
 LATER_READINGS = {"inference_calls": "call_continuations"} | dict.fromkeys(
     ["developer_decisions", "rejected_edits", "retry_linkages"], "edit_rereadings"

@@ -11,6 +11,27 @@ LOCAL_WORKFLOW = "sediment-verify"
 Ending = Literal[
     "finished", "setup_failed", "build_failed", "no_report", "timed_out", "out_of_memory", "too_much_output"
 ]
+UNDECIDED = {
+    "merge": "It is a merge, so its changes are tested in the commits that made them.",
+    "only_prose": "It changes only documents, so no test was run.",
+    "no_tests": "It has no tests of a kind that is known, and no command was given.",
+    "none_passed": "No test passed.",
+    "new_tests_fail": "Tests fail that were not seen to fail at its parent, nor always to pass there.",
+    "setup_failed": "The set-up failed.",
+    "build_failed": "The build failed.",
+    "no_report": "The test command left no report that names a test.",
+    "timed_out": "A run passed the limit of time.",
+    "out_of_memory": "A run passed the limit of memory.",
+    "too_much_output": "A run passed the limit of output.",
+}
+"""Why a commit neither passed nor failed."""
+NO_TASK = UNDECIDED | {
+    "no_parent": "It is the first commit that the clone has.",
+    "no_source_change": "It changes nothing but tests, their configuration and documents.",
+    "no_test_change": "It changes no test, and mends none that was seen to fail at its parent.",
+    "no_fail_to_pass": "No test always fails without its changes and always passes with them.",
+}
+"""Why a commit has no `fail_to_pass`. An ending may be that of its parent's run."""
 ForgeHost = Annotated[Host, about("The host of the clone's origin, or `local`.")]
 
 
@@ -47,7 +68,7 @@ class SuiteRun(Fact, schema="facts/suite-run/v1", own=True):
     captured_at: CapturedAt
 
 
-class Verification(Fact, schema="facts/verification/v1", own=True):
+class CommitVerification(Fact, schema="facts/verification/v1", own=True):
     """A commit's runs, judged against its parent's. A later one for the commit supersedes it."""
 
     id_field = "verification_id"

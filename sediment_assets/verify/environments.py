@@ -25,9 +25,16 @@ def variables(env: str, cache: str, home: str, search_path: str) -> dict[str, st
     return {
         **{name: f"{env}/{folder}" for name, folder in folders.items()},
         **dict.fromkeys([*quiet, "UV_COMPILE_BYTECODE"], "1"),
-        "XDG_CACHE_HOME": cache, "npm_config_cache": f"{cache}/npm", "BUN_INSTALL_CACHE_DIR": f"{cache}/bun",
-        "UV_LINK_MODE": "copy", "YARN_NODE_LINKER": "node-modules", "npm_config_update_notifier": "false",
-        "HOME": home, "LANG": "C.UTF-8", "TZ": "UTC", "PATH": f"{env}/venv/bin:{env}/npm/bin:{search_path}",
+        "XDG_CACHE_HOME": cache,
+        "npm_config_cache": f"{cache}/npm",
+        "BUN_INSTALL_CACHE_DIR": f"{cache}/bun",
+        "UV_LINK_MODE": "copy",
+        "YARN_NODE_LINKER": "node-modules",
+        "npm_config_update_notifier": "false",
+        "HOME": home,
+        "LANG": "C.UTF-8",
+        "TZ": "UTC",
+        "PATH": f"{env}/venv/bin:{env}/npm/bin:{search_path}",
     }
 
 
