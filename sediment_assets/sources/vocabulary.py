@@ -5,17 +5,24 @@ module imports the agents' vocabularies and not their readers, since a table is 
 """
 
 import json
+import re
 from posixpath import join
 from typing import Any, NamedTuple
 
+from sediment_assets.sources.claude_code import noise as claude_code_noise
 from sediment_assets.sources.claude_code import results as claude_code_results
 from sediment_assets.sources.claude_code import vocabulary as claude_code
+from sediment_assets.sources.codex import noise as codex_noise
 from sediment_assets.sources.codex import results as codex_results
 from sediment_assets.sources.codex import vocabulary as codex
+from sediment_assets.sources.noise import NOTE, WHOLE, block, told_apart, without_colour
 from sediment_assets.sources.results import Result
 
 READER_ID = "^(claude-code|codex|otlp):"
 """Matches the id of a fact about an edit that one of our readers made."""
+_IN_PROMPTS = [block(NOTE, WHOLE), *claude_code_noise.IN_PROMPTS, *codex_noise.IN_PROMPTS]
+_APPENDED = re.compile(rf"\n(?=<(?:{claude_code_noise.REMINDER}|{NOTE})>)")
+_TAG = re.compile(r"</?[a-z_-]+>")
 
 
 class Edit(NamedTuple):
@@ -88,6 +95,21 @@ def command_result(tool: str, results: list[Any], client: dict[str, Any]) -> Res
     return last._replace(output="".join(result.output for result in each))
 
 
-def is_injected(text: str) -> bool:
-    """Whether a client wrote this text of a user's message, and no person."""
-    return (text := text.strip()).startswith((*claude_code.INJECTED, *codex.INJECTED)) or text in claude_code.PROBES
+def own_words(text: str) -> str:
+    """What a person said in the text of a user's message, as captured or as a row has it. Empty if nothing."""
+    return told_apart(without_colour(text), _IN_PROMPTS, _APPENDED).words
+
+
+def without_noise(text: str) -> str:
+    """The text of a message that is not the model's, with only what was said and what the model may have needed."""
+    return told_apart(without_colour(text), _IN_PROMPTS, _APPENDED).shown
+
+
+def result_without_noise(text: str) -> str:
+    """A tool's output, without the reminders that a client put around it."""
+    return told_apart(without_colour(text), claude_code_noise.IN_RESULTS, _APPENDED).shown
+
+
+def as_note(noise: str) -> str:
+    """For noise that is all that the model was told before it answered."""
+    return f"<{NOTE}>{_TAG.sub('', without_colour(noise)).strip()}</{NOTE}>"

@@ -3,7 +3,7 @@
 import pytest
 
 from sediment_assets.engine.code import modules_of
-from sediment_assets.sources.vocabulary import Edit, command_of, edits_of, is_injected, replacement_of
+from sediment_assets.sources.vocabulary import Edit, command_of, edits_of, replacement_of
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n-x\n+y\n+x\n*** Add File: b.py\n+z\n*** End Patch"
 PATCHED = [Edit("a.py", ["y"], [], True), Edit("b.py", ["z"], [], True)]
@@ -51,11 +51,6 @@ def test_commands(tool, arguments, command):
     assert command_of(tool, arguments) == command
 
 
-def test_what_a_client_adds_is_not_a_persons():
-    assert all(map(is_injected, ["\n<system-reminder>x", "<environment_context>", "# AGENTS.md for x", "Warmup"]))
-    assert not any(map(is_injected, ["Warmup the cache", "fix <system-reminder> parsing"]))
-
-
 def test_a_change_to_a_reader_recomputes_no_table():
     names = {name.rpartition(".")[2] for name in modules_of("sediment_assets.sources.vocabulary")}
-    assert names == {"vocabulary", "results", "claude_code", "codex"}
+    assert names == {"vocabulary", "results", "noise", "claude_code", "codex"}

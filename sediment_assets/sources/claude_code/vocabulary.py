@@ -18,8 +18,6 @@ NOTICES = (
     "[Request interrupted",
 )
 """How a user's turn starts that no person took."""
-INJECTED = (*NOTICES, "Caveat: The messages below", "<ide_")
-PROBES = ("Warmup", "quota")
 PARTIAL = "text_omitted"
 """The flag of a subagent's call that was read from copies, which hold only tool calls and their results."""
 

@@ -1,4 +1,4 @@
-"""Codex's tools, and the text that it adds in the user's name."""
+"""Codex's tools."""
 
 import json
 import re
@@ -12,7 +12,6 @@ PATCH_TOOL = "apply_patch"
 SHELLS = ("shell", "local_shell", "container.exec", "shell_command", "exec_command")
 SCRIPT_TOOL = "exec"
 POLLS = {"write_stdin": "session_id"}
-INJECTED = ("<environment_context>", "<user_instr", "# AGENTS.md")
 _PATCH = re.compile(r"\*\*\* Begin Patch(.*?)(?:(?<!\+)\*\*\* End Patch|\Z)", re.DOTALL)
 _FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$(?:\n\*\*\* Move to: (.+)$)?", re.MULTILINE)
 _SCRIPTED = re.compile(r"""\btools\.exec_command\(\{\s*"?cmd"?:\s*("(?:[^"\\]|\\.)*")\s*[,}]""")

@@ -13,7 +13,7 @@ from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.shapes.text import fingerprint
-from sediment_assets.sources.vocabulary import is_injected
+from sediment_assets.sources.vocabulary import own_words
 
 OPENING_MESSAGES = 12
 _TASKS = pl.Schema({"key": pl.Int64(), "task": pl.String()})
@@ -23,9 +23,8 @@ def typed(messages: Iterable[Row]) -> Iterator[str]:
     """What the user said in these messages, without what clients add in the user's name."""
     for message in messages:
         for part in message["parts"] if message["role"] == "user" else ():
-            text = part["content"].strip() if part["type"] == "text" else ""
-            if text and not is_injected(text):
-                yield text
+            if part["type"] == "text" and (words := own_words(part["content"])):
+                yield words
 
 
 def _task(hashes: list[bytes], texts: Mapping[bytes, str]) -> str | None:

@@ -13,6 +13,7 @@ from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Content, Repo, Sha
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import escape
+from sediment_assets.sources.vocabulary import own_words
 from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split
 from sediment_assets.tables.git.diffs import RANGE, patch_fault, range_patches
 from sediment_assets.tables.git.graph import Graphs
@@ -78,8 +79,10 @@ class SedimentTaskRow(Shape, schema="training-rows/sediment-rlvr-task/v3"):
 
 def _own_parts(message: Row) -> list[Row]:
     """Without what clients add in the user's name, and nothing if the user wrote nothing."""
-    own = [part for part in message["parts"] if part["type"] != "text" or any(typed([message | {"parts": [part]}]))]
-    return own if any(typed([message])) else []
+    parts = (
+        part | {"content": own_words(part["content"])} if part["type"] == "text" else part for part in message["parts"]
+    )
+    return [part for part in parts if part.get("content") != ""] if any(typed([message])) else []
 
 
 def _problem(texts: Iterable[str], upstream: bool) -> str:
