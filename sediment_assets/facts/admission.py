@@ -18,6 +18,7 @@ from sediment_assets.facts.readings import reading_columns
 from sediment_assets.facts.records import Record, Unreadable
 from sediment_assets.facts.redaction import NO_SECRETS, Redaction, TooDeep
 from sediment_assets.facts.shared_text import SharedText
+from sediment_assets.facts.suites import CommitVerification, SuiteRun
 from sediment_assets.redaction.spans import MARKER
 from sediment_assets.shapes.codec import Row, row_maker
 from sediment_assets.shapes.json_text import NotJson
@@ -25,6 +26,7 @@ from sediment_assets.shapes.text import content_hash
 
 REDACTED_TEXT = ("applied_text", "observed_file_text", "proposed", "title", "body", "summary")
 REDACTED_JSON = ("raw", "metadata", "commits")
+_NESTED = (PullRequestState, SuiteRun, CommitVerification)
 MESSAGE_LISTS = ("input_messages", "output_messages")
 _KEY_ENCODER = json.JSONEncoder(default=lambda value: value.hex() if type(value) is bytes else value.isoformat())
 _URL_CREDENTIALS = re.compile(r"\b(https?://)[^/\s]*@|(://[^/\s:@]*):[^/\s]*(?=@)", re.IGNORECASE)
@@ -87,7 +89,7 @@ class Admission:
             hashes["source_lines"] = getattr(fact, "source_lines", record.source_lines)
         else:
             fact = shape.model_validate(given)
-        values = fact.model_dump() if isinstance(fact, PullRequestState) else vars(fact).copy()
+        values = fact.model_dump() if isinstance(fact, _NESTED) else vars(fact).copy()
         _redact(values, record.table, Redaction(basic=canonical))
         row = row_maker(shape)(values) | hashes
         if shape.id_field not in record.fields:

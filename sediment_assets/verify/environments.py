@@ -24,7 +24,7 @@ def variables(env: str, cache: str, home: str, search_path: str) -> dict[str, st
     quiet = ["CI", "NO_COLOR", "DO_NOT_TRACK", "TURBO_TELEMETRY_DISABLED", "NEXT_TELEMETRY_DISABLED"]
     return {
         **{name: f"{env}/{folder}" for name, folder in folders.items()},
-        **dict.fromkeys([*quiet, "UV_COMPILE_BYTECODE"], "1"),
+        **dict.fromkeys([*quiet, "UV_COMPILE_BYTECODE", "UV_SYSTEM_CERTS"], "1"),
         "XDG_CACHE_HOME": cache,
         "npm_config_cache": f"{cache}/npm",
         "BUN_INSTALL_CACHE_DIR": f"{cache}/bun",

@@ -1,0 +1,145 @@
+"""Judge a commit by the runs so far, and say which further runs could change that.
+
+A commit's whole suite runs once. Its parent runs only if something failed, and repeats are only of what differed.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from sediment_assets.shapes.codec import Row
+from sediment_assets.verify.changes import Change, Side
+from sediment_assets.verify.reports import file_of
+
+SMALL_SUITE = 500
+"""A suite of up to this many tests is repeated whole."""
+Tests = frozenset[str]
+NONE: Tests = frozenset()
+
+
+class Order(NamedTuple):
+    """A run that is wanted."""
+
+    side: Side
+    only: tuple[str, ...]
+    attempt: int
+
+
+class Run(NamedTuple):
+    suite_run_id: str
+    only: Tests
+    attempt: int
+    ending: str
+    passed: Tests
+    failed: Tests
+    skipped: Tests
+    seconds: float
+
+    def covers(self, files: Iterable[str]) -> bool:
+        return not self.only or (bool(files := set(files)) and self.only.issuperset(files))
+
+
+class Evidence:
+    """The runs of one repository. A later run stands in for an earlier one of the same order."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._runs: dict[str, dict[tuple[Tests, int], Run]] = defaultdict(dict)
+        for row in rows:
+            sets = {name: frozenset(map(sys.intern, row[name])) for name in ("only", "passed", "failed", "skipped")}
+            run = Run(**{name: row[name] for name in Run._fields} | sets)
+            self._runs[row["subject"]][run.only, run.attempt] = run
+
+    def of(self, side: Side, files: Collection[str] = ()) -> list[Run]:
+        """The runs that cover these files, or else the whole suite."""
+        return [run for run in self._runs.get(side.subject, {}).values() if run.covers(files)]
+
+    @cached_property
+    def flaky(self) -> Tests:
+        """The tests that passed in one run, and not in another of the same files that should have had them."""
+        found: set[str] = set()
+        for runs in self._runs.values():
+            finished = [run for run in runs.values() if run.ending == "finished"]
+            ever = NONE.union(*(run.passed for run in finished))
+            found.update(test for run in finished for test in ever - run.passed if run.covers([file_of(test)]))
+        return frozenset(found)
+
+
+class _Undecided(Exception):
+    """Its argument is the reason."""
+
+
+class Judgement:
+    """`fields` hold once `orders` is empty."""
+
+    def __init__(self, change: Change, evidence: Evidence, repeats: int) -> None:
+        self.change, self.evidence, self.repeats = change, evidence, repeats
+        self.orders: list[Order] = []
+        self.runs: dict[str, Run] = {}
+        self.fields: Row = {"result": "neutral", "reason": None, "no_task": None, "seconds": 0.0}
+        self.fields |= {name: [] for name in ("passing", "failing", "broken", "flaky", "fail_to_pass", "pass_to_pass")}
+        for name, judge in (("reason", self._judge_commit), ("no_task", self._judge_task)):
+            try:
+                judge()
+            except _Undecided as why:
+                self.fields[name] = why.args[0]
+        if self.fields["reason"] in {run.ending for run in self.runs.values()}:
+            self.fields["result"] = "error"
+
+    def _runs(self, side: Side, files: Collection[str] = (), times: int = 1) -> list[Run] | None:
+        """That many runs that cover the files, or None once the missing ones are ordered."""
+        only = tuple(sorted(files)) if "$@" in side.recipe.test and side.tests.issuperset(files) else ()
+        runs = [run for run in self.evidence.of(side, only) if run.attempt <= times]
+        self.runs |= {run.suite_run_id: run for run in runs}
+        if errors := sorted(run.ending for run in runs if run.ending != "finished"):
+            raise _Undecided(errors[0])
+        missing = set(range(1, times + 1)) - {run.attempt for run in runs}
+        self.orders += [Order(side, only, attempt) for attempt in sorted(missing)]
+        return None if missing else runs
+
+    def _first(self, side: Side | None, files: Collection[str] = ()) -> Run:
+        if not side:
+            raise _Undecided(self.change.passed_over)
+        if not (runs := self._runs(side, files)):
+            raise _Undecided("pending")
+        return runs[0]
+
+    def _repeat(self, tests: Tests, *sides: Side) -> None:
+        first = self._first(self.change.after)
+        files = {file_of(test) for test in tests} if len(first.passed | first.failed) > SMALL_SUITE else ()
+        if not all([self._runs(side, files, 1 + self.repeats) for side in sides]):  # noqa: C419  (each side orders)
+            raise _Undecided("pending")
+
+    def _judge_commit(self) -> None:
+        after, before, flaky = self._first(self.change.after), self.change.before, self.evidence.flaky
+        passing, failing = after.passed - flaky, after.failed - flaky
+        self.fields |= {"passing": sorted(passing), "failing": sorted(failing), "seconds": after.seconds}
+        self.fields["flaky"] = sorted((after.passed | after.failed) & flaky)
+        files = {file_of(test) for test in failing}
+        if files and before and self.change.after:
+            earlier = self._first(before, files & before.tests)
+            unloaded = {test for test in earlier.passed if file_of(test) in failing}
+            if broken := (earlier.passed & failing | unloaded) - after.passed - flaky:
+                self._repeat(broken, self.change.after, before)
+                self.fields |= {"result": "failed", "broken": sorted(broken)}
+                return
+            failing -= earlier.failed
+        if failing or not passing:
+            raise _Undecided("new_tests_fail" if failing else "none_passed")
+        self.fields["result"] = "passed"
+
+    def _judge_task(self) -> None:
+        change, passing = self.change, self._first(self.change.after).passed - self.evidence.flaky
+        if not (change.base and change.after):
+            raise _Undecided("no_parent")
+        if "source" not in change.roles:
+            raise _Undecided("no_source_change")
+        known = self.evidence.of(change.before) if change.before else []
+        if "test" not in change.roles and all(passing <= run.passed or not run.failed for run in known):
+            raise _Undecided("no_test_change")
+        base = self._first(change.base)
+        if not (mended := passing - base.passed - base.skipped):
+            raise _Undecided("no_fail_to_pass")
+        self._repeat(mended, change.after, change.base)
+        self.fields |= {"fail_to_pass": sorted(mended), "pass_to_pass": sorted(passing & base.passed)}
