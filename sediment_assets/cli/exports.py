@@ -1,16 +1,16 @@
 """Commands that write training sets as files."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from sediment_assets.cli import profiles
 from sediment_assets.cli.console import counted, print_json, printable
 from sediment_assets.cli.options import Json, Out, PolicyName, built, open_store
+from sediment_assets.cli.profiles import Form, export_profile, takes_form
 
 if TYPE_CHECKING:
     from sediment_assets.engine.build import Build
@@ -74,18 +74,27 @@ def _export(build: "Build", table: str, stem: str, out: Path, as_json: bool, **c
     _write(out, _carded(build, table_files(build, {stem: table}), stem, [table], **counters), as_json, **counters)
 
 
+def _either(source: Callable[[], "Build"], table: str, stem: str, form: Form, out: Path, as_json: bool) -> None:
+    """The table's own lines, or a profile."""
+    if form.is_given:
+        export_profile(source, table, form, out, as_json)
+    else:
+        _export(source(), table, stem, out, as_json)
+
+
 @app.command()
+@takes_form
 def sft(
     out: Out,
+    form: Form,
     recipe: Annotated[Literal["sft_curated", "sft_verified", "sft_shipped", "sft_repairs"], RECIPE] = "sft_curated",
-    profile: profiles.Profile = None,
     bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
     """Responses to imitate."""
-    if profile:
-        table(recipe, out, profile, bundle=bundle, policy=policy, as_json=as_json)
+    if form.is_given:
+        export_profile(partial(_source, bundle, policy), recipe, form, out, as_json)
         return
     build = _source(bundle, policy)
     _export(build, recipe, "sft", out, as_json)
@@ -94,48 +103,59 @@ def sft(
 
 
 @app.command()
+@takes_form
 def diff_sft(
     out: Out,
+    form: Form,
     recipe: Annotated[Literal["sft_curated", "sft_verified"], RECIPE] = "sft_curated",
     bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
     """Committed patches to imitate."""
-    _export(_source(bundle, policy), f"diff_{recipe}", "diff_sft", out, as_json)
+    _either(partial(_source, bundle, policy), f"diff_{recipe}", "diff_sft", form, out, as_json)
 
 
 @app.command()
+@takes_form
 def dpo(
     out: Out,
+    form: Form,
     recipe: Annotated[Literal["dpo_human", "dpo_outcome", "dpo_retry"], RECIPE] = "dpo_human",
-    profile: profiles.Profile = None,
     bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
     """Pairs of a better and a worse response."""
-    if profile:
-        table(recipe, out, profile, bundle=bundle, policy=policy, as_json=as_json)
-    else:
-        _export(_source(bundle, policy), recipe, "dpo", out, as_json)
+    _either(partial(_source, bundle, policy), recipe, "dpo", form, out, as_json)
 
 
 @app.command()
-def kto(out: Out, policy: PolicyName = None, as_json: Json = False) -> None:
+@takes_form
+def kto(out: Out, form: Form, policy: PolicyName = None, as_json: Json = False) -> None:
     """Responses that are desirable or not, without a rival."""
-    _export(_source(None, policy), "kto", "kto", out, as_json)
+    _either(partial(_source, None, policy), "kto", "kto", form, out, as_json)
 
 
 @app.command()
-def trajectories(out: Out, policy: PolicyName = None, as_json: Json = False) -> None:
+@takes_form
+def turns(out: Out, form: Form, policy: PolicyName = None, as_json: Json = False) -> None:
+    """Conversations with the turns to imitate marked; with a tokenizer, as windows."""
+    _either(partial(_source, None, policy), "sft_turns", "turns", form, out, as_json)
+
+
+@app.command()
+@takes_form
+def trajectories(out: Out, form: Form, policy: PolicyName = None, as_json: Json = False) -> None:
     """Whole conversations of successful sessions, to imitate."""
-    _export(_source(None, policy), "sft_trajectories", "trajectories", out, as_json)
+    _either(partial(_source, None, policy), "sft_trajectories", "trajectories", form, out, as_json)
 
 
 @app.command()
+@takes_form
 def recovery(
     out: Out,
+    form: Form,
     recipe: Annotated[Literal["recovery_ci"], RECIPE] = "recovery_ci",
     policy: PolicyName = None,
     as_json: Json = False,
@@ -143,16 +163,19 @@ def recovery(
     """Diffs that turned CI from red to green."""
     from sediment_assets.export.upstream_counters import pair_counters
 
+    if form.is_given:
+        export_profile(partial(_source, None, policy), "recovery", form, out, as_json)
+        return
     build = _source(None, policy)
     _export(build, "recovery", "recovery", out, as_json, pair_skipped=pair_counters(build))
 
 
 @app.command()
+@takes_form
 def rlvr(
     out: Out,
+    form: Form,
     target: Annotated[Literal["sediment", "swe-bench", "nemo-gym"], typer.Option(help="Whose field names to use.")],
-    profile: profiles.Profile = None,
-    consumer_config: profiles.Config = None,
     bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
@@ -163,9 +186,9 @@ def rlvr(
     from sediment_assets.tables.training.rlvr_tasks import rlvr_tasks
     from sediment_resources.frameworks import Frameworks
 
-    if profile:
+    if form.is_given:
         name = next(filter(None, RLVR_TABLES[target].values()))
-        table(name, out, profile, consumer_config, bundle=bundle, policy=policy, as_json=as_json)
+        export_profile(partial(_source, bundle, policy), name, form, out, as_json)
         return
     build, tables = _source(bundle, policy), RLVR_TABLES[target]
     environment = []
@@ -177,29 +200,14 @@ def rlvr(
 
 
 @app.command()
+@takes_form
 def table(
     name: Annotated[str, typer.Argument(metavar="TABLE", help="A training table, or one of your own.")],
     out: Out,
-    profile: profiles.Profile = "parquet-v1",
-    consumer_config: profiles.Config = None,
-    tokenizer: profiles.Tokenizer = None,
-    max_tokens: profiles.MaxTokens = None,
-    reasoning_key: profiles.ReasoningKey = "reasoning_content",
-    developer_as_system: profiles.DeveloperAsSystem = False,
+    form: Form,
     bundle: Bundle = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
     """A table in a consumer's format, with tool definitions and token lengths."""
-    profiles.export_profile(
-        partial(_source, bundle, policy),
-        name,
-        profile,
-        out,
-        as_json,
-        config=consumer_config,
-        tokenizer=tokenizer,
-        max_tokens=max_tokens,
-        reasoning_key=reasoning_key,
-        developer_as_system=developer_as_system,
-    )
+    export_profile(partial(_source, bundle, policy), name, form, out, as_json)

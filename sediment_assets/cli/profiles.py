@@ -1,8 +1,11 @@
-"""What the export commands do when they are given a consumer profile."""
+"""The options with which every export takes a consumer's profile and a budget of tokens, and what they do."""
 
+import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,47 +14,90 @@ from sediment_assets.cli.console import counted, print_json, printable
 if TYPE_CHECKING:
     from sediment_assets.engine.build import Build
 
-Profile = Annotated[str | None, typer.Option(metavar="NAME", help="A consumer's format, such as parquet-v1.")]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="What a profile's harness must be told, as JSON.")]
-Tokenizer = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Count a profile's tokens with this Hugging Face model or folder.")
-]
-MaxTokens = Annotated[int | None, typer.Option(metavar="N", min=1, help="Drop a row's oldest turns until it fits.")]
-ReasoningKey = Annotated[str, typer.Option(metavar="KEY", help="Where the chat template looks for reasoning.")]
-DeveloperAsSystem = Annotated[bool, typer.Option("--developer-as-system", help="For templates without that role.")]
+
+@dataclass(frozen=True)
+class Form:
+    profile: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A consumer's format, such as tokens-v1 or parquet-v1.")
+    ] = None
+    consumer_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What a profile's harness must be told, as JSON.")
+    ] = None
+    tokenizer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Fit rows to the chat template of this model or folder.")
+    ] = None
+    max_tokens: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Shorten prompts, and cut conversations into windows.")
+    ] = None
+    reasoning_loss: Annotated[bool, typer.Option(help="Whether reasoning carries loss.")] = True
+    reasoning_key: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Where reasoning goes. Default: where the template looks.")
+    ] = None
+    developer_as_system: Annotated[
+        bool, typer.Option("--developer-as-system", help="For consumers without that role.")
+    ] = False
+
+    @property
+    def is_given(self) -> bool:
+        return self != Form()
 
 
-def export_profile(
-    source: Callable[[], "Build"],
-    table: str,
-    profile: str | None,
-    out: Path,
-    as_json: bool,
-    *,
-    config: Path | None = None,
-    tokenizer: str | None = None,
-    max_tokens: int | None = None,
-    reasoning_key: str = "reasoning_content",
-    developer_as_system: bool = False,
-) -> None:
+def takes_form(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the fields of `Form` as options, in the place of its parameter `form`."""
+    options, own = inspect.signature(Form).parameters, inspect.signature(command).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(form=Form(**{name: given.pop(name) for name in options}), **given)
+
+    parameters = [each for name, each in {**own, **options}.items() if name != "form"]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
+def export_profile(source: Callable[[], "Build"], table: str, form: Form, out: Path, as_json: bool) -> None:
     from sediment_assets.engine.catalog import TABLES
     from sediment_assets.errors import InputError
-    from sediment_assets.export.profiles.files import budget_of, profiles_for, read_config, tools_of, write_profile
+    from sediment_assets.export.profiles.files import (
+        PARQUET,
+        TOKENISED,
+        profiles_for,
+        read_config,
+        tools_of,
+        write_profile,
+    )
     from sediment_assets.export.profiles.preparation import Preparation, chats_of
     from sediment_assets.shapes.kinds import schema_of
 
-    if profile not in (suitable := profiles_for(table)):
+    if (profile := form.profile or PARQUET) not in (suitable := profiles_for(table)):
         raise typer.BadParameter(f"for {table}, --profile must be one of {', '.join(suitable)}")
-    if tokenizer and not chats_of(schema_of(TABLES[table].shape)):
+    if not chats_of(schema := schema_of(TABLES[table].shape)) and form.tokenizer:
         raise typer.BadParameter(f"{table} holds no chat messages, so it takes no tokenizer")
+    if profile == TOKENISED and not form.tokenizer:
+        raise typer.BadParameter(f"{profile} needs --tokenizer")
+    if not form.reasoning_loss and profile.startswith(("openai", "fireworks")):
+        raise typer.BadParameter(f"{profile} weighs whole messages, so it does not take --no-reasoning-loss")
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty; a profile needs a new folder")
-    settings, budget, build = read_config(config), budget_of(tokenizer, max_tokens), source()
-    preparation = Preparation(tools_of(build.store, build.snapshot), budget, reasoning_key, developer_as_system)
-    report = write_profile(build, table, str(profile), out, preparation, settings)
+    config = read_config(form.consumer_config)
+    preparation = Preparation.of(
+        schema,
+        tokenizer=form.tokenizer,
+        max_tokens=form.max_tokens,
+        reasoning_key=form.reasoning_key,
+        developer_as_system=form.developer_as_system,
+        reasoning_loss=form.reasoning_loss,
+    )
+    build = source()
+    preparation.offered = tools_of(build.store, build.snapshot)
+    report = write_profile(build, table, profile, out, preparation, config)
     if as_json:
         print_json(report)
-        return
+    else:
+        _summarise(report, out)
+
+
+def _summarise(report: dict[str, Any], out: Path) -> None:
     diagnostics = report["diagnostics"]
     print(
         f"wrote {printable(out)} ({counted(diagnostics['rows_by_split'])})"
@@ -60,5 +106,7 @@ def export_profile(
     )
     if "tokens" in diagnostics:
         print(f"tokens: {counted(diagnostics['tokens'])}; rows shortened: {diagnostics['rows_shortened']}")
+    if diagnostics.get("reasoning") == "left_out":
+        print("reasoning is left out, since the chat template has no place for it")
     print(f"skipped by the recipe: {counted(report['canonical_skipped'])}")
     print(f"skipped by the profile: {counted(report['skipped'])}")

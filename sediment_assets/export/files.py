@@ -11,6 +11,7 @@ from pathlib import Path
 from sediment_assets.engine.build import Build
 from sediment_assets.errors import InputError
 from sediment_assets.export.cards import carded_hashes
+from sediment_assets.export.progress import Progress
 from sediment_resources.drafts import draft_in
 
 DRAFT = ".export-"
@@ -25,9 +26,12 @@ def _split_files(build: Build, table: str | None, stem: str) -> dict[str, Iterab
     if table is None:
         return files
     rows, render = build.rows(table), build.renderer(table)
+    progress = Progress(table, rows.height)
     if not holds_out(build):
-        return files | {f"{stem}.jsonl": render.lines(rows)}
-    return files | {f"{stem}.{side}.jsonl": render.lines(rows.filter(split=side)) for side in ("train", "eval")}
+        return files | {f"{stem}.jsonl": progress.over(render.lines(rows))}
+    return files | {
+        f"{stem}.{side}.jsonl": progress.over(render.lines(rows.filter(split=side))) for side in ("train", "eval")
+    }
 
 
 def holds_out(build: Build) -> bool:

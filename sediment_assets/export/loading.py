@@ -25,8 +25,9 @@ from sediment_assets.engine.publishing.builds import (
 from sediment_assets.engine.publishing.current import served_build
 from sediment_assets.engine.quarantine.traces import hidden_since
 from sediment_assets.errors import InputError
-from sediment_assets.export.profiles.files import budget_of, tools_of
+from sediment_assets.export.profiles.files import tools_of
 from sediment_assets.export.profiles.preparation import Preparation, split_of
+from sediment_assets.export.progress import Progress
 from sediment_assets.shapes.kinds import schema_of
 from sediment_resources.extras import optional
 from sediment_resources.objects import objects_at
@@ -66,20 +67,27 @@ class Rows:
         *,
         tokenizer: Any = None,
         max_tokens: int | None = None,
-        reasoning_key: str = "reasoning_content",
+        reasoning_key: str | None = None,
         developer_as_system: bool = False,
+        reasoning_loss: bool = True,
     ) -> Any:
-        """A Hugging Face dataset whose messages and tools are objects, as TRL takes them."""
+        """A Hugging Face dataset as TRL takes it, in which only what is to be learnt carries loss."""
         datasets = optional("sediment_resources.hub_datasets", "datasets")
-        snapshot = snapshot_of(self.store, self.build_id)
-        preparation = Preparation(
-            tools_of(self.store, snapshot), budget_of(tokenizer, max_tokens), reasoning_key, developer_as_system
-        )
         empty = self._rows.clear().collect()
-        batches = (preparation.batch(pl.DataFrame(batch)) for batch in self.batches())
-        dataset = datasets.dataset_of(batches, preparation.batch(empty).schema)
+        preparation = Preparation.of(
+            empty.schema,
+            tokenizer=tokenizer,
+            max_tokens=max_tokens,
+            reasoning_key=reasoning_key,
+            developer_as_system=developer_as_system,
+            reasoning_loss=reasoning_loss,
+        )
+        preparation.offered, preparation.for_trl = tools_of(self.store, snapshot_of(self.store, self.build_id)), True
+        progress = Progress("a dataset", self._rows.filter(self._wanted).select(pl.len()).collect().item())
+        batches = preparation.batches(map(pl.DataFrame, self.batches()), progress)
+        dataset = datasets.dataset_of(batches, preparation.table(empty, []).schema)
         if preparation.skipped:
-            log.warning("rows were left out: %s", dict(preparation.skipped))
+            log.warning("rows or turns were left out: %s", dict(preparation.skipped))
         return dataset
 
 

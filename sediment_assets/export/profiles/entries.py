@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -42,22 +42,27 @@ class Context:
         return digest(self.config.model_dump())
 
 
-def _chat(shape: Callable[[Row], Row], row: Row, context: Context) -> Entry:
-    chat = context.preparation.row(row)
-    evidence = {"tool_definitions": "captured" if chat["tools"] else "absent"}
-    return Entry(
-        shape(chat), row.get("prompt", row.get("messages")), evidence | {n: chat[n] for n in LENGTHS if n in chat}
-    )
+def _chat(shape: Callable[[Row], Row], row: Row, context: Context) -> Iterator[Entry]:
+    for chat in context.preparation.rows(row):
+        origins = (
+            flag.removeprefix("tools_") for flag in row["metadata"].get("flags", ()) if flag.startswith("tools_")
+        )
+        evidence = {"tool_definitions": next(origins, "captured") if chat["tools"] else "absent"}
+        evidence |= {name: chat[name] for name in (*LENGTHS, "trained_turns") if name in chat}
+        try:
+            yield Entry(shape(chat), row.get("prompt", row.get("messages")), evidence)
+        except Unmappable as reason:
+            context.preparation.skipped[str(reason)] += 1
 
 
-def _task(row: Row, context: Context) -> Entry:
+def _task(row: Row, context: Context) -> Iterator[Entry]:
     if (task := context.config.tasks.get(row["instance_id"])) is None:
         raise Unmappable("task_not_configured")
     if (task.repo, task.base_commit) != (row["repo"], row["base_commit"]):
         raise Unmappable("task_configured_for_another_commit")
     evidence = {"task_configuration_source": "operator", "captured_first_user_message": row["problem_statement"]}
     data = task.model_dump() | {"instance_id": row["instance_id"], "patch": row["patch"]}
-    return Entry(data, task.problem_statement, evidence | {"configuration_digest": context.config_digest})
+    yield Entry(data, task.problem_statement, evidence | {"configuration_digest": context.config_digest})
 
 
 def _segment_calls(ids: list[str], context: Context) -> list[Row]:
@@ -73,7 +78,7 @@ def _segment_calls(ids: list[str], context: Context) -> list[Row]:
     ]
 
 
-def _rollout(row: Row, context: Context) -> Entry:
+def _rollout(row: Row, context: Context) -> Iterator[Entry]:
     ids = [turn["inference_call_id"] for turn in row["response"]["turns"]]
     calls, given = _segment_calls(ids, context), context.config.nemo
     offered = (tool["function"] for tool in context.preparation.offered.get(ids[0], ()))
@@ -90,13 +95,13 @@ def _rollout(row: Row, context: Context) -> Entry:
     data = responses.rollout(row, calls, settings)
     if fault := first_fault(calls):
         raise Unmappable(fault)
-    return Entry(data, calls[0]["input"], evidence)
+    yield Entry(data, calls[0]["input"], evidence)
 
 
 class Profile(NamedTuple):
     columns: tuple[set[str], ...]
-    """A table suits it if its columns, apart from `tools` and `metadata`, are one of these."""
-    entry: Callable[[Row, Context], Entry]
+    """A table suits it if its columns, apart from `tools`, `marks` and `metadata`, are one of these."""
+    entries: Callable[[Row, Context], Iterator[Entry]]
 
 
 SFT, DPO, KTO = (

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import os
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -28,9 +27,9 @@ from sediment_assets.export.cards import card_lines
 from sediment_assets.export.files import DRAFT, DRAFTED, holds_out
 from sediment_assets.export.profiles.config import ConsumerConfig
 from sediment_assets.export.profiles.entries import PROFILES, Context, digest
-from sediment_assets.export.profiles.fitting import Budget
 from sediment_assets.export.profiles.ordering import shapes_first
-from sediment_assets.export.profiles.preparation import LENGTHS, Preparation, narrow_integer
+from sediment_assets.export.profiles.preparation import LENGTHS, Preparation, is_supervised, narrow_integer
+from sediment_assets.export.progress import Progress
 from sediment_assets.frames import tally
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.kinds import schema_of
@@ -38,9 +37,8 @@ from sediment_assets.shapes.plain import json_fields
 from sediment_assets.shapes.text import canonical
 from sediment_assets.tables.sessions.requests import offered_tools, requests
 from sediment_resources.drafts import draft_in
-from sediment_resources.extras import optional
 
-PARQUET = "parquet-v1"
+PARQUET, TOKENISED = "parquet-v1", "tokens-v1"
 _CALL = ("inference_call_id", "model", "observed_at", "input_messages", "output_messages")
 
 
@@ -62,23 +60,6 @@ def tools_of(store: Store, snapshot: Snapshot | None) -> Offered:
     return offered
 
 
-def budget_of(tokenizer: Any, max_tokens: int | None) -> Budget | None:
-    """`tokenizer` is one of `transformers`, or its name on the Hugging Face Hub, or its folder."""
-    if max_tokens is not None and (tokenizer is None or max_tokens < 1):
-        raise InputError("a budget of tokens must be positive, and needs a tokenizer")
-    if isinstance(tokenizer, str | os.PathLike):
-        os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # such as that PyTorch is missing
-        try:
-            tokenizer = optional("transformers", "tokens").AutoTokenizer.from_pretrained(
-                tokenizer, trust_remote_code=False
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(f"the tokenizer {tokenizer} cannot be loaded: {error}") from None
-    if tokenizer is not None and not tokenizer.chat_template:
-        raise InputError(f"the tokenizer {tokenizer.name_or_path} has no chat template; name that of a chat model")
-    return None if tokenizer is None else Budget(tokenizer, max_tokens)
-
-
 def read_config(file: Path | None) -> ConsumerConfig:
     try:
         return ConsumerConfig.model_validate(json.loads(file.read_bytes()) if file else {})
@@ -91,27 +72,34 @@ def profiles_for(table: str) -> list[str]:
         raise InputError(f"{table} is not a training table; those are {', '.join(FOR_TRAINERS)}")
     if table not in TRAINING:  # the other profiles need our metadata
         return [PARQUET]
-    columns = json_fields(TABLES[table].shape) - {"tools", "metadata"}
-    return [*(name for name, profile in PROFILES.items() if columns in profile.columns), PARQUET]
+    columns = json_fields(TABLES[table].shape) - {"tools", "marks", "metadata"}
+    tokenised = [TOKENISED] if is_supervised(schema_of(TABLES[table].shape)) else []
+    return [*(name for name, profile in PROFILES.items() if columns in profile.columns), *tokenised, PARQUET]
+
+
+def _entries(build: Build, table: str, profile: str, context: Context) -> Iterator[tuple[Row, Row]]:
+    """Each line of data, with its evidence."""
+    rows = build.rows(table)
+    for row in map(json.loads, Progress(table, rows.height).over(build.renderer(table).lines(rows))):
+        metadata, source = row["metadata"], dict[str, str]()
+        try:
+            for data, prompt, more in PROFILES[profile].entries(row, context):
+                source = source or {"source_row_sha256": digest(row), "prompt_sha256": digest({"prompt": prompt})}
+                evidence = {"row_sha256": digest(data), "canonical_schema": metadata["schema_id"]}
+                yield data, evidence | source | {"metadata": metadata} | more
+        except Unmappable as reason:
+            context.preparation.skipped[str(reason)] += 1
 
 
 def _write_lines(build: Build, table: str, profile: str, context: Context, folder: Path) -> list[Row]:
     """Data and evidence, line for line, in the order of their hashes. Gives a few facts about each row."""
     skipped, written = context.preparation.skipped, list[Row]()
     with tempfile.TemporaryFile(dir=folder) as spool, ExitStack() as stack:
-        for row in map(json.loads, build.renderer(table).lines(build.rows(table))):
-            try:
-                data, prompt, more = PROFILES[profile].entry(row, context)
-            except Unmappable as reason:
-                skipped[str(reason)] += 1
-                continue
-            metadata = row["metadata"]
-            evidence = {"row_sha256": digest(data), "canonical_schema": metadata["schema_id"]}
-            evidence |= {"source_row_sha256": digest(row), "prompt_sha256": digest({"prompt": prompt})}
-            order = (metadata["split"], evidence["row_sha256"], evidence["source_row_sha256"])
-            facts: Row = {"order": order, "at": spool.tell(), "split": metadata["split"], "reward": data.get("reward")}
-            written.append(facts | {"prompt": evidence["prompt_sha256"]} | {name: more.get(name) for name in LENGTHS})
-            spool.write(f"{json.dumps(data)}\n{json.dumps(evidence | {'metadata': metadata} | more)}\n".encode())
+        for data, evidence in _entries(build, table, profile, context):
+            order = (split := evidence["metadata"]["split"], evidence["row_sha256"], evidence["source_row_sha256"])
+            facts: Row = {"order": order, "at": spool.tell(), "split": split, "reward": data.get("reward")}
+            written.append(facts | {"prompt": evidence["prompt_sha256"]} | {n: evidence.get(n) for n in LENGTHS})
+            spool.write(f"{json.dumps(data)}\n{json.dumps(evidence)}\n".encode())
         held_out = {row["prompt"] for row in written if row["split"] == "eval"}
         kept = [row for row in written if row["split"] == "eval" or row["prompt"] not in held_out]
         skipped += Counter(prompt_in_eval=len(written) - len(kept))
@@ -136,18 +124,17 @@ def _write_lines(build: Build, table: str, profile: str, context: Context, folde
 
 def _write_parquet(build: Build, table: str, preparation: Preparation, folder: Path) -> list[Row]:
     """`datasets` finds the splits by these names, and calls the second one test. A user's table may have no split."""
-    written, whole = list[Row](), build.rows(table)
+    written, whole, schema = list[Row](), build.rows(table), schema_of(TABLES[table].shape)
     if "split" not in whole:
         whole = whole.with_columns(split=pl.lit("data"))
     elif table not in TRAINING and not whole["split"].cast(pl.String).is_in(["train", "eval"]).all(ignore_nulls=False):
         raise InputError(f"the column split of {table} must be train or eval in every row")
+    progress = Progress(table, whole.height)
     for (split,), rows in whole.group_by("split"):
         with ExitStack() as stack:
             writer = None
-            for group in build.renderer(table).row_groups(rows):
-                batch = preparation.batch(pl.DataFrame(group).cast(schema_of(TABLES[table].shape)), narrow_integer)
-                if not batch.num_rows:
-                    continue
+            groups = (pl.DataFrame(group).cast(schema) for group in build.renderer(table).row_groups(rows))
+            for batch in preparation.batches(groups, progress, narrow_integer):
                 writer = writer or stack.enter_context(
                     pq.ParquetWriter(folder / f"{split}.parquet", batch.schema, compression="zstd")
                 )
@@ -157,13 +144,16 @@ def _write_parquet(build: Build, table: str, preparation: Preparation, folder: P
     return written
 
 
-def _diagnostics(rows: list[Row]) -> Row:
+def _diagnostics(rows: list[Row], preparation: Preparation) -> Row:
     rewards = Counter(str(row["reward"]) for row in rows if row.get("reward") is not None)
     found: Row = {"rows_by_split": Counter(row["split"] for row in rows), "reward_counts": rewards}
     if tokens := [row["tokens"] for row in rows if row.get("tokens") is not None]:
         marks = np.percentile(tokens, [0, 50, 95, 100], method="inverted_cdf").tolist()
         found["tokens"] = dict(zip(("min", "median", "p95", "max"), marks, strict=True)) | {"total": sum(tokens)}
         found["rows_shortened"] = sum(row["dropped_turns"] > 0 for row in rows)
+    if budget := preparation.budget:
+        found["reasoning"] = "shown" if budget.template.reasons else "left_out"
+        found["skipped_turns"] = preparation.skipped_turns
     return found
 
 
@@ -179,7 +169,8 @@ def write_profile(
     """Gives the content of `compatibility.json`. Without rows, there is no folder."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with draft_in(out.parent, DRAFT, DRAFTED) as folder:
-        if profile == PARQUET:
+        preparation.for_trl, preparation.tokens_only = profile.startswith("hf-trl"), profile == TOKENISED
+        if profile in (PARQUET, TOKENISED):
             rows = _write_parquet(build, table, preparation, folder)
         else:
             messages = for_export(build.messages, build.snapshot.policy.redaction)
@@ -195,7 +186,7 @@ def write_profile(
             "files": {file.name: _described(file, rows) for file in sorted(folder.iterdir())},
             "training_execution": "not_run",
             "tool_definitions": "not_inferred",
-            "diagnostics": _diagnostics(rows),
+            "diagnostics": _diagnostics(rows, preparation),
         }
         if rows:
             (folder / "compatibility.json").write_text(canonical(report) + "\n")

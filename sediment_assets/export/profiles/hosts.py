@@ -1,6 +1,7 @@
 """Prepared chat rows in the request formats of hosted fine-tuning services."""
 
 from sediment_assets.chat.strict import Unmappable
+from sediment_assets.export.profiles.reshaping import one_system_message, without
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.text import canonical
 
@@ -17,17 +18,19 @@ def _wire(message: Row) -> Row:
 
 
 def _openai(message: Row) -> Row:
-    if not message.keys() & {"content", "tool_calls"}:
+    if message["role"] == "assistant" and not (message.get("content") or message.get("tool_calls")):
         raise Unmappable("reasoning_only_message")
     return {key: value for key, value in _wire(message).items() if key in _OPENAI_KEYS}
 
 
 def _weighted(chat: Row) -> list[Row]:
-    """The weight is the loss boundary. A whole conversation has none: all of it is to be learnt."""
-    parts = (("prompt", 0), ("completion", 1), ("messages", 1))
+    """The weight says which messages carry loss."""
+    parts = (("prompt", False), ("completion", True), ("messages", False))
     return [
-        message | {"weight": weight} if message["role"] == "assistant" else message
-        for name, weight in parts
+        without(message, "train") | {"weight": int(message.get("train", train))}
+        if message["role"] == "assistant"
+        else message
+        for name, train in parts
         for message in chat.get(name, ())
     ]
 
@@ -51,14 +54,8 @@ def openai_chat(chat: Row) -> Row:
     return _with_tools(chat, list(map(_openai, _weighted(chat))))
 
 
-def one_system_message(messages: list[Row]) -> list[Row]:
-    """Claude Code adds system messages as a session goes on. For a model that takes none, they are the user's."""
-    late = [message | {"role": "user"} if message["role"] == "system" else message for message in messages[1:]]
-    return [messages[0], *late] if messages and messages[0]["role"] == "system" else messages
-
-
 def _for_fireworks(messages: list[Row]) -> list[Row]:
-    messages = one_system_message(messages)
+    messages = one_system_message(messages) if messages and messages[0]["role"] == "system" else messages
     for place, message in enumerate(messages):
         if message["role"] == "developer" or (place and message["role"] == "system"):
             raise Unmappable(f"unsupported_{message['role']}_message")

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from sediment_assets.export.profiles.labels import TOKENS
+from sediment_assets.export.profiles.reshaping import without
 from sediment_assets.shapes.codec import Row
 
 FIRST_CHUNK = 10 * 2**20
@@ -46,5 +48,5 @@ def shapes_first(rows: list[Row], line_of: Callable[[Row], bytes]) -> list[Row]:
         return rows
     shapes = _Shapes()
     for number, line in enumerate(map(line_of, rows)):
-        shapes.add(json.loads(line), len(line), number)
+        shapes.add(without(json.loads(line), *TOKENS), len(line), number)
     return [rows[number] for number in dict.fromkeys([*shapes.examples(), *range(len(rows))])]

@@ -1,9 +1,11 @@
-"""What every profile does to a chat row: its tools, the names that templates expect, and its length."""
+"""What every profile does to a chat row: its tools, the form that a template takes, its length and its labels."""
 
 import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, Self
 
 import polars as pl
 import pyarrow as pa
@@ -11,20 +13,30 @@ import pyarrow as pa
 from sediment_assets.chat.strict import Unmappable
 from sediment_assets.chat.tools import Offered
 from sediment_assets.errors import InputError
-from sediment_assets.export.profiles.fitting import Budget, with_content
-from sediment_assets.export.profiles.hosts import one_system_message
+from sediment_assets.export.profiles.fitting import Budget, Skipped, fitted_prompt, windows
+from sediment_assets.export.profiles.labels import TOKENS
+from sediment_assets.export.profiles.reshaping import with_content
+from sediment_assets.export.profiles.templates import REASONING_KEYS, Template, load_tokenizer
+from sediment_assets.export.progress import Progress
 from sediment_assets.shapes.codec import Row
 
 RESPONSES = ("completion", "chosen", "rejected")
 CHATS = ("prompt", "messages", *RESPONSES)
 LENGTHS = ("tokens", "dropped_turns")
+BATCH_ROWS = 32
 _ASKED = ("completion_id", "rejected_completion_id", "chosen_completion_id")
+_SAID = ("role", "content", "thinking", "tool_calls", "name", "tool_call_id")
+_JSON, _NUMBERS = pa.list_(pa.json_()), pa.list_(pa.int32())
 
 
 def chats_of(schema: pl.Schema) -> list[str]:
     """A user's table may use these names for something else, so only one with our further columns has any."""
     ours = "tools" in schema and "metadata" in schema
     return [name for name in CHATS if ours and schema.get(name) == pl.List(pl.String)]
+
+
+def is_supervised(schema: pl.Schema) -> bool:
+    return chats_of(schema) in (["messages"], ["prompt", "completion"]) and "label" not in schema
 
 
 def split_of(schema: pl.Schema) -> pl.Expr:
@@ -42,65 +54,129 @@ def narrow_integer(digits: str) -> int:
     return number
 
 
-def _fitted(chat: Row, budget: Budget) -> Row:
-    if "prompt" in chat:
-        responses = [chat[name] for name in RESPONSES if name in chat]
-        return chat | budget.fit(chat["prompt"], responses, chat["tools"])._asdict()
-    *history, last = chat["messages"]
-    kept, *lengths = budget.fit(history, [[last]], chat["tools"])
-    return chat | {"messages": [*kept, last]} | dict(zip(LENGTHS, lengths, strict=True))
+def _column(name: str, kind: pa.DataType, rows: list[Row]) -> pa.Array:
+    if kind != _JSON:
+        return pa.array([row[name] for row in rows], kind)
+    items = (row[name] if name == "tools" else map(with_content, row[name]) for row in rows)
+    return pa.array([list(map(json.dumps, listed)) for listed in items], pa.list_(pa.string())).cast(_JSON)
 
 
 @dataclass
 class Preparation:
-    offered: Offered
+    offered: Offered = field(default_factory=dict)
     budget: Budget | None = None
-    reasoning_key: str = "reasoning_content"
+    reasoning_key: str = REASONING_KEYS[0]
     developer_as_system: bool = False
+    for_trl: bool = False
+    """TRL reads no marks. So without a tokenizer to label a conversation, each marked turn becomes a completion."""
+    tokens_only: bool = False
     skipped: Counter[str] = field(default_factory=Counter)
+    skipped_turns: list[Row] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        schema: pl.Schema,
+        *,
+        tokenizer: Any = None,
+        max_tokens: int | None = None,
+        reasoning_key: str | None = None,
+        developer_as_system: bool = False,
+        reasoning_loss: bool = True,
+    ) -> Self:
+        """From a user's options, for a table with this schema."""
+        if max_tokens is not None and (tokenizer is None or max_tokens < 1):
+            raise InputError("a budget of tokens must be positive, and needs a tokenizer")
+        if not (reasoning_loss or (tokenizer is not None and is_supervised(schema))):
+            raise InputError("to take no loss on reasoning needs a tokenizer, and a table of supervised examples")
+        if tokenizer is None:
+            return cls(reasoning_key=reasoning_key or REASONING_KEYS[0], developer_as_system=developer_as_system)
+        template = Template(load_tokenizer(tokenizer), reasoning_key)
+        return cls({}, Budget(template, max_tokens, reasoning_loss), template.reasoning_key, developer_as_system)
+
+    @property
+    def _labels_prompts(self) -> bool:
+        """Otherwise the trainer finds the completion itself."""
+        return self.tokens_only or bool(self.budget and not self.budget.reasoning_loss)
 
     def _message(self, message: Row) -> Row:
-        message = dict(message)
-        if "thinking" in message:
-            message[self.reasoning_key] = message.pop("thinking")
-        return message | {"role": "system"} if self.developer_as_system and message["role"] == "developer" else message
+        said = {self.reasoning_key if key == "thinking" else key: message[key] for key in message if key in _SAID}
+        said |= {"role": "system"} if self.developer_as_system and said["role"] == "developer" else {}
+        return with_content(said) if self.budget else said
 
-    def row(self, row: Row) -> Row:
-        """The columns that a model sees, and with a tokenizer their `LENGTHS`."""
-        chat: Row = {name: list(map(self._message, row[name])) for name in CHATS if name in row}
-        chat |= {"label": row["label"]} if "label" in row else {}
+    def _conversation(self, row: Row, tools: list[Row]) -> Iterator[Row]:
+        messages = list(map(self._message, row["messages"]))
+        marks = {at: said.get("train", True) for at, said in enumerate(row["messages"]) if said["role"] == "assistant"}
+        marked = [place for place, train in marks.items() if train]
+        if self.budget:
+            for window in windows(self.budget, messages, marked, tools):
+                if isinstance(window, Skipped):
+                    self.skipped[window.reason] += 1
+                    self.skipped_turns.append(
+                        {"completion_id": row["metadata"].get("completion_id")} | window._asdict()
+                    )
+                else:
+                    yield window
+        elif self.for_trl:
+            yield from ({"prompt": messages[:place], "completion": [messages[place]]} for place in marked)
+        else:
+            yield {
+                "messages": [said | {"train": marks[at]} if at in marks else said for at, said in enumerate(messages)]
+            }
+
+    def _exchange(self, row: Row, tools: list[Row]) -> Row:
+        prompt = list(map(self._message, row["prompt"]))
+        responses = {name: list(map(self._message, row[name])) for name in RESPONSES if name in row}
+        chat = {"prompt": prompt} | responses | ({"label": row["label"]} if "label" in row else {})
+        return chat | (
+            fitted_prompt(self.budget, prompt, responses, tools, self._labels_prompts) if self.budget else {}
+        )
+
+    def rows(self, row: Row) -> Iterator[Row]:
+        """The columns that a model sees, and with a tokenizer their `LENGTHS`. A conversation may give several rows."""
         calls = (row["metadata"].get(name) for name in _ASKED)
-        chat["tools"] = row.get("tools") or next((self.offered[call] for call in calls if call in self.offered), [])
-        if not self.budget:
-            return chat
-        try:
-            return _fitted(chat, self.budget)
-        except Unmappable as reason:
-            if str(reason) != "template_refused":
-                raise
-        asked = "prompt" if "prompt" in chat else "messages"
-        return _fitted(chat | {asked: one_system_message(chat[asked])}, self.budget)
+        tools = row.get("tools") or next((self.offered[call] for call in calls if call in self.offered), [])
+        chats = self._conversation(row, tools) if "messages" in row else [self._exchange(row, tools)]
+        return (chat | {"tools": self.budget.template.tools(tools) if self.budget else tools} for chat in chats)
 
-    def batch(self, rows: pl.DataFrame, parse_int: Callable[[str], int] = int) -> pa.Table:
-        """Rows of a table, with their messages and tools typed as JSON. A table without messages stays as it is."""
-        if not (chats := chats_of(rows.schema)):
-            return rows.to_arrow(compat_level=pl.CompatLevel.oldest())
-        kept: dict[int, Row] = {}
-        parse = json.JSONDecoder(parse_int=parse_int).decode
-        for place, row in enumerate(rows.iter_rows(named=True)):
+    def _columns(self, chats: list[str]) -> dict[str, pa.DataType]:
+        whole = chats == ["messages"]
+        shown = ["prompt", "completion"] if whole and self.for_trl and not self.budget else chats
+        columns = {} if self.tokens_only else dict.fromkeys([*shown, "tools"], _JSON)
+        if self.budget:
+            columns |= dict.fromkeys(TOKENS if whole or self._labels_prompts else (), _NUMBERS)
+            columns |= dict.fromkeys(LENGTHS, pa.int64()) | ({"trained_turns": _NUMBERS} if whole else {})
+        return columns
+
+    def table(self, rows: pl.DataFrame, prepared: list[tuple[int, Row]]) -> pa.Table:
+        """The prepared columns, with messages and tools typed as JSON, beside their source rows' other columns."""
+        chats, places = chats_of(rows.schema), pl.Series([place for place, _ in prepared], dtype=pl.UInt32)
+        others = rows.drop(*chats, "tools").gather(places) if chats else rows
+        table = others.to_arrow(compat_level=pl.CompatLevel.oldest())
+        for place, (name, kind) in enumerate(self._columns(chats).items() if chats else ()):
+            table = table.add_column(place, name, _column(name, kind, [chat for _, chat in prepared]))
+        return table
+
+    def _prepared(
+        self, rows: Iterable[Row], chats: list[str], parse: Callable[[str], Row]
+    ) -> Iterator[tuple[int, Row]]:
+        for place, row in enumerate(rows):
             try:
-                kept[place] = self.row(row | {name: list(map(parse, row[name])) for name in (*chats, "tools")})
+                parsed = {name: list(map(parse, row[name])) for name in (*chats, "tools")}
+                yield from ((place, chat) for chat in self.rows(row | parsed))
             except Unmappable as reason:
                 self.skipped[str(reason)] += 1
-        table = (
-            rows.drop(*chats, "tools")
-            .gather(pl.Series(list(kept), dtype=pl.UInt32))
-            .to_arrow(compat_level=pl.CompatLevel.oldest())
-        )
-        for place, name in enumerate([*chats, "tools"]):
-            items = (row[name] if name == "tools" else map(with_content, row[name]) for row in kept.values())
-            texts = pa.array([list(map(json.dumps, listed)) for listed in items], pa.list_(pa.string()))
-            table = table.add_column(place, name, texts.cast(pa.list_(pa.json_())))
-        for name in LENGTHS if self.budget else ():
-            table = table.append_column(name, pa.array([row[name] for row in kept.values()], pa.int64()))
-        return table
+
+    def batches(
+        self, groups: Iterable[pl.DataFrame], progress: Progress, parse_int: Callable[[str], int] = int
+    ) -> Iterator[pa.Table]:
+        """None is empty. A table without messages stays as it is."""
+        parse = json.JSONDecoder(parse_int=parse_int).decode
+        for rows in filter(len, groups):
+            if not (chats := chats_of(rows.schema)):
+                yield self.table(rows, [])
+                progress.advance(rows.height)
+                continue
+            prepared = self._prepared(progress.over(rows.iter_rows(named=True)), chats, parse)
+            while batch := list(islice(prepared, BATCH_ROWS if self.budget or "messages" in chats else None)):
+                yield self.table(rows, batch)

@@ -5,9 +5,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from sediment_assets import load
 from sediment_assets.engine.catalog import TRAINING
 from sediment_assets.export.profiles.entries import digest
-from sediment_assets.export.profiles.files import profiles_for
+from sediment_assets.export.profiles.files import TOKENISED, profiles_for
+from tests.export.profiles.chats import PLAIN, learnt, tokenizer_with
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -26,6 +28,17 @@ def export(demo, sediment, tmp_path):
     return run
 
 
+@pytest.fixture
+def tokenizer(tmp_path):
+    tokenizer_with(PLAIN).save_pretrained(tmp_path / "tokenizer")
+    return tmp_path / "tokenizer"
+
+
+def marked_turns(rows):
+    messages = map(json.loads, rows["messages"].explode())
+    return [said for said in messages if said["role"] == "assistant" and said.get("train", True)]
+
+
 def awkward(rows):
     return next(row for row in rows if row[1]["metadata"]["completion_id"] == "awkward")
 
@@ -34,10 +47,14 @@ def test_a_digest_is_that_of_compact_json():
     assert digest({"prompt": [{"role": "user", "content": "é"}]}).startswith("b816d13a0ceceb990525adf1014a6515")
 
 
-@pytest.mark.parametrize(("table", "profile"), [(table, name) for table in TRAINING for name in profiles_for(table)])
+@pytest.mark.parametrize(
+    ("table", "profile"), [(table, name) for table in TRAINING for name in profiles_for(table) if name != TOKENISED]
+)
 def test_every_row_is_written_or_counted(demo, export, tmp_path, table, profile):
     report, rows = export(table, profile)
-    assert report["rows"] + sum(report["skipped"].values()) == demo.rows(table).height
+    by_turn = profile == "hf-trl-sft-v1" and "messages" in (stored := load(table).frame())
+    expected = len(marked_turns(stored)) if by_turn else demo.rows(table).height
+    assert report["rows"] + sum(report["skipped"].values()) == expected
     assert (tmp_path / "out" / "card.md").exists() == (report["rows"] > 0)
     assert all(digest(data) == evidence["row_sha256"] for data, evidence in rows)
     assert report["rows"] == len(rows) + sum(pq.read_table(file).num_rows for file in tmp_path.glob("out/*.parquet"))
@@ -67,11 +84,35 @@ def test_parquet_holds_json_messages_and_typed_metadata(export, tmp_path):
     assert len(row["tools"]) == 1
 
 
-def test_a_long_row_is_fitted_and_says_so(export):
-    report, rows = export("kto", "hf-trl-kto-v1", "--tokenizer", TOKENIZER, "--max-tokens", 200)
+def test_a_long_row_is_fitted_and_says_so(export, tokenizer):
+    report, rows = export("kto", "hf-trl-kto-v1", "--tokenizer", tokenizer, "--max-tokens", 1200)
     data, _ = awkward(rows)
-    assert 100 < data["tokens"] <= 200 >= report["diagnostics"]["tokens"]["max"]
-    assert (data["dropped_turns"], len(data["prompt"]), report["diagnostics"]["rows_shortened"]) == (4, 7, 1)
+    assert 900 < data["tokens"] <= 1200 >= report["diagnostics"]["tokens"]["max"]
+    assert (data["dropped_turns"], len(data["prompt"])) == (4, 7)
+    assert report["diagnostics"]["rows_shortened"] == sum(data["dropped_turns"] > 0 for data, _ in rows)
+
+
+def test_a_template_that_drops_tool_calls_gets_no_row_with_one(demo, export):
+    report, rows = export("sft_shipped", "hf-trl-sft-v1", "--tokenizer", TOKENIZER)
+    assert (rows, report["skipped"]) == ([], {"template_drops_tool_calls": demo.rows("sft_shipped").height})
+
+
+@pytest.mark.parametrize(("command", "table"), [("turns", "sft_turns"), ("trajectories", "sft_trajectories")])
+def test_tokens_carry_loss_on_the_marked_turns(demo, sediment, tokenizer, tmp_path, caplog, command, table):
+    flags = ["--profile", TOKENISED, "--tokenizer", tokenizer, "--max-tokens", 4000]
+    report = sediment("export", command, "--out", "out", *flags, "--json").json
+    rows = pq.read_table(sorted(tmp_path.glob("out/*.parquet"))).to_pylist()
+    runs = learnt(tokenizer_with(PLAIN), rows)
+    assert len(runs) == len(marked_turns(load(table).frame())) - len(report["diagnostics"]["skipped_turns"]) > 0
+    assert not any("<|user|>" in run or "<|tool|>" in run for run in runs)
+    assert {"messages", "tools"}.isdisjoint(rows[0])
+    assert f"exporting {table}: 1 of" in caplog.text
+
+
+@pytest.mark.parametrize("command", ["sft", "diff-sft", "dpo", "kto"])
+def test_each_export_takes_a_budget(demo, sediment, tokenizer, command):
+    report = sediment("export", command, "--out", "out", "--tokenizer", tokenizer, "--max-tokens", 4000, "--json").json
+    assert 0 < report["diagnostics"]["tokens"]["max"] <= 4000
 
 
 def test_a_swe_bench_task_is_its_configuration_and_its_patch(demo, export, swe_config):
@@ -91,7 +132,10 @@ MISTAKES = {
     "must be one of": ["dpo", "--profile", "hf-trl-sft-v1"],
     "not a training table": ["table", "skips"],
     "needs a tokenizer": ["table", "kto", "--max-tokens", "9"],
-    "takes no tokenizer": ["table", "recovery", "--tokenizer", "."],
+    "needs --tokenizer": ["turns", "--profile", "tokens-v1"],
+    "supervised examples": ["kto", "--tokenizer", ".", "--no-reasoning-loss"],
+    "weighs whole messages": ["sft", "--profile", "openai-chat-v1", "--no-reasoning-loss"],
+    "takes no tokenizer": ["recovery", "--tokenizer", "."],
     "cannot be loaded": ["table", "kto", "--tokenizer", "."],
     "bad.json: nemos: Extra": [
         "rlvr",

@@ -13,7 +13,7 @@ from sediment_assets.engine.publishing.publish import generation_table
 from sediment_assets.engine.publishing.redacting import Redactor
 from sediment_assets.export.bundle.files import open_bundle, write_bundle
 from sediment_assets.export.profiles.config import ConsumerConfig
-from sediment_assets.export.profiles.files import PARQUET, profiles_for, tools_of, write_profile
+from sediment_assets.export.profiles.files import PARQUET, TOKENISED, profiles_for, tools_of, write_profile
 from sediment_assets.export.profiles.preparation import Preparation
 from sediment_assets.policy.policy import RedactionPolicy
 from sediment_assets.redaction.spans import MARKER
@@ -72,7 +72,7 @@ def test_no_profile_holds_them_in_a_request_or_a_tool_definition(org, lake, tmp_
     api.ci("passed")
     build, written = lake.build(), {}
     for table in ("sft_shipped", "sft_curated", "nemo_gym_rollouts"):
-        for profile in profiles_for(table):
+        for profile in set(profiles_for(table)) - {TOKENISED}:
             out, preparation = tmp_path / table / profile, Preparation(tools_of(lake.store, build.snapshot))
             write_profile(build, table, profile, out, preparation, ConsumerConfig())
             read = (lambda file: str(pl.read_parquet(file).rows())) if profile == PARQUET else Path.read_text
