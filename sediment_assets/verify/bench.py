@@ -1,6 +1,7 @@
 """Run a recipe on some files of a repository, in the sandbox. Both `verify` and `grade` work here."""
 
 import json
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -51,6 +52,11 @@ def with_tests_of(tree: Tree, other: Tree) -> Tree:
     return {path: entry for path, entry in tree.items() if not is_test(path)} | tests
 
 
+def _packages(tree: Tree) -> list[str]:
+    """The project's own. A later release that this machine has installed would give away the answer to a task."""
+    return [found[1] for path in tree if (found := re.fullmatch(r"(?:src/)?(\w+)/__init__\.py", path))]
+
+
 @dataclass
 class _Copy:
     """A work copy in a scratch folder, and the environment that it runs in."""
@@ -60,6 +66,7 @@ class _Copy:
     scratch: Path
     env: Path
     kept: list[str] = field(default_factory=list)
+    hidden: Sequence[str] = ()
 
     @property
     def work(self) -> Mount:
@@ -76,7 +83,7 @@ class _Copy:
         variables = environments.variables(seen(env), seen(caches), seen(home), self.sandbox.search_path)
         variables |= {"TMPDIR": seen(tmp), "JUNIT_XML": f"{seen(out)}/junit.xml"}
         mounts += environments.kept_mounts(self.work.outside, self.env, self.kept, self.scratch)
-        job = Job(command, only, mounts, variables, online=bool(cache))
+        job = Job(command, only, mounts, variables, online=bool(cache), hidden=self.hidden)
         status, excess, output = self.sandbox.run(job, " ".join(self.recipe.model_dump().values()))
         if ending := excess or (failure if status else None):
             raise _Stopped(ending, output)
@@ -145,6 +152,7 @@ class Bench:
                     copy.env, copy.kept = shared
                 else:
                     copy.set_up(self.folder / "packages")
+                copy.hidden = _packages(own)
                 ending, (verdicts, output) = "finished", copy.test(tree, only)
             except _Stopped as stop:
                 verdicts, (ending, output) = {}, stop.args

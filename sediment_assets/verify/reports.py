@@ -1,9 +1,11 @@
-"""Read a JUnit XML report, and give each test the id that its runner knows it by."""
+"""Read a JUnit XML report, and give each test the id that its runner knows it by.
+
+Exported tasks carry this file, so it uses the standard library alone.
+"""
 
 from collections.abc import Collection, Iterator
 from typing import Literal
-
-from junitparser import TestCase, TestSuite
+from xml.etree.ElementTree import Element, fromstring
 
 Verdict = Literal["passed", "skipped", "failed"]
 _WORST_LAST = ("passed", "skipped", "failed")
@@ -20,15 +22,15 @@ def _modules(paths: Collection[str]) -> dict[str, str]:
     return below | {".".join(parts): path for parts, path in files}
 
 
-def _cases(suite: TestSuite, groups: tuple[str, ...] = ()) -> Iterator[tuple[TestCase, tuple[str, ...]]]:
-    yield from ((case, groups) for case in suite.iterchildren(TestCase))
-    for inner in suite.iterchildren(TestSuite):
-        yield from _cases(inner, (*groups, inner.name or ""))
+def _cases(suite: Element, groups: tuple[str, ...] = ()) -> Iterator[tuple[Element, tuple[str, ...]]]:
+    yield from ((case, groups) for case in suite.findall("testcase"))
+    for inner in suite.findall("testsuite"):
+        yield from _cases(inner, (*groups, inner.get("name", "")))
 
 
-def _id(case: TestCase, groups: tuple[str, ...], paths: Collection[str], modules: dict[str, str]) -> str:
+def _id(case: Element, groups: tuple[str, ...], paths: Collection[str], modules: dict[str, str]) -> str:
     """A node id for pytest. Otherwise `file::group > name`, as far as the report tells."""
-    name, owner, stated = case.name or "", case.classname or "", case._elem.get("file")
+    name, owner, stated = case.get("name", ""), case.get("classname", ""), case.get("file")
     if name in paths:
         return name
     if file := next((each for each in (stated, owner, *groups) if each in paths and not each.endswith(".py")), None):
@@ -42,10 +44,11 @@ def _id(case: TestCase, groups: tuple[str, ...], paths: Collection[str], modules
 
 def read_report(xml: bytes, paths: Collection[str], root: str) -> dict[str, Verdict]:
     """`paths` are the files of the copy at `root`. Of tests that share an id, the worst counts."""
-    report, modules = TestSuite.fromstring(xml.replace(f"{root}/".encode(), b"")), _modules(paths)
+    report, modules = fromstring(xml.replace(f"{root}/".encode(), b"")), _modules(paths)
     verdicts: dict[str, Verdict] = {}
     for case, groups in _cases(report):
-        verdict: Verdict = "skipped" if case.is_skipped else "passed" if case.is_passed else "failed"
+        marks = {child.tag for child in case}
+        verdict: Verdict = "skipped" if "skipped" in marks else "failed" if marks & {"failure", "error"} else "passed"
         test_id = _id(case, groups, paths, modules)
         verdicts[test_id] = max(verdict, verdicts.get(test_id, verdict), key=_WORST_LAST.index)
     return verdicts

@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import uv
@@ -18,6 +19,7 @@ _TOOLS = ("python3", "python", "pytest", "node", "npm", "npx", "pnpm", "yarn", "
 _INSTALLED = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
 """What a program needs of the folder above its `bin`. The rest may be anything, as in a home folder."""
 _MANAGED = (*_INSTALLED, "shims", "versions", "version", "installs", "plugins", "pyenv.d")
+_SITES = [f"{above}python*/*-packages" for above in ("", "lib*/", "*/lib*/")]
 _INDEX_SETTINGS = re.compile(
     r"""(?:HTTPS?|ALL|NO)_PROXY | SSL_CERT_(?:FILE|DIR) | (?:REQUESTS|CURL)_CA_BUNDLE | NODE_EXTRA_CA_CERTS
     | GIT_SSL_CAINFO | PIP_(?:(?:EXTRA_)?INDEX_URL|FIND_LINKS|CERT|TRUSTED_HOST|NO_INDEX)
@@ -61,6 +63,19 @@ def tools(command: str) -> list[Path]:
     paths = {path for program in found if program for path in _installation(Path(program))}
     own_uv = Path(shutil.which("uv", path=search_path()) or uv.find_uv_bin())
     return sorted(path for path in {*paths, own_uv} if path.exists())
+
+
+@cache
+def _sites(path: Path) -> list[Path]:
+    return [site for pattern in _SITES for site in path.glob(pattern)]
+
+
+def installed_copies(packages: Sequence[str], shown: Iterable[Path]) -> list[Path]:
+    """Where Python packages of these names are installed below the paths, with no link on the way."""
+    copies = ((path, site / name) for path in shown for name in packages for site in _sites(path))
+    return [
+        copy for path, copy in copies if copy.is_dir() and copy.resolve() == path.resolve() / copy.relative_to(path)
+    ]
 
 
 def index_settings() -> dict[str, str]:

@@ -37,6 +37,8 @@ class Job(NamedTuple):
     mounts: Sequence[Mount]
     env: Mapping[str, str]
     online: bool
+    hidden: Sequence[str] = ()
+    """Python packages of which bubblewrap shows no copy that is installed on this machine."""
 
     @property
     def shell(self) -> list[str]:
@@ -96,6 +98,8 @@ def _bubblewrap(job: Job, shown: Sequence[Path]) -> list[str]:
             argv += ["--symlink", str(outside.resolve()), inside]  # a program finds its files from where it truly is
         else:
             argv += ["--bind" if writable else "--ro-bind-try", str(outside), inside]
+    for copy in host.installed_copies(job.hidden, (path for path in paths if paths.isdisjoint(path.parents))):
+        argv += ["--tmpfs", str(copy), "--remount-ro", str(copy)]
     return [*argv, "--proc", "/proc", "--dev", "/dev", "--remount-ro", "/", "--chdir", job.mounts[0].inside, *job.shell]
 
 

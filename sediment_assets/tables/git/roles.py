@@ -1,4 +1,7 @@
-"""What a file is for, by its path: whether it is tested, tests, or says how the tests run."""
+"""What a file is for, by its path: whether it is tested, tests, or says how the tests run.
+
+Exported tasks carry this file, so it uses the standard library alone.
+"""
 
 import re
 from functools import lru_cache
@@ -14,9 +17,10 @@ _DEPENDENCIES = r"""
     | go\.(?:mod|sum|work) | Gemfile | pom\.xml | [^/]+\.gradle(?:\.kts)?
 """
 _RUNNERS = r"""
-    \.?pytest\.(?:ini|toml) | tox\.ini | noxfile\.py | (?:site|user)customize\.py | [^/]+\.pth
+    \.?pytest\.(?:ini|toml) | tox\.ini | noxfile\.py | (?:site|user)customize[./].+ | [^/]+\.pth
     | [^/]+\.(?:dist|egg)-info/.+ | node_modules/.+
     | (?:jest|vitest?|babel)\.(?:config|setup|workspace)\.[^/]+ | \.(?:mocharc|babelrc)[^/]* | turbo\.json
+    | [jt]sconfig[^/]*\.json
 """
 _TESTS = r"""
     (?:tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata|e2e)/.+ | conftest\.py | tests?\.(?:py|[cm]?[jt]s)
@@ -35,7 +39,7 @@ _ROLES: list[tuple[re.Pattern[str], Role]] = [
     (re.compile(r"(?:testing|spec)/.+"), "test"),
     (_NAMES_DEPENDENCIES, "config"),
     (_anywhere(_RUNNERS), "config"),
-    (re.compile(r"(?:src/)?_?pytest(?:\.py|/.+)"), "config"),  # it would be imported in the runner's place
+    (re.compile(r"(?:src/)?_?pytest(?:\.(?:pyc?|so)|/.+)"), "config"),  # it would be imported in the runner's place
     (_anywhere(_PROSE), "prose"),
 ]
 
