@@ -244,6 +244,16 @@ class Table:
                 break
         return latest.number + 1
 
+    def rewrite(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> bool:
+        """Replace the rows of a small table by what `change` makes of them, and say whether that differs."""
+        for _ in _attempts():
+            stored = self._scan(table := self.open()).collect()
+            if same := (rows := change(stored)).equals(stored):
+                break
+            if self._commit(table, self.write([rows.cast(self.schema).rechunk().to_arrow()]), "overwrite"):
+                break
+        return not same
+
     def fence(self) -> None:
         """Commit nothing, so that every append that is under way starts again with a new file."""
         for _ in _attempts():
@@ -251,12 +261,12 @@ class Table:
                 break
 
     def _commit(self, table: DeltaTable, files: Sequence[DataFile], mode: str, **properties: Any) -> bool:
-        """Write the version after the handle's, unless someone else has."""
+        """Write the version after the handle's, unless someone else has. Without a schema, the stored one stays."""
         try:
             table.create_write_transaction(
                 [file.action() for file in files],
                 mode,
-                self._columns.to_arrow(),
+                self._columns.to_arrow() if self.schema else table.schema(),
                 commit_properties=CommitProperties(max_commit_retries=0, **properties),
             )
         except CommitFailedError:

@@ -14,7 +14,7 @@ from sediment_resources.objects import Folder, objects_at
 from sediment_resources.privacy import make_private, other_files
 from sediment_resources.settings import Settings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STAMP = "lakehouse.json"
 MIRROR_FILE = re.compile(r"-[0-9a-f]{16}\.")
 

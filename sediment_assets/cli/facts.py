@@ -43,7 +43,7 @@ def ingest(
 
     summary = files.ingest(store := open_store("create"), paths)
     if summary.stored["quarantine_records"]:
-        from sediment_assets.engine.publishing.current import withdraw_hidden
+        from sediment_assets.engine.publishing.withdrawal import withdraw_hidden
 
         withdraw_hidden(store)
     print_json(vars(summary)) if as_json else print_summary(summary)

@@ -16,16 +16,21 @@ app.add_typer(policies.policy_app, name="policy")
 
 
 @app.command()
-def builds(as_json: Json = False) -> None:
-    """List the builds whose tables can still be read, oldest first."""
-    from sediment_assets.engine.publishing.builds import whole_builds
-    from sediment_assets.engine.publishing.pins import pins
+def builds(
+    everything: Annotated[bool, typer.Option("--all", help="Also those that have been dropped.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the builds whose tables can still be read, oldest first, and what has become of each."""
+    import polars as pl
 
-    store = open_store()
-    pinned = pins(store)
-    columns = ["build_id", "generation", "pinned", "note"]
-    rows = [(r.build_id, r.generation, r.build_id in pinned, pinned.get(r.build_id)) for r, _ in whole_builds(store)]
-    print_json([dict(zip(columns, row, strict=True)) for row in rows]) if as_json else print_table(columns, rows)
+    from sediment_assets.engine.publishing.builds import builds_table
+    from sediment_assets.engine.publishing.standing import mark_all
+
+    mark_all(store := open_store())
+    rows = builds_table(store).scan().filter(~pl.col("dropped") | everything).sort("sequence").collect()
+    time, marks = pl.col("built_at").dt.strftime("%FT%TZ"), ["current", "pinned", "dropped", "quarantined"]
+    rows = rows.select("build_id", "generation", time, *marks, "note")
+    print_json(rows.to_dicts()) if as_json else print_table(rows.columns, rows.iter_rows())
 
 
 @app.command()

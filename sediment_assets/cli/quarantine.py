@@ -13,16 +13,30 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _fact_table(name: str) -> str:
+def _fact_table(name: str | None) -> str | None:
     from sediment_assets.facts.catalog import FACTS
 
-    if name not in FACTS:
+    if name not in (*FACTS, None):
         raise typer.BadParameter(f"{name!r} is not one of {', '.join(FACTS)}")
     return name
 
 
-FactTable = Annotated[str, typer.Argument(help="A table that `sediment facts` lists.", callback=_fact_table)]
+FactTable = Annotated[str | None, typer.Argument(help="A table that `sediment facts` lists.", callback=_fact_table)]
+FactId = Annotated[str | None, typer.Argument(help="The id of one of its facts.")]
+Session = Annotated[str | None, typer.Option(metavar="ID", help="A whole session, in the place of one fact.")]
+User = Annotated[str | None, typer.Option(metavar="ID", help="A person's sessions, by user id or e-mail address.")]
+Repo = Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="A repository, with its sessions.")]
 Reason = Annotated[str, typer.Option(help="Why. It is kept in the log.")]
+
+
+def _subject(table: str | None, fact_id: str | None, *groups: str | None) -> tuple[str, str]:
+    """What a record names. `groups` are a session, a user and a repository."""
+    from sediment_assets.facts.catalog import GROUPS
+
+    match [pair for pair in ((table, fact_id), *zip(GROUPS, groups, strict=True)) if pair[1] is not None]:
+        case [(str(kind), str(name))] if table in (None, kind):
+            return kind, name.strip()
+    raise typer.BadParameter("give a table and a fact's id, or one of --session, --user and --repo")
 
 
 def _print_holders(store: "Store", table: str, fact_ids: list[str]) -> None:
@@ -55,36 +69,55 @@ def _quarantine(store: "Store", table: str, fact_ids: list[str], name: str, reas
 
 @app.command()
 def quarantine(
-    table: FactTable,
-    fact_id: str,
     reason: Reason,
+    table: FactTable = None,
+    fact_id: FactId = None,
+    session: Session = None,
+    user: User = None,
+    repo: Repo = None,
     ahead: Annotated[bool, typer.Option("--ahead", help="Allow an id that has not arrived yet.")] = False,
 ) -> None:
-    """Hide a fact from `current/` and from every later build. This does not erase it."""
-    _quarantine(
-        open_store("create" if ahead else "fail"), table, [fact_id.strip()], f"{table} {fact_id}", reason, ahead
-    )
+    """Hide a fact, or all of a session, person or repository, from `current/` and later builds. Nothing is erased."""
+    kind, name = _subject(table, fact_id, session, user, repo)
+    told = f"{kind} {name}" + ("" if table else ", with the facts that are yet to arrive")
+    _quarantine(open_store("create" if ahead else "fail"), kind, [name], told, reason, ahead)
 
 
 @app.command()
-def release(table: FactTable, fact_id: str, reason: Reason) -> None:
-    """Show a quarantined fact again, from the next build on."""
+def release(
+    reason: Reason,
+    table: FactTable = None,
+    fact_id: FactId = None,
+    session: Session = None,
+    user: User = None,
+    repo: Repo = None,
+) -> None:
+    """Lift a quarantine, from the next build on. A fact that another one covers too stays hidden."""
     from sediment_assets.ingest.quarantine import record_action
 
-    revision, _ = record_action(open_store(), "release", table, [fact_id], reason)
-    print(f"released {table} {printable(fact_id)}; the quarantine revision is now {revision}")
+    kind, name = _subject(table, fact_id, session, user, repo)
+    revision, _ = record_action(open_store(), "release", kind, [name], reason)
+    print(f"released {kind} {printable(name)}; the quarantine revision is now {revision}")
 
 
 @app.command()
-def holders(table: FactTable, fact_id: str, as_json: Json = False) -> None:
-    """Say which builds and bundles hold a fact."""
+def holders(
+    table: FactTable = None,
+    fact_id: FactId = None,
+    session: Session = None,
+    user: User = None,
+    repo: Repo = None,
+    as_json: Json = False,
+) -> None:
+    """Say which builds and bundles hold a fact, or any of a session, person or repository."""
     from sediment_assets.engine.quarantine import lineage as holders
 
+    kind, name = _subject(table, fact_id, session, user, repo)
     if as_json:
-        found = holders.holders(open_store(), table, [fact_id.strip()])
+        found = holders.holders(open_store(), kind, [name])
         print_json(found._asdict() | {"builds": [build._asdict() for build in found.builds]})
     else:
-        _print_holders(open_store(), table, [fact_id.strip()])
+        _print_holders(open_store(), kind, [name])
 
 
 @app.command()

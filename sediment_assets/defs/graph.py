@@ -9,7 +9,7 @@ from sediment_assets.defs import metadata
 from sediment_assets.defs.context import generations
 from sediment_assets.engine.catalog import STEPS, TABLES, code_of_table, is_ours, parents
 from sediment_assets.engine.checks import Check, checks_of
-from sediment_assets.engine.generations import BuildRecord
+from sediment_assets.engine.generations import ListedBuild
 from sediment_assets.engine.table import Table
 from sediment_assets.facts.catalog import STORED
 
@@ -59,7 +59,7 @@ _builds = dg.AssetSpec(
     deps=[*TABLES, "github", "memory_summaries"],  # so that a run that polls does so before it takes its snapshot
     description="Records a build that has passed its checks, and moves `current/` to it if its policy is active.",
     group_name="published",
-    metadata=metadata.columns(BuildRecord),
+    metadata=metadata.columns(ListedBuild),
     kinds={"deltalake"},
     partitions_def=generations,
 )

@@ -7,12 +7,11 @@ from pydantic import Field
 
 from sediment_assets.defs.context import Lakehouse, discreet
 from sediment_assets.defs.partitions import list_generations
-from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.quarantine.lineage import holders
 from sediment_assets.errors import InputError
-from sediment_assets.facts.catalog import FACTS
+from sediment_assets.facts.catalog import FACTS, GROUPS
 from sediment_assets.ingest.landing import ingest_landing
-from sediment_assets.ingest.quarantine import Action, matching_calls, record_action
+from sediment_assets.ingest.quarantine import Action, record_action
 
 CALLS = "inference_calls"
 
@@ -37,35 +36,32 @@ def ingest() -> None:
 
 
 class Order(dg.Config):
-    session_id: str = Field("", description="A session, which stands for all its calls.")
-    table: Literal[tuple(FACTS)] = Field(CALLS, description="The table of `fact_ids`.")  # type: ignore[valid-type]
-    fact_ids: list[str] = Field([], description="The ids of single facts.")
+    session_id: str = Field("", description="A session, with all its facts.")
+    table: Literal[(*FACTS, *GROUPS)] = Field(CALLS, description="What `fact_ids` are of.")  # type: ignore[valid-type]
+    fact_ids: list[str] = Field([], description="The ids of facts, users or repositories.")
     reason: str = Field(description="Why. It is kept in the log.")
     ahead: bool = Field(False, description="Allow quarantining ids that have not arrived yet.")
 
 
-def _fact_ids(store: Store, action: Action, order: Order) -> list[str]:
+def _subject(order: Order) -> tuple[str, list[str]]:
     ids = [key.strip() for key in order.fact_ids]
     if not order.session_id.strip():
         if not ids:
             raise InputError("give a session_id, or list the facts' ids in fact_ids")
-        return ids
+        return order.table, ids
     if ids or order.table != CALLS:
         raise InputError("give either a session_id, or a table and its fact_ids")
-    calls = matching_calls(store, order.session_id, None, None)
-    if action == "release" and not (calls := sorted({*calls} & {*store.facts().hidden(CALLS)})):
-        raise InputError(f"no call of the session {order.session_id} is quarantined")
-    return calls
+    return "session", [order.session_id.strip()]
 
 
 def _order_job(action: Action, description: str) -> dg.JobDefinition:
     @dg.op(name=f"record_{action}", out=dg.Out(dg.Nothing))
     @discreet
     def record(context: dg.OpExecutionContext, config: Order, lakehouse: Lakehouse) -> None:
-        ids, ahead = _fact_ids(lakehouse, action, config), config.ahead and action != "release"
-        revision, withdrawn = record_action(lakehouse, action, config.table, ids, config.reason, ahead=ahead)
+        table, ids = _subject(config)
+        revision, withdrawn = record_action(lakehouse, action, table, ids, config.reason, ahead=config.ahead)
         list_generations(context.instance, lakehouse)
-        builds, current, bundles = holders(lakehouse, config.table, ids)
+        builds, current, bundles = holders(lakehouse, table, ids)
         held = {"builds": [build._asdict() for build in builds], "current": current, "bundles": bundles}
         context.add_output_metadata({"quarantine_revision": revision, "withdrawn": withdrawn, "held_by": held})
 

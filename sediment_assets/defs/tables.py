@@ -13,7 +13,7 @@ from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import STEPS, TABLES, code_of_table, in_order
 from sediment_assets.engine.checks import Faults, checks_of, grave
 from sediment_assets.engine.generations import TableVersion
-from sediment_assets.engine.publishing.builds import builds_table
+from sediment_assets.engine.publishing.builds import all_builds, builds_table
 from sediment_assets.engine.publishing.publish import finish, refuse_superseded
 from sediment_assets.engine.running import run_steps
 from sediment_assets.errors import InputError
@@ -50,7 +50,9 @@ def _verdict(build: Build, key: dg.AssetCheckKey, faults: Faults) -> dg.AssetChe
 
 def _recorded(build: Build) -> dg.MaterializeResult[None]:
     record, table, snapshot = finish(build), builds_table(build.store), build.snapshot
-    details = metadata.stored(table.uri, table.open().version(), record.sequence) | metadata.of_build(snapshot)
+    details = metadata.stored(table.uri, table.open().version(), len(all_builds(build.store))) | metadata.of_build(
+        snapshot
+    )
     details |= {"rows": {made.name: made.rows for made in record.tables}, "fact_versions": snapshot.fact_versions}
     details["mirrors_not_refreshed"] = {key: state.error for key, state in snapshot.mirrors.items() if state.error}
     return dg.MaterializeResult(asset_key=BUILDS, metadata=details, data_version=dg.DataVersion(record.build_id))

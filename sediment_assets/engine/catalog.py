@@ -78,7 +78,7 @@ def _discover() -> dict[str, Table]:
     modules = pkgutil.walk_packages(import_module(PACKAGE).__path__, f"{PACKAGE}.")
     found: dict[str, Table] = {}
     for table in (withheld_calls, session_blocks, *(t for m in modules for t in _declared(m.name)), *_outside()):
-        if found.setdefault(table.name, table) is not table or table.name in (*STORED, "builds"):
+        if found.setdefault(table.name, table) is not table or table.name in (*STORED, "builds", "changes"):
             raise InputError(f"{table.module} declares {table.name}, and that name is taken; rename the function")
     for table in found.values():
         _refuse_mistakes(table, found)

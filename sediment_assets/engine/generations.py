@@ -6,6 +6,7 @@ from typing import Self
 from sediment_assets.errors import InputError
 from sediment_assets.policy.policy import Policy
 from sediment_assets.shapes.conform import Origin
+from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import fingerprint
 
@@ -87,11 +88,23 @@ class TableVersion(Shape):
 
 
 class BuildRecord(Shape):
-    """A finished build. Read each table at the version given here to see one whole build."""
+    """A finished build."""
 
-    sequence: int = about("Its place among all builds, from 1.")
+    sequence: int = about("Its place among all builds, from 1. One that is made again gets a new place.")
     build_id: str = about("A hash of its snapshot, which is kept as snapshots/<build_id>.json.")
     generation: str = about("The folder under generations/ that holds its tables.")
     quarantine_revision: int = about("The length of the quarantine log.")
     policy_digest: str = about("The SHA-256 of the resolved policy.")
     tables: list[TableVersion] = about("What it wrote.")
+
+
+class ListedBuild(BuildRecord):
+    """A finished build, and what has become of it. Read each table at the version given here to see one whole build."""
+
+    built_at: Time = about("When it was finished.")
+    current: bool = about("Whether `current/` holds it.", default=False)
+    pinned: bool = about("Whether a pin keeps it from `gc`.", default=False)
+    note: str | None = about("The note on its pin.", default=None)
+    dropped: bool = about("Whether its files are gone.", default=False)
+    quarantined: bool = about("Whether it was made from a fact that has since been quarantined.", default=False)
+    checked_revision: int = about("The length of the quarantine log that `quarantined` goes by.")

@@ -46,6 +46,8 @@ LATER_READINGS = {"inference_calls": "call_continuations"} | dict.fromkeys(
     ["developer_decisions", "rejected_edits", "retry_linkages"], "edit_rereadings"
 )
 """Where a better reading of a stored fact goes."""
+GROUPS = ("session", "user", "repository")
+"""What a quarantine record may name in the place of a table."""
 
 
 class QuarantineRecord(Fact, schema="facts/quarantine-record/v7"):
@@ -56,7 +58,7 @@ class QuarantineRecord(Fact, schema="facts/quarantine-record/v7"):
 
     quarantine_id: Id = about("The record's id.")
     org_id: OrgId
-    fact_table: Literal[tuple(FACTS)] = about("The fact's table.")  # type: ignore[valid-type]
+    fact_table: Literal[(*FACTS, *GROUPS)] = about("The fact's table.")  # type: ignore[valid-type]
     fact_id: Id = about("The fact's id.")
     action: Literal["quarantine", "release"] = about("What to do.")
     reason: Annotated[Content, NOT_BLANK] = about("Why.")

@@ -9,10 +9,10 @@ import polars as pl
 from pydantic import ValidationError
 
 from sediment_assets.engine.lakehouse.store import Facts, Store
-from sediment_assets.engine.publishing.current import withdraw_hidden
+from sediment_assets.engine.publishing.withdrawal import withdraw_hidden
 from sediment_assets.engine.quarantine.citations import FACT
 from sediment_assets.errors import InputError, describe
-from sediment_assets.facts.catalog import FACTS, QuarantineRecord
+from sediment_assets.facts.catalog import FACTS, GROUPS, QuarantineRecord
 from sediment_assets.facts.records import Line, Record
 from sediment_assets.ingest.intake import Intake
 
@@ -25,34 +25,47 @@ class Recorded(NamedTuple):
     """The rows that left each table of `current/`."""
 
 
-def _targets(facts: Facts, action: Action, table: str, fact_ids: list[str], ahead: bool) -> list[str]:
+def _named(table: str, fact_ids: list[str]) -> pl.DataFrame:
+    return pl.DataFrame({"fact_table": table, "fact_id": fact_ids}, FACT)
+
+
+def _spelled(table: str, fact_id: str) -> str:
+    """So that a release in another letter case finds its quarantine."""
+    return fact_id.strip().lower() if table in ("user", "repository") else fact_id.strip()
+
+
+def _refuse_unknown(facts: Facts, table: str, fact_ids: list[str]) -> None:
+    if table in GROUPS:
+        unknown = [key for key in fact_ids if facts.named_by(_named(table, [key])).facts.is_empty()]
+    else:
+        stored = facts.stored(table).select(fact_id=FACTS[table].id_field).collect()
+        unknown = _named(table, fact_ids).join(stored, on="fact_id", how="anti")["fact_id"].to_list()
+    for key in unknown:
+        fault = f"no fact is of the {table} {key}" if table in GROUPS else f"{table} holds no fact {key}"
+        raise InputError(f"{fault}; check the id, or quarantine it ahead of its arrival with --ahead")
+
+
+def _to_release(facts: Facts, table: str, fact_ids: list[str]) -> list[str]:
     """A call that two sources recorded is released under whichever id it was quarantined."""
-    named = pl.DataFrame({"fact_table": table, "fact_id": fact_ids}, FACT)
-    known = (
-        facts.hidden(table)
-        if action == "release"
-        else facts.stored(table).select(FACTS[table].id_field).collect()[:, 0]
-    )
-    for fact_id in () if ahead else named.filter(~pl.col("fact_id").is_in(known.implode()))["fact_id"]:
-        raise InputError(
-            f"{table} {fact_id} is not quarantined; `sediment quarantine-log` lists what is"
-            if action == "release"
-            else f"{table} holds no fact {fact_id}; check the id, or quarantine it ahead of its arrival with --ahead"
-        )
-    if action == "release":
-        return facts.with_twins(named).join(facts.hidden_at(facts.revision), on=list(FACT))["fact_id"].sort().to_list()
-    return fact_ids
+    named, orders = _named(table, fact_ids), facts.orders_at(facts.revision)
+    for key in named.join(facts.with_twins(orders), on=list(FACT), how="anti")["fact_id"]:
+        fault = "is not quarantined" + (" by itself, but with its group" if key in facts.hidden(table) else "")
+        raise InputError(f"{table} {key} {fault}; `sediment quarantine-log` lists what is")
+    return facts.with_twins(named).join(orders, on=list(FACT))["fact_id"].sort().to_list()
 
 
 def record_action(
     store: Store, action: Action, table: str, fact_ids: Iterable[str], reason: str, *, ahead: bool = False
 ) -> Recorded:
-    """Append a record for each fact, all in one commit, or none if an id is wrong. `current/` obeys at once."""
+    """Append a record for each fact or group, in one commit, or none if an id is wrong. `current/` obeys at once."""
     if store.org_id is None:  # a record would fix the organisation, and turn the first real facts away
         raise InputError(f"{store.objects.root} holds no facts yet; ingest some first, or set SEDIMENT_ORG_ID")
-    if not (fact_ids := [fact_id.strip() for fact_id in fact_ids]):
+    if not (fact_ids := [_spelled(table, fact_id) for fact_id in fact_ids]):
         raise InputError("fact_ids is empty; list the facts' ids")
-    fact_ids = _targets(store.facts(), action, table, fact_ids, ahead)
+    if action == "release":
+        fact_ids = _to_release(store.facts(), table, fact_ids)
+    elif not ahead:
+        _refuse_unknown(store.facts(), table, fact_ids)
     common = {"org_id": store.org_id, "fact_table": table, "action": action, "reason": reason}
     try:
         records = [QuarantineRecord(quarantine_id=str(uuid.uuid4()), fact_id=key, **common) for key in fact_ids]
@@ -61,7 +74,7 @@ def record_action(
     intake = Intake(store, batch_bytes=None)
     intake.add("the command line", (Record("quarantine_records", vars(record), Line(1, b"")) for record in records))
     intake.flush()
-    return Recorded(store.facts().revision, withdraw_hidden(store) if action == "quarantine" else {})
+    return Recorded(store.facts().revision, withdraw_hidden(store))
 
 
 def matching_calls(

@@ -58,4 +58,4 @@ def json_schema(shape: type[Shape]) -> dict[str, Any]:
 
 
 class AnyQuarantineRecord(QuarantineRecord, schema="facts/any-quarantine-record/v1", own=True):
-    """A quarantine record, which may also be about a fact table that Sediment 0.6.1 lacks."""
+    """A quarantine record, which may also be about a fact table of ours, or a whole session, user or repository."""

@@ -66,8 +66,68 @@ def test_an_id_that_matches_nothing_fails_and_records_nothing(org, lake, sedimen
         ("quarantine", "inference_calls", "typo", "--ahead"),
         ("quarantine", "pushes", call_id, "holds no fact"),
         ("release", "inference_calls", call_id, "is not quarantined"),
+        ("quarantine", "--user", "typo", "no fact is of the user"),
+        ("release", "--session", "s", "is not quarantined"),
         ("quarantine-inference-calls", "--session-id", "typo", "--apply", "no call passes"),
     ]:
         ran = sediment(*command, "--reason", "r")
         assert (ran.code, cause in ran.err) == (1, True)
     assert lake.store.facts().revision == 0
+
+
+def sessions_left(lake):
+    facts = lake.store.facts()
+    tables = ("inference_calls", "developer_decisions")
+    [left, *others] = [set(facts.visible(table).collect()["session_id"]) for table in tables]
+    assert others == [left]
+    return left
+
+
+def test_a_whole_session_person_or_repository_goes_with_what_arrives_later(org, lake, sediment):
+    def work(session, repository=None, user_id=None):
+        org.decide(org.call(session, [], said("assistant", org.new_id("answer"))), user_id=user_id)
+        if repository:
+            repository.commit({f"{session}.py": "pass\n"})
+            repository.push(session)
+
+    shop, till = org.repository("shop", "1"), org.repository("till", "2")
+    work("a"), work("b", user_id="Ada@example.test"), work("c", shop), work("d", till)
+    lake.ingest()
+    orders = [("--session", "a"), ("--user", "ada@Example.test"), ("--repo", "Acme/Shop")]
+    for order in orders:
+        assert "yet to arrive" in sediment("quarantine", *order, "--reason", "r").out
+    assert sessions_left(lake) == {"d"}
+    assert set(lake.store.facts().visible("pushes").collect()["repo"]) == {"acme/till"}
+
+    work("a"), work("e", user_id="ada@example.test"), work("f", shop), work("g", user_id="bo")
+    lake.ingest()
+    assert (sessions_left(lake), lake.store.facts().revision) == ({"d", "g"}, 3)
+
+    call_id = org.facts["inference_calls"][0]["inference_call_id"]
+    assert "with its group" in sediment("release", "inference_calls", call_id, "--reason", "r").err
+    sediment("quarantine", "inference_calls", call_id, "--reason", "a secret")
+    for flag, name in orders:
+        assert sediment("release", flag, name.lower(), "--reason", "r").code == 0
+    assert sessions_left(lake) == set("abcdefg")
+    assert lake.store.facts().quarantined.rows() == [("inference_calls", call_id)]
+
+
+def test_a_repository_goes_under_each_of_its_names(org, lake, sediment):
+    shop = org.repository("shop", "1")
+    shop.commit({"a.py": "pass\n"})
+    identity = {key: value for key, value in shop.push().items() if key.startswith("repository_")}
+    org.add("repository_renames", identity | {"old_repo": "acme/shop", "new_repo": "acme/store"})
+    lake.ingest()
+    assert sediment("quarantine", "--repo", "acme/store", "--reason", "r").code == 0
+    assert sediment("facts", "--json").json["pushes"] == 0
+
+
+def test_an_order_names_one_thing(sediment):
+    for words in (
+        [],
+        ["pushes"],
+        ["pushes", "--session", "a"],
+        ["pushes", "p", "--user", "a"],
+        ["--user=a", "--repo=b"],
+    ):
+        assert sediment("quarantine", *words, "--reason", "r").code == 2

@@ -139,6 +139,6 @@ def test_facts_and_pins_outlast_a_build_and_gc(old, sediment):
     for _ in range(2):  # the second drops the files that the first merged
         assert sediment("gc", "--apply", "--margin-hours", 0).code == 0
     listed = {"build_id": pinned, "generation": old.build["generation"], "pinned": True, "note": "the first model"}
-    assert listed in sediment("builds", "--json").json
+    assert listed in [as_old(row, listed) for row in sediment("builds", "--json").json]
     assert_facts_whole(old, sediment)
     assert_pin_whole(old)

@@ -56,7 +56,8 @@ def mend(table: Table) -> None:
 def refuse_damage(store: Store, *, read_all: bool = False) -> None:
     """Name a damaged file among those that cannot be made again."""
     remedies = [(store.table(name), "restore it from a backup") for name in STORED]
-    builds = Table(store.objects, "builds", pl.Schema(), append_only=True)
-    for table, remedy in [*remedies, (builds, "restore it, or delete builds/ and give up the earlier builds")]:
+    for name, cost in (("builds", "give up the earlier builds"), ("changes", "have its readers start anew")):
+        remedies.append((Table(store.objects, name, pl.Schema()), f"restore it, or delete {name}/ and {cost}"))
+    for table, remedy in remedies:
         if damaged := damaged_files(table) if read_all else _damage(table):
             raise DamageError(f"{store.objects.uri(damaged[0])} is damaged or missing; {remedy}")

@@ -7,7 +7,9 @@ nothing: the next command starts that migration over. None changes a fact, a pin
 import json
 import logging
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 from filelock import FileLock
@@ -16,10 +18,14 @@ from sediment_assets.engine.lakehouse.policies import ACTIVE, activate, remember
 from sediment_assets.facts.catalog import stored_schema
 from sediment_assets.facts.rejects import redacted_again
 from sediment_assets.policy.policy import THOROUGH, UPSTREAM, Policy
-from sediment_resources.delta import Table
+from sediment_assets.shapes.kinds import TIME
+from sediment_resources.delta import ADDED_IN, Table
 from sediment_resources.lakehouse import FORMAT_VERSION, STAMP, Lakehouse
 from sediment_resources.objects import Folder
 from sediment_resources.privacy import make_private
+
+if TYPE_CHECKING:
+    from sediment_assets.engine.lakehouse.store import Store
 
 REDACTED_REJECTS = "facts/rejects.jsonl"
 ROWS_AT_ONCE, BYTES_AT_ONCE = 64, 2**26
@@ -69,11 +75,42 @@ def _rest_on_thorough(lakehouse: Lakehouse) -> None:
     log.warning("the active policy is now `%s`%s; `sediment build` brings current/ up to date", THOROUGH, own)
 
 
-MIGRATIONS: dict[int, Sequence[Callable[[Lakehouse], None]]] = {2: (_close_folder, _redact_rejects, _rest_on_thorough)}
+def _describe_builds(store: "Store") -> None:
+    """`builds` was only ever appended to. Each build gets one row, with the time of the commit that added it."""
+    from sediment_assets.engine.publishing.builds import builds_table  # these stand above the store
+    from sediment_assets.engine.publishing.standing import mark_all
+
+    if (table := builds_table(store)).last_commit().number < 0:
+        return
+    added = Table(store.objects, table.path, pl.Schema({"sequence": pl.Int64, ADDED_IN: pl.Int64})).scan()
+    times = {
+        sequence: datetime.fromtimestamp(table.actions(version, "commitInfo")[0]["timestamp"] / 1000, UTC)
+        for sequence, version in added.drop_nulls().collect().rows()
+    }
+    table.open().alter.set_table_properties({"delta.appendOnly": "false"})
+    if times:
+        table.rewrite(
+            lambda rows: (
+                rows.sort("sequence")
+                .unique("build_id", keep="last", maintain_order=True)
+                .with_columns(
+                    built_at=pl.col("sequence").replace_strict(times, return_dtype=TIME),
+                    quarantined=False,
+                    checked_revision="quarantine_revision",
+                )
+            )
+        )
+    mark_all(store)
+
+
+MIGRATIONS: dict[int, Sequence[Callable[["Store"], None]]] = {
+    2: (_close_folder, _redact_rejects, _rest_on_thorough),
+    3: (_describe_builds,),
+}
 """The steps of each, by the format version that it leads to."""
 
 
-def migrate(lakehouse: Lakehouse) -> None:
+def migrate(lakehouse: "Store") -> None:
     if lakehouse.format_version == FORMAT_VERSION:
         return
     with FileLock(lakehouse.local_folder / ".migration.lock"):  # another command may be at it, or just done

@@ -10,7 +10,8 @@ from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.migrations import migrate
 from sediment_assets.engine.quarantine.withheld import RECORDED
 from sediment_assets.errors import InputError, describe
-from sediment_assets.facts.catalog import FACTS, LATER_READINGS, LOGGED, STORED, stored_schema
+from sediment_assets.facts.catalog import FACTS, GROUPS, LATER_READINGS, LOGGED, STORED, stored_schema
+from sediment_assets.facts.groups import Members, members
 from sediment_assets.facts.readings import best_calls, best_edits
 from sediment_assets.facts.twins import FROM_GATEWAY, FROM_TRANSCRIPT, TWINS, as_one_call, as_one_decision, twin_calls
 from sediment_assets.shapes.scalars import OrgId
@@ -74,12 +75,26 @@ class Facts:
     def __init__(self, store: Store, versions: Mapping[str, int]) -> None:
         self.store, self.versions = store, dict(versions)
         self.log = self.stored("quarantine_records").sort("revision").collect()
-        self.quarantined = self.with_twins(self.hidden_at(self.revision))
 
-    def hidden_at(self, revision: int) -> pl.DataFrame:
-        """The facts whose latest record, up to that one, says `quarantine`."""
+    @cached_property
+    def quarantined(self) -> pl.DataFrame:
+        return self.with_twins(self.hidden_at(self.revision).facts)
+
+    def orders_at(self, revision: int) -> pl.DataFrame:
+        """The facts and groups whose latest record, up to that one, says `quarantine`."""
         latest = self.log.head(revision).unique(["fact_table", "fact_id"], keep="last")
         return latest.filter(action="quarantine").select("fact_table", "fact_id")
+
+    def named_by(self, orders: pl.DataFrame) -> Members:
+        """The facts that are named, alone or by their group."""
+        alone, groups = (orders.filter(pl.col("fact_table").is_in(GROUPS) == whole) for whole in (False, True))
+        if groups.is_empty():
+            return Members(alone, {})
+        found = members(groups, self.stored)
+        return found._replace(facts=pl.concat([alone, found.facts]))
+
+    def hidden_at(self, revision: int) -> Members:
+        return self.named_by(self.orders_at(revision))
 
     @cached_property
     def digests(self) -> dict[str, str | None]:

@@ -1,10 +1,11 @@
 """The record of finished builds: a row of `builds` for each, and a manifest for as long as its files are kept."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
 import polars as pl
 
-from sediment_assets.engine.generations import BuildRecord, Generation, Snapshot
+from sediment_assets.engine.generations import BuildRecord, Generation, ListedBuild, Snapshot
 from sediment_assets.engine.lakehouse.policies import active_policy
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.mirrors.states import last_mirrors
@@ -24,7 +25,13 @@ class Manifest(Shape):
 
 
 def builds_table(store: Store) -> Table:
-    return Table(store.objects, "builds", schema_of(BuildRecord), append_only=True)
+    return Table(store.objects, "builds", schema_of(ListedBuild))
+
+
+def amend_builds(store: Store, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+    """Apply `change` until it changes nothing, so that a slow writer does not leave what was true when it began."""
+    while builds_table(store).rewrite(change):
+        pass
 
 
 def manifest_key(record: BuildRecord) -> str:
@@ -71,7 +78,7 @@ def current_build(store: Store) -> BuildRecord | None:
 
 
 def all_builds(store: Store) -> list[BuildRecord]:
-    """The newest row of each build, oldest first."""
+    """Oldest first. An earlier format may have several rows for one."""
     rows = builds_table(store).scan().sort("sequence").unique("build_id", keep="last", maintain_order=True).collect()
     return [BuildRecord(**row) for row in rows.iter_rows(named=True)]
 
@@ -109,17 +116,19 @@ def _freshness(store: Store, build_id: str) -> tuple[int, bool]:
 
 
 def record_build(store: Store, record: BuildRecord, manifest: Manifest) -> None:
-    """Add a build to `builds`. If one of a later snapshot overtook it, that one is added again, to stay the newest."""
-    table = builds_table(store)
+    """Make a build the last of `builds`. If one of a later snapshot overtook it, that one stays the newest."""
 
-    def choose(stored: pl.LazyFrame) -> pl.DataFrame:
-        newest, added = _newest(stored, generation=record.generation), [record]
+    def add(stored: pl.DataFrame) -> pl.DataFrame:
+        newest = _newest(stored.lazy(), generation=record.generation)
         if newest and (newest.build_id, newest.tables) == (record.build_id, record.tables):
-            added = []
-        elif newest and _freshness(store, newest.build_id) > _freshness(store, record.build_id):
-            added.append(newest)
-        numbered = enumerate(added, stored.select(pl.len()).collect().item() + 1)
-        return pl.DataFrame([row.model_dump() | {"sequence": number} for number, row in numbered], table.schema)
+            return stored
+        new = ListedBuild(**vars(record), built_at=datetime.now(UTC), checked_revision=record.quarantine_revision)
+        known = stored.filter(build_id=record.build_id).select("current", "pinned", "note").to_dicts()
+        last = pl.DataFrame([new.model_dump() | (known[0] if known else {})], stored.schema)
+        if newest and _freshness(store, newest.build_id) > _freshness(store, record.build_id):
+            last = pl.concat([last, stored.filter(build_id=newest.build_id)])
+        last = last.with_columns(sequence=pl.int_range(1, pl.len() + 1) + (stored["sequence"].max() or 0))
+        return pl.concat([stored, last]).unique("build_id", keep="last", maintain_order=True)
 
     store.objects.put_json(manifest_key(record), manifest.model_dump())
-    table.append(choose)
+    builds_table(store).rewrite(add)

@@ -1,14 +1,16 @@
-"""`current/`: the active policy's training tables, at an address that never changes."""
+"""`current/`: the active policy's tables, at an address that never changes."""
 
 from functools import partial
 
 import polars as pl
 
-from sediment_assets.engine.catalog import SKIP_LOG, TABLES, TRAINING
+from sediment_assets.engine.catalog import SKIP_LOG, TABLES, TRAINING, is_ours
 from sediment_assets.engine.generations import BuildRecord, Snapshot
 from sediment_assets.engine.lakehouse.damage import mend
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import (
+    amend_builds,
+    builds_table,
     current_build,
     file_keys,
     latest_build,
@@ -16,7 +18,7 @@ from sediment_assets.engine.publishing.builds import (
     scan_files,
     snapshot_of,
 )
-from sediment_assets.engine.quarantine.traces import Trace, trace_of
+from sediment_assets.engine.publishing.changes import list_changes
 from sediment_assets.engine.threads import side_by_side
 from sediment_assets.errors import InputError
 from sediment_assets.shapes.kinds import schema_of
@@ -24,7 +26,6 @@ from sediment_resources.delta import DataFile, Table, Version
 
 YIELD_FLOOR, LEAST_FALL = 0.5, 10
 """A fall is sudden if less than this share of a table is left, and at least this many rows are gone."""
-REWRITTEN_ROWS = 64
 
 
 class HeldBack(InputError):
@@ -37,13 +38,28 @@ def current_table(store: Store, name: str) -> Table:
 
 def served_labels(store: Store) -> set[str | None]:
     """The builds that the tables of `current/` hold: one, unless publishing broke off. None for a missing table."""
-    return {current_table(store, name).last_commit().label for name in TRAINING}
+    return {current_table(store, name).last_commit().label for name, table in TABLES.items() if is_ours(table)}
+
+
+def served_tables(store: Store) -> dict[str, Table]:
+    """What builds have put into `current/`, with the columns that it has there. It need not be declared here."""
+    built = builds_table(store).scan().select(pl.col("tables").explode().struct["name"].unique().drop_nulls())
+    tables = {name: Table(store.objects, f"current/{name}", pl.Schema()) for name in sorted(built.collect()["name"])}
+    return {name: table for name, table in tables.items() if table.last_commit().label}
 
 
 def served_build(store: Store) -> BuildRecord | None:
     """The build that `current/` holds; the older one, if publishing broke off."""
     records = (latest_build(store, build_id=label) for label in served_labels(store) if label)
     return min(filter(None, records), key=lambda record: record.sequence, default=None)
+
+
+def mark_current(store: Store) -> None:
+    def marked(rows: pl.DataFrame) -> pl.DataFrame:
+        served = served_build(store)
+        return rows.with_columns(current=pl.col("build_id").eq_missing(served and served.build_id))
+
+    amend_builds(store, marked)
 
 
 def rows_to_keep(store: Store, snapshot: Snapshot | None) -> dict[str, int]:
@@ -78,17 +94,21 @@ def _held_back(store: Store, served: BuildRecord, record: BuildRecord, lost: lis
 
 
 def publish_current(store: Store, record: BuildRecord, *, accept_loss: bool = False) -> None:
-    """If the build's generation is the active one, link its newest training tables into `current/`."""
+    """If the build's generation is the active one, link its newest tables into `current/`."""
     if not (wanted := current_build(store)) or wanted.generation != record.generation:
         return
     earlier = {} if accept_loss else rows_to_keep(store, snapshot_of(store, wanted.build_id))
     lost = [f"{table.name} {fall}" for table in wanted.tables if (fall := fall_of(table.name, earlier, table.rows))]
     if lost and (served := served_build(store)):
         raise _held_back(store, served, wanted, lost)
-    for name in TRAINING:
-        mend(current_table(store, name))
-    behind = [name for name in TRAINING if current_table(store, name).last_commit().label != wanted.build_id]
-    side_by_side(lambda name: current_table(store, name).replace_by(partial(_link, store, name)), behind)
+    list_changes(store)  # those of a build that was killed before it could
+    tables = {made.name: current_table(store, made.name) for made in wanted.tables if made.name in TABLES}
+    for table in tables.values():
+        mend(table)
+    if behind := [name for name, table in tables.items() if table.last_commit().label != wanted.build_id]:
+        side_by_side(lambda name: tables[name].replace_by(partial(_link, store, name)), behind)
+        list_changes(store)
+    mark_current(store)
 
 
 def _link(store: Store, name: str, present: Version) -> tuple[list[DataFile], str] | None:
@@ -100,32 +120,3 @@ def _link(store: Store, name: str, present: Version) -> tuple[list[DataFile], st
     for file in manifest.files[name]:
         store.objects.copy(f"generations/{record.generation}/{name}/{file.name}", f"current/{name}/{file.name}")
     return manifest.files[name], record.build_id
-
-
-def withdraw_hidden(store: Store) -> dict[str, int]:
-    """Take the rows that hold a quarantined fact out of `current/`, without a build. Gives how many, by table."""
-    tables = {name: table for name in TRAINING if (table := current_table(store, name)).last_commit().label}
-    served, facts, withdrawn = served_build(store), store.facts(), dict[str, int]()
-    if not tables or facts.quarantined.is_empty() or (served and served.quarantine_revision >= facts.revision):
-        return {}
-    trace = trace_of(facts, facts.quarantined)
-
-    def without(name: str, hidden: Trace, file: DataFile) -> list[DataFile]:
-        rows = scan_files(store, [f"{tables[name].path}/{file.name}"])
-        if (places := hidden.places(rows)).is_empty():
-            return [file]
-        withdrawn[name] = withdrawn.get(name, 0) + len(places)
-        kept = rows.with_row_index("_place").filter(~pl.col("_place").is_in(places.implode())).drop("_place")
-        batches = kept.collect_batches(chunk_size=REWRITTEN_ROWS)
-        return tables[name].write(batch.rechunk().to_arrow() for batch in batches)
-
-    def choose(name: str, present: Version) -> tuple[list[DataFile], str | None]:
-        """It commits even if nothing goes, so that a build from before the quarantine cannot slip in after it."""
-        hidden = trace.under(snapshot_of(store, present.label or ""))
-        withdrawn.pop(name, None)
-        return [new for file in present.files for new in without(name, hidden, file)], present.label
-
-    for name, table in tables.items():
-        mend(table)
-        table.replace_by(partial(choose, name))
-    return withdrawn

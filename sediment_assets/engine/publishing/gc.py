@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from sediment_assets.engine.build import frame_key, staged_record, staging_folder
-from sediment_assets.engine.catalog import STEPS, TABLES
+from sediment_assets.engine.catalog import SKIP_LOG, STEPS, TABLES
 from sediment_assets.engine.code import code_of, modules_of
 from sediment_assets.engine.generations import BuildRecord, Generation
 from sediment_assets.engine.lakehouse.damage import SOUND
@@ -25,16 +25,18 @@ from sediment_assets.engine.publishing.builds import (
     snapshot_of,
     whole_builds,
 )
-from sediment_assets.engine.publishing.current import served_build, withdraw_hidden
+from sediment_assets.engine.publishing.current import served_build
 from sediment_assets.engine.publishing.pins import pins
+from sediment_assets.engine.publishing.standing import mark_all
+from sediment_assets.engine.publishing.withdrawal import withdraw_hidden
 from sediment_assets.engine.quarantine.lineage import holding_tables
-from sediment_assets.engine.quarantine.traces import Trace, trace_of
+from sediment_assets.engine.quarantine.traces import Trace, hidden_since
 from sediment_assets.facts.catalog import STORED
 from sediment_resources.delta import Table
 from sediment_resources.objects import Entry
 from sediment_resources.tidying import DRAFT, LOG, TABLE_FILE, compact, is_draft, small_files, unused_files
 
-FOLDERS = ("facts", "builds", "generations", "current", "staging", "runs", "snapshots", "policies", "pins")
+FOLDERS = ("facts", "builds", "changes", "generations", "current", "staging", "runs", "snapshots", "policies", "pins")
 """All that is ever looked at. Mirrors, bundles and Dagster's state are not among them."""
 _GENERATION, _STAGING = "generations/q[0-9]+-[0-9a-f]+", "staging/[0-9a-f]{12}"
 
@@ -53,7 +55,7 @@ class Garbage(NamedTuple):
 def _ours(store: Store) -> re.Pattern[str]:
     """The keys that we write, also for a table that is no longer declared. Any other file is the user's."""
     built = "|".join({*TABLES, *(table.name for record in all_builds(store) for table in record.tables)})
-    tables = rf"builds|facts/({'|'.join(STORED)})|(current|{_GENERATION})/({built})|{_STAGING}/memos/\w+"
+    tables = rf"builds|changes|facts/({'|'.join(STORED)})|(current|{_GENERATION})/({built})|{_STAGING}/memos/\w+"
     return re.compile(
         rf"({tables})/({TABLE_FILE})|{_GENERATION}/_builds/[0-9a-f-]+\.json|{SOUND}/[0-9a-f]+\.json|.+/{DRAFT}"
         rf"|{_STAGING}/.+/[0-9a-f]{{32,}}\.(json|parquet)|runs/[0-9a-f-]{{36}}(/.+)?\.(json|value)"
@@ -159,7 +161,7 @@ class _Sweep:
 
     def withdrawn(self, hidden: Trace) -> None:
         """Drop the files of earlier versions of `current/` that hold what is quarantined, whatever the margin."""
-        served = [entry for entry in self.entries if entry.key.startswith("current/")]
+        served = [entry for entry in self.entries if re.match(f"current/(?!{SKIP_LOG}/)", entry.key)]
         for table, inside in _tables(self.store, served, append_only=False):
             latest = table.latest()
             trace = hidden.under(snapshot_of(self.store, latest.label or ""))
@@ -214,8 +216,8 @@ def collect(store: Store, margin: timedelta, *, apply: bool) -> Garbage:
         withdraw_hidden(store)  # a quarantine may have been killed before it did
     sweep, facts, builds = _Sweep(store, margin, apply), store.facts(), whole_builds(store)
     clean = builds
-    if facts.quarantined.height:
-        sweep.withdrawn(hidden := trace_of(facts, facts.quarantined))
+    if facts.orders_at(facts.revision).height:
+        sweep.withdrawn(hidden := hidden_since(facts, 0))
         clean = list(_clean(store, builds, hidden, facts.revision))
     kept = _kept(store, clean, facts.revision)
     generations = sweep.superseded(clean, kept, facts.revision)
@@ -224,5 +226,7 @@ def collect(store: Store, margin: timedelta, *, apply: bool) -> Garbage:
     sweep.drop("leftovers", (entry for entry in old if is_draft(entry) or entry.key.startswith("runs/")))
     sweep.undeclared(kept)
     lost = sweep.built_tables(builds, kept)
-    compacted = sweep.appended_tables()  # last, since it alone writes, and the disk may be full
+    compacted = sweep.appended_tables()  # last, since it writes, and the disk may be full
+    if apply:
+        mark_all(store)
     return Garbage(sweep.dropped, generations, lost, compacted)

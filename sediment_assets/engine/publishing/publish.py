@@ -8,13 +8,15 @@ import polars as pl
 
 from sediment_assets.engine.blocks import in_blocks, session_blocks
 from sediment_assets.engine.build import Build
-from sediment_assets.engine.catalog import SKIP_LOG, STEPS, TABLES, code_of_table
+from sediment_assets.engine.catalog import FOR_TRAINERS, SKIP_LOG, STEPS, TABLES, code_of_table
 from sediment_assets.engine.code import code_of
 from sediment_assets.engine.generations import BuildRecord, Snapshot, TableVersion
 from sediment_assets.engine.lakehouse.damage import mend, note_sound
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import Manifest, current_revision, latest_build, manifest_of, record_build
 from sediment_assets.engine.publishing.current import publish_current
+from sediment_assets.engine.publishing.shares import in_shares
+from sediment_assets.engine.publishing.withdrawal import mark_quarantined
 from sediment_assets.engine.quarantine.citations import facts_in
 from sediment_assets.engine.snapshots import save_snapshot
 from sediment_assets.engine.threads import side_by_side
@@ -70,7 +72,7 @@ def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFi
 
     A block of sessions whose rows have not changed keeps its file.
     """
-    rows = build.rows(name)
+    total = (rows := build.rows(name)).height
     if shards > 1:
         sessions = rows["session_id"].fill_null("") if "session_id" in rows else pl.repeat("", rows.height, eager=True)
         ours = [session for session in sessions.unique() if zlib.crc32(session.encode()) % shards == shard]
@@ -82,7 +84,8 @@ def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFi
     present = table.files()
     for block in blocks:
         content = _stamped(name, f"{shard}/{shards} {render.name_of(block)}")
-        files += table.write_again(present, content) or table.write(render.row_groups(block), content)
+        groups = in_shares(render.row_groups(block), total) if name in FOR_TRAINERS else render.row_groups(block)
+        files += table.write_again(present, content) or table.write(groups, content)
     return files
 
 
@@ -142,5 +145,6 @@ def finish(build: Build) -> BuildRecord:
         tables=tables,
     )
     record_build(store, record, Manifest(files=files, staged=[build.staged_key(name) for name in STEPS]))
+    mark_quarantined(store)  # a quarantine may have come just before the record
     publish_current(store, record)
     return latest_build(store, build_id=record.build_id) or record

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sediment_assets.engine.catalog import SKIP_LOG, TRAINING
+from sediment_assets.engine.catalog import SKIP_LOG
 from sediment_assets.engine.generations import BuildRecord
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import Manifest, file_keys, scan_files, snapshot_of, whole_builds
-from sediment_assets.engine.publishing.current import current_table
+from sediment_assets.engine.publishing.current import served_tables
 from sediment_assets.engine.publishing.pins import pins
 from sediment_assets.engine.quarantine.citations import FACT
 from sediment_assets.engine.quarantine.traces import Trace, trace_of
@@ -63,8 +63,9 @@ def holding_tables(store: Store, trace: Trace, record: BuildRecord, manifest: Ma
 
 def holders(store: Store, table: str, fact_ids: Sequence[str]) -> Holders:
     """What was made from any of these facts, or from calls that resend them, and is still there to be read."""
-    wanted = pl.DataFrame([(table, fact_id) for fact_id in fact_ids], FACT, orient="row")
-    trace, pinned = trace_of(store.facts(), wanted), pins(store)
+    facts, pinned = store.facts(), pins(store)
+    wanted, names = facts.named_by(pl.DataFrame([(table, fact_id) for fact_id in fact_ids], FACT, orient="row"))
+    trace = trace_of(facts, wanted)._replace(names=names)
 
     @cache
     def was_read_by(build_id: str) -> bool:
@@ -79,6 +80,7 @@ def holders(store: Store, table: str, fact_ids: Sequence[str]) -> Holders:
         for record, manifest in whole_builds(store)
         if (tables := holding_tables(store, trace, record, manifest)) or was_read_by(record.build_id)
     ]
-    served = (name for name in TRAINING if current_table(store, name).last_commit().label)
-    current = [name for name in served if len(trace.places(current_table(store, name).scan()))]
+    served = {name: table for name, table in served_tables(store).items() if name != SKIP_LOG}
+    files = {name: [f"{table.path}/{file.name}" for file in table.files()] for name, table in served.items()}
+    current = [name for name, keys in files.items() if len(trace.places(scan_files(store, keys)))]
     return Holders(builds, current, {place: build for place, build in _bundles(store).items() if was_read_by(build)})

@@ -75,7 +75,8 @@ def _evidence(build: Build, subject: Subject) -> dict[str, list[Row]]:
         rows = _about(build.rows(table), subject)
         rows = rows.drop("session_id").explode("decisions").unnest("decisions") if table is call_decisions else rows
         found[table.name] = rows.select(columns).to_dicts()
-    log = build.facts.log.filter(pl.col("fact_id").is_in(subject.hidden), fact_table="inference_calls")
+    named = pl.col("fact_id").is_in(subject.hidden + subject.sessions)
+    log = build.facts.log.filter(named, pl.col("fact_table").is_in(["inference_calls", "session"]))
     found["quarantine_records"] = log.select("fact_id", "action", "reason").to_dicts()
     return {name: rows for name, rows in found.items() if rows}
 

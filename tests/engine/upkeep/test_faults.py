@@ -17,6 +17,7 @@ from sediment_assets.engine.publishing.builds import current_build
 from sediment_assets.facts.catalog import LOGGED, SHARED_TEXT
 from sediment_assets.ingest.quarantine import record_action
 from sediment_resources.settings import Settings
+from tests.engine.upkeep.following import assert_changes_give_current
 from tests.engine.upkeep.workers import Worker, build, command, gc, ingests
 
 KILLS, SEQUENCES = int(os.environ.get("KILLS", 4)), int(os.environ.get("SEQUENCES", 1))
@@ -73,6 +74,7 @@ def assert_equals_a_build_from_nothing(store, org, facts, folder):
     expected = last_build(fresh)
     assert last_build(store) == expected
     assert {name: read(store, f"current/{name}") for name in TRAINING} == {name: expected[name] for name in TRAINING}
+    assert_changes_give_current(store)
 
 
 def test_kills_lose_and_duplicate_nothing(lake, org, work, tmp_path, current):

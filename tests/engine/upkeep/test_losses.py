@@ -6,6 +6,7 @@ from sediment_assets import load
 from sediment_assets.engine.publishing import current as current_module
 from sediment_assets.engine.publishing.current import HeldBack
 from sediment_assets.ingest.quarantine import record_action
+from tests.engine.upkeep.following import assert_changes_give_current
 
 
 @pytest.fixture
@@ -32,9 +33,11 @@ def test_a_sudden_loss_is_held_back_explained_and_then_accepted(lake, org, calls
     assert "--accept-loss" in sediment("show", "sft_curated").err
     assert sediment("gc", "--apply", "--margin-hours", 0).code == 0
     assert (current(), load("sft_curated").frame().height) == (calls, 3)
+    assert_changes_give_current(lake.store)
 
     assert sediment("build", "--accept-loss").code == 0
     assert (current(), load("sft_curated").frame().height) == ([], 0)
+    assert_changes_give_current(lake.store)
     assert sediment("build").code == 0
 
 

@@ -165,7 +165,7 @@ def test_a_kill_at_any_write_changes_nothing_in_the_end(tmp_path, monkeypatch):
                 opened(path)
                 break
             except Killed:
-                assert json.loads((path / "lakehouse.json").read_text()) == {"format_version": 1}
+                assert json.loads((path / "lakehouse.json").read_text())["format_version"] < FORMAT_VERSION
         assert outcome(opened(path)) == wanted, fatal
         assert PRIVATE[2] not in all_text(path)
     assert fatal > 15

@@ -1,0 +1,139 @@
+"""Why a row of a training table differs between two builds, from what those builds recorded."""
+
+from functools import cached_property
+
+import polars as pl
+import polars.selectors as cs
+
+from sediment_assets.engine.catalog import SKIP_LOG, STEPS, in_order
+from sediment_assets.engine.generations import Snapshot
+from sediment_assets.engine.lakehouse.store import Facts, Store
+from sediment_assets.engine.publishing.builds import file_keys, latest_build, manifest_of, scan_files, snapshot_of
+from sediment_assets.engine.quarantine.citations import CITED_CALLS
+from sediment_assets.engine.quarantine.withheld import withheld_calls
+from sediment_assets.engine.table import Doubt
+from sediment_assets.frames import CALL, Skip, first_reason
+from sediment_assets.shapes.kinds import schema_of
+
+_SUBJECT = pl.Schema({"session_id": pl.String, CALL: pl.String})
+_WATCHED = {"split": "split_changed", "reward": "reward_changed", "chars": "text_changed"}
+_OUTLINE = pl.Schema(dict.fromkeys(["row_id", *_SUBJECT, *_WATCHED], pl.String()))
+_RULES = {"policy_changed", "upgraded"}
+
+
+class Published:
+    """A build, as far as it can still be read. What `gc` has dropped of it reads as empty."""
+
+    def __init__(self, store: Store, build_id: str) -> None:
+        self.store, self.build_id, self.record = store, build_id, latest_build(store, build_id=build_id)
+        self.counts = {table.name: table.rows for table in self.record.tables} if self.record else {}
+
+    @cached_property
+    def snapshot(self) -> Snapshot | None:
+        return snapshot_of(self.store, self.build_id)
+
+    @cached_property
+    def facts(self) -> Facts | None:
+        return self.store.facts_of(self.snapshot)
+
+    def scan(self, name: str) -> pl.LazyFrame | None:
+        if not (self.record and (manifest := manifest_of(self.store, self.record)) and self.counts.get(name)):
+            return None
+        keys, folder = file_keys(self.record, manifest)[name], f"generations/{self.record.generation}/{name}"
+        return scan_files(self.store, keys) if {*keys} <= {*self.store.objects.keys(folder)} else None
+
+    def outline(self, name: str) -> pl.DataFrame:
+        """Each row's session, its call if it is about one, and the watched columns as text."""
+        if (rows := self.scan(name)) is None or "row_id" not in (columns := rows.collect_schema()):
+            return _OUTLINE.to_frame()
+        nested = isinstance(columns.get("metadata"), pl.Struct)
+        ids = rows.select(pl.col("metadata").struct.unnest()) if nested else rows
+        calls = cs.expand_selector(ids, CITED_CALLS & cs.string())
+        call = (pl.col("metadata").struct[calls[0]] if nested else pl.col(calls[0])) if calls else pl.lit(None)
+        return rows.select("row_id", "session_id", call.alias(CALL), *_WATCHED).cast(_OUTLINE).collect()
+
+    @cached_property
+    def skips(self) -> pl.LazyFrame:
+        skips = self.scan(SKIP_LOG)
+        return (pl.LazyFrame(schema=schema_of(Skip)) if skips is None else skips).select("stage", "reason", *_SUBJECT)
+
+    @cached_property
+    def calls(self) -> pl.DataFrame:
+        """The stored ones, and whether a quarantine kept each `hidden`."""
+        if self.facts is None:
+            return _SUBJECT.to_frame().with_columns(hidden=False)
+        resent = self.skips.filter(stage=withheld_calls.name).select(CALL).collect()[CALL]
+        hidden = pl.col(CALL).is_in(pl.concat([self.facts.hidden("inference_calls"), resent]).implode())
+        return self.facts.stored("inference_calls").select(*_SUBJECT, hidden=hidden).collect()
+
+
+def _causes(old: Published, new: Published) -> tuple[list[str], str | None]:
+    """Each way in which the inputs of two builds differ, and the kinds of evidence that are new."""
+    if (then := old.snapshot) is None or (now := new.snapshot) is None:
+        return ["rebuilt"], None
+    orders = new.facts.log["action"][then.quarantine_revision :] if new.facts else []
+    evidence = [name for name, at in now.fact_versions.items() if at != then.fact_versions.get(name, 0)]
+    evidence = sorted({*evidence} - {"quarantine_records", "messages", "raw_fragments"})
+    evidence += ["commits"] * (now.mirrors != then.mirrors) + ["verifiers"] * (now.verifiers != then.verifiers)
+    differs = {
+        "policy_changed": now.policy.digest != then.policy.digest,
+        "upgraded": now.code != then.code,
+        "quarantined": "quarantine" in orders,
+        "released": "release" in orders,
+        "new_evidence": bool(evidence),
+    }
+    return [cause for cause, holds in differs.items() if holds] or ["rebuilt"], ", ".join(evidence) or None
+
+
+def _among(calls: pl.DataFrame) -> pl.Expr:
+    """Whether a row's call is one of these; or its session, if it is about no one call."""
+    by_session = pl.col("session_id").is_in(calls["session_id"].implode())
+    return pl.coalesce(pl.col(CALL).is_in(calls[CALL].implode()), by_session)
+
+
+def _skip(rows: pl.DataFrame, name: str, ours: Published, theirs: Published) -> pl.Expr:
+    """The skip that only our build has for a row's call, or for all its session. That of the latest step holds."""
+    stages = in_order([name]) if name in STEPS and theirs.scan(SKIP_LOG) is not None else [name]
+    doubts = [why for step in STEPS.values() for why, meaning in step.skips.items() if isinstance(meaning, Doubt)]
+    near = _among(rows) & pl.col("stage").is_in(stages) & ~pl.col("reason").is_in(doubts)
+    own = ours.skips.filter(near).join(
+        theirs.skips.filter(near), ["stage", "reason", *_SUBJECT], "anti", nulls_equal=True
+    )
+    skips = own.sort(pl.col("stage").cast(pl.Enum(stages)), "reason").collect()
+    named = (skips.drop_nulls(CALL), CALL), (skips.filter(pl.col(CALL).is_null()), "session_id")
+    reasons = ((key, dict(some.select(key, "reason").iter_rows())) for some, key in named)
+    return pl.coalesce(pl.col(key).replace_strict(by, default=None, return_dtype=pl.String) for key, by in reasons)
+
+
+def with_reasons(changes: pl.DataFrame, name: str, old: Published | None, new: Published) -> pl.DataFrame:
+    """Add each change's `reason` and `detail`. `at_once` marks a row that a quarantine had withdrawn already."""
+    if old is None:
+        return changes.with_columns(reason=pl.lit("first_build"))
+    rows = changes.join(new.outline(name), "row_id", "left", maintain_order="left")
+    rows = rows.join(old.outline(name), "row_id", "left", suffix="_was", maintain_order="left")
+    rows = rows.with_columns(pl.coalesce(key, f"{key}_was") for key in _SUBJECT)
+    added, changed, withdrawn = (pl.col("change") == kind for kind in ("added", "changed", "withdrawn"))
+    hidden_then, hidden_now = old.calls.filter("hidden"), new.calls.filter("hidden")
+    arrived = added & pl.lit(old.facts is not None)
+    certain = first_reason(
+        quarantined=(withdrawn & pl.col("at_once")) | (~added & _among(hidden_now.join(hidden_then, CALL, "anti"))),
+        released=~withdrawn & _among(hidden_then.join(hidden_now, CALL, "anti")),
+        new_session=arrived & ~pl.col("session_id").is_in(old.calls["session_id"].implode()),
+        new_call=arrived & ~_among(old.calls),
+    )
+    moved = {column: changed & (pl.col(column).ne_missing(pl.col(f"{column}_was"))) for column in _WATCHED}
+    moved = {column: differs & pl.col("split_was").is_not_null() for column, differs in moved.items()}
+    skip = pl.when(withdrawn).then(_skip(rows.filter(withdrawn), name, new, old))
+    own = first_reason(skip, **{_WATCHED[column]: differs for column, differs in moved.items()})
+    values = (
+        pl.when(differs).then(
+            pl.format(f"{column} {{}} -> {{}}", *(pl.col(f"{column}{end}").fill_null("null") for end in ("_was", "")))
+        )
+        for column, differs in moved.items()
+    )
+    causes, evidence = _causes(old, new)
+    general = pl.lit(" or ".join(causes))
+    return rows.with_columns(
+        reason=pl.coalesce(certain, general if _RULES & {*causes} else own, general),
+        detail=pl.when(certain.is_null()).then(pl.coalesce(skip, *values, pl.lit(evidence, pl.String))),
+    ).select(*changes.columns, "reason", "detail")
