@@ -8,6 +8,7 @@ import polars as pl
 
 from sediment_assets.engine import services
 from sediment_assets.engine.catalog import steps_in
+from sediment_assets.engine.lakehouse.policy_files import kept_files
 from sediment_assets.engine.mirrors.aliases import as_frame
 from sediment_assets.engine.mirrors.clones import as_one_mirror
 from sediment_assets.facts.messages import Messages
@@ -37,6 +38,8 @@ def provided(build: "Build", kind: Any) -> Provided:
             return Provided(lambda: build.messages)
         case services.Memo:
             return Provided(build.memo)
+        case services.PolicyFiles:
+            return Provided(lambda: partial(kept_files, build.store))
         case services.History:
             states = {key: state.model_dump(exclude={"error"}) for key, state in snapshot.mirrors.items()}
             return Provided(lambda: build.history, lambda: (states, snapshot.aliases))

@@ -1,7 +1,7 @@
 """What a step may ask for by type, beside a section of the policy. The build's snapshot fixes every answer."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Annotated, Protocol
+from typing import Annotated, Any, Protocol
 
 import polars as pl
 
@@ -67,6 +67,11 @@ class Memo(Protocol):
         """
 
 
+class PolicyFiles(Protocol):
+    def __call__(self, digest: str | None) -> list[Any]:
+        """What the files of a section of the policy hold. Empty without a digest."""
+
+
 Upstream = Annotated[bool, "Whether Sediment 0.6.1's rules apply."]
 Mirrors = Annotated[pl.DataFrame, "Each `repository`, whether it is `mirrored`, its `default_branch` and any `error`."]
 Aliases = Annotated[pl.DataFrame, "Each `alias` that stands for another key, and that `repository`."]
@@ -77,6 +82,6 @@ Skips = Annotated[pl.DataFrame, "The skips of every other step."]
 TrainingSets = Annotated[Mapping[str, Callable[[], pl.DataFrame]], "For each training table, what reads its rows."]
 
 SERVICES = (
-    *(Messages, History, Memo, Upstream, Mirrors, Aliases),
+    *(Messages, History, Memo, PolicyFiles, Upstream, Mirrors, Aliases),
     *(Verifiers, HiddenObservations, RecordedCalls, Skips, TrainingSets),
 )

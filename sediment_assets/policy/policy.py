@@ -1,9 +1,10 @@
 """The settings that shape derived rows, and the digest that names them."""
 
 import hashlib
+from datetime import UTC, datetime
 from typing import Annotated, Any, Final, Literal, Self, get_args
 
-from pydantic import ConfigDict, Field, FiniteFloat, NonNegativeInt, model_serializer, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, FiniteFloat, NonNegativeInt, model_serializer, model_validator
 
 from sediment_assets.shapes.scalars import INTEGER
 from sediment_assets.shapes.shape import Shape, about
@@ -27,6 +28,22 @@ class Section(Shape):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
+def _own(description: str, default: Any) -> Any:
+    """A key that Sediment 0.6.1 lacks, and so may be absent from a document."""
+    return about(description, default=default, exclude_if=lambda value: value is None)
+
+
+def _further(description: str, default: Section) -> Any:
+    """A section that a document has only if it is set, so that the others keep their digests."""
+    return about(description, default=default, exclude_if=lambda value: value in (None, default))
+
+
+def _moment(value: Any) -> str:
+    """A TOML date or time, or its text, in one spelling. Without an offset it is in UTC."""
+    moment = datetime.fromisoformat(str(value))
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat()
+
+
 class NotesPolicy(Section):
     min_similarity: Number = about("The least token overlap for a call of a noted session.", default=0.3)
     lookback_window_minutes: Positive = about("How long before the push such a call may lie.", default=10080)
@@ -48,6 +65,16 @@ class AttributionPolicy(Section):
 
 class SplitPolicy(Section):
     eval_fraction: int | float = about("The share of sessions that is held out.", default=0.1, ge=0, le=0.5)
+    by: Literal["time", "hash"] | None = _own("Hold out the newest sessions, or choose by a hash of their ids.", None)
+    cut: Annotated[str, BeforeValidator(_moment)] | None = _own(
+        "A date or time. Sessions that begin then or later are held out, whatever their share.", None
+    )
+
+    @model_validator(mode="after")
+    def _cut_by_time(self) -> Self:
+        if self.cut and (self.by == "hash" or not self.eval_fraction):
+            raise ValueError("a cut needs by = 'time', and an eval_fraction above 0")
+        return self
 
 
 class AbandonmentPolicy(Section):
@@ -99,9 +126,19 @@ class RedactionPolicy(Section):
     home_names: bool = about("Replace the name of a home directory by `user`.", default=True)
 
 
-def _own(description: str, default: Any) -> Any:
-    """A key that Sediment 0.6.1 lacks, and so may be absent from a document."""
-    return about(description, default=default, exclude_if=lambda value: value is None)
+class FilesPolicy(Section):
+    """Files that a policy names. The lakehouse keeps what they hold, and its digest is a part of the policy."""
+
+    files: list[str]
+    digest: str | None = _own("The SHA-256 of what the files hold. It is filled in for you.", None)
+
+
+class EvaluationPolicy(FilesPolicy):
+    files: list[str] = about("Your own evaluation set. Rows that overlap it are left out.", default=[])
+
+
+class ToolsPolicy(FilesPolicy):
+    files: list[str] = about("JSON lists of tool definitions, for calls whose source recorded none.", default=[])
 
 
 def _without_switches(document: dict[str, Any]) -> dict[str, Any]:
@@ -124,11 +161,9 @@ class Policy(Section):
     links: LinksPolicy | None = _own("How sessions are tied to commits.", LinksPolicy())
     rewards: RewardsPolicy = _own("How pull requests are judged and rewarded.", RewardsPolicy())
     redaction: RedactionPolicy | None = _own("What is redacted beside secrets.", RedactionPolicy())
-    checks: ChecksPolicy | None = about(
-        "Which further commands are checks.",
-        default=ChecksPolicy(),
-        exclude_if=lambda value: value in (None, ChecksPolicy()),  # a document without it keeps its digest
-    )
+    checks: ChecksPolicy | None = _further("Which further commands are checks.", ChecksPolicy())
+    evaluation: EvaluationPolicy = _further("What no row may overlap.", EvaluationPolicy())
+    tools: ToolsPolicy = _further("The tools of calls that have none on record.", ToolsPolicy())
 
     _format_1_document: dict[str, Any] | None = None
 
@@ -144,6 +179,8 @@ class Policy(Section):
                 raise ValueError(f"{foreign[0]} is not a key of {UPSTREAM}")
             off = dict.fromkeys(["abandonment", "survival", "links", "redaction", "checks"])
             policy = handler(given | off | {"extends": UPSTREAM})
+            if foreign := sorted(policy.split.model_fields_set - {"eval_fraction"}):
+                raise ValueError(f"split.{foreign[0]} is not a key of {UPSTREAM}")
         else:
             policy = handler(_without_switches(given))
             policy._format_1_document = given
@@ -156,7 +193,14 @@ class Policy(Section):
 
     @classmethod
     def shipped(cls, name: str = THOROUGH) -> Self:
-        return cls.model_validate({"schema_version": 1, "extends": name})
+        return cls.model_validate({"schema_version": 1, "extends": name}).resolved()
+
+    def resolved(self) -> Self:
+        """With `thorough`'s holdout, where it states no other. A stored document without `split.by` means the hash."""
+        if self.upstream:
+            return self
+        split = {"by": "time", "eval_fraction": 0.2} | self.split.model_dump(exclude_unset=True)
+        return self.model_copy(update={"split": SplitPolicy(**split)})
 
     @property
     def upstream(self) -> bool:
@@ -170,7 +214,10 @@ class Policy(Section):
 
     def as_thorough(self) -> Self:
         """Its values, on top of `thorough`."""
-        return self.model_validate(_without_switches(self.model_dump()) | {"extends": THOROUGH})
+        document = _without_switches(self.model_dump()) | {"extends": THOROUGH}
+        if document["split"] == SplitPolicy().model_dump():
+            del document["split"]
+        return self.model_validate(document).resolved()
 
     @property
     def digest(self) -> str:

@@ -33,10 +33,21 @@ def test_a_file_saved_on_windows_is_the_same_policy():
 
 
 def test_a_file_changes_keys_of_thorough():
-    own = policy("split.eval_fraction = 0.2")
+    own = policy("split.eval_fraction = 0.3")
     assert not own.upstream and own.redaction and own.survival
-    assert own.model_dump() == Policy.shipped().model_dump() | {"split": {"eval_fraction": 0.2}}
+    assert own.model_dump() == Policy.shipped().model_dump() | {"split": {"eval_fraction": 0.3, "by": "time"}}
     assert Policy.model_validate(own.model_dump()) == own
+
+
+def test_a_stored_document_without_a_way_to_split_means_the_hash():
+    document = Policy.shipped().model_dump() | {"split": {"eval_fraction": 0.1}}
+    stored = Policy.model_validate(document)
+    assert (stored.split.by, stored.model_dump()) == (None, document)
+
+
+@pytest.mark.parametrize("cut", ["2026-03-01", "'2026-03-01'", "2026-03-01T01:00:00+01:00", "'2026-03-01 00:00'"])
+def test_a_cut_has_one_spelling(cut):
+    assert policy(f"split.cut = {cut}").split.cut == "2026-03-01T00:00:00+00:00"
 
 
 def test_a_stored_document_keeps_its_digest_and_its_values_carry_over():
@@ -60,6 +71,9 @@ def test_a_stored_document_keeps_its_digest_and_its_values_carry_over():
         ("redaction.secrets = false", "redaction.secrets"),
         ('extends = "default"', "extends.*'thorough' or 'sediment-0.6.1'"),
         ('extends = "sediment-0.6.1"\nrewards.reverted = 0.0', "rewards is not a key of sediment-0.6.1"),
+        ("split.cut = 'soon'", "split.cut"),
+        ("split.cut = 2026-03-01\nsplit.by = 'hash'", "a cut needs by = 'time'"),
+        ('extends = "sediment-0.6.1"\nsplit.by = "time"', "split.by is not a key of sediment-0.6.1"),
         ("split = [", "not valid TOML"),
     ],
 )

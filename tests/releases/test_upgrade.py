@@ -72,7 +72,7 @@ def test_load_reads_it_as_it_is_and_writes_nothing(old):
 def test_the_first_command_says_which_policy_is_active(old, sediment):
     assert SAYS[old.case] in sediment("facts").err
     assert sediment("facts").err == ""
-    own = Policy.model_validate({"schema_version": 1, "extends": "thorough"} | OWN_VALUES)
+    own = Policy.model_validate({"schema_version": 1, "extends": "thorough"} | OWN_VALUES).resolved()
     wanted = {"default": Policy.shipped(UPSTREAM), "own": own}.get(old.case, Policy.shipped())
     assert [row["digest"] for row in sediment("policy", "list", "--json").json if row["active"]] == [wanted.digest]
     assert load("sft_curated").build_id == old.build["build_id"]

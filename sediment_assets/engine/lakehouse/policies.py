@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from sediment_assets.engine.generations import DIGEST_DIGITS
+from sediment_assets.engine.lakehouse.policy_files import with_files
 from sediment_assets.errors import InputError
 from sediment_assets.policy.policy import THOROUGH, UPSTREAM, Policy
 from sediment_assets.shapes.toml import parse_toml
@@ -16,7 +17,7 @@ log = logging.getLogger("sediment")
 
 def read_policy(content: bytes, name: str) -> Policy:
     """A file changes keys of `thorough`, unless it extends the other one."""
-    return parse_toml(Policy, content, name, extends=THOROUGH)
+    return parse_toml(Policy, content, name, extends=THOROUGH).resolved()
 
 
 def stored_policies(store: Lakehouse) -> dict[str, Policy]:
@@ -47,7 +48,7 @@ def named_policy(store: Lakehouse, name: str | None) -> Policy:
     if name in SHIPPED:
         return Policy.shipped(name)
     if Path(name).is_file():
-        return read_policy(Path(name).read_bytes(), name)
+        return with_files(store, read_policy(Path(name).read_bytes(), name), Path(name).parent)
     for policy in (*stored_policies(store).values(), *map(Policy.shipped, SHIPPED)):
         if len(name) >= DIGEST_DIGITS and policy.digest.startswith(name):
             return policy

@@ -149,17 +149,20 @@ def _outcomes(frames: Frames, commits: pl.DataFrame) -> pl.DataFrame:
 
 
 def _splits(frames: Frames, manifest: BundleManifest) -> pl.DataFrame:
-    """A cohort may lack the calls that tie its sessions together, so their relatives are taken as stated."""
+    """A cohort may lack the calls that tie its sessions together, so their relatives are taken as stated.
+
+    So are the sides of a holdout by time.
+    """
     policy = manifest.policy.split
     stated = frames.get(SPLITS, frames[IDENTITIES].select("org_id", "session_id").unique())
     stated = stated if SPLITS in frames else stated.with_columns(split_by="session_id")
+    stated = stated if policy.by == "time" else stated.with_columns(sides(stated["split_by"], policy))
     for name in filter(frames.__contains__, (SPLITS, COMPLETIONS, ROLLOUTS)):
-        rows = attach(
-            frames[name].select(*PLACE, "session_id", "split"), stated.select("session_id", "split_by"), "session_id"
-        )
-        deciding = rows["split_by"].fill_null(rows["session_id"])
-        refuse(rows, {"split is not its session's": pl.col("split") != sides(deciding, policy)})
-    return stated.with_columns(sides(stated["split_by"], policy))
+        rows = frames[name].select(*PLACE, "session_id", "split")
+        rows = attach(rows, stated.select("session_id", side="split"), "session_id")
+        side = pl.col("side") if policy.by == "time" else pl.coalesce("side", sides(rows["session_id"], policy))
+        refuse(rows, {"split is not its session's": pl.col("split") != side})
+    return stated
 
 
 def link(tables: Frames, manifest: BundleManifest, form: Format) -> Frames:

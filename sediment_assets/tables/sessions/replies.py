@@ -24,19 +24,19 @@ class _Said(Shape):
     answered: bool
 
 
-def _strings(value: Any) -> Iterator[str]:
+def strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value if isinstance(value, list) else (value[key] for key in sorted(value)):
-            yield from _strings(item)
+            yield from strings_in(item)
 
 
 def _reply(digest: bytes, parts: list[Row]) -> Row:
     scored = [part.get("arguments") or (part["type"] == "text" and part["content"]) for part in parts]
     return {
         "hash": digest,
-        "text": escape("\n".join(filter(None, _strings(scored)))) or None,
+        "text": escape("\n".join(filter(None, strings_in(scored)))) or None,
         "tool_calls": [row_maker(ToolCallPart)(part) for part in parts if part["type"] == "tool_call"],
         "answered": any(part.get("content") != "" for part in parts),
     }

@@ -1,17 +1,22 @@
-"""The holdout. A side follows from a session's id, so it is the same in every table and every build."""
+"""The holdout. A side belongs to a session and its relatives, so it is the same in every table."""
 
 import hashlib
 from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated
 
 import polars as pl
+import polars.selectors as cs
 
+from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import step, table
 from sediment_assets.facts.families import families_of, first_kin
-from sediment_assets.frames import Derived
+from sediment_assets.frames import CALL, Derived
 from sediment_assets.policy.policy import SplitPolicy
-from sediment_assets.shapes.scalars import Id, OrgId, SessionId
-from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.shapes.kinds import schema_of
+from sediment_assets.shapes.scalars import Id, OrgId, SessionId, Time
+from sediment_assets.shapes.shape import Shape, Stored, about
 from sediment_assets.tables.fields import Split
 
 
@@ -38,12 +43,14 @@ def session_families(inference_calls: pl.DataFrame, session_origins: pl.DataFram
 class SessionGroup(Shape):
     session_id: str
     group_id: str
+    began_at: Time
 
 
 @step(SessionGroup, scope="org")
 def session_groups(openings: pl.DataFrame, session_families: pl.DataFrame) -> Derived:
     """The `group_id` of each session: the earliest of those tied to it by a fork, a resume or an identical task.
 
+    `began_at` is when that one began.
     A session's task is that of its first conversation with a tool call. Subagents and a client's errands come with
     stock prompts, which must tie nothing together.
     """
@@ -55,9 +62,36 @@ def session_groups(openings: pl.DataFrame, session_families: pl.DataFrame) -> De
     ties = asked.join(tasks, on="task", how="semi").select(
         "session_id", pl.first("session_id").over("task").alias("kin")
     )
-    sessions = openings.select("session_id").unique(maintain_order=True)
+    sessions = openings.group_by("session_id", maintain_order=True).agg(began_at=pl.min("observed_at"))
     pairs = (*ties.rows(), *session_families.select("session_id", "family_id").rows())
-    return Derived(sessions.with_columns(group_id=first_kin(sessions["session_id"], pairs)).sort("session_id"))
+    rows = sessions.with_columns(group_id=first_kin(sessions["session_id"], pairs))
+    return Derived(rows.with_columns(pl.min("began_at").over("group_id")).sort("session_id"))
+
+
+class Cut(Shape):
+    cut: Time | None
+
+
+@step(Cut, scope="org")
+def holdout_cut(session_groups: pl.DataFrame, split_policy: SplitPolicy) -> pl.DataFrame:
+    """One row: the time from which work is held out. Null if the holdout is by hash, or if there are too few sessions.
+
+    It is the earliest that holds out no more than the policy's share.
+    """
+    if split_policy.by != "time" or split_policy.cut:
+        return pl.DataFrame({"cut": [split_policy.cut and datetime.fromisoformat(split_policy.cut)]}, schema_of(Cut))
+    share = pl.col("began_at").rank("max", descending=True) / pl.len()
+    return session_groups.select(cut=pl.col("began_at").filter(share.round(9) <= split_policy.eval_fraction).min())
+
+
+def side_at(time: pl.Expr, holdout_cut: pl.DataFrame) -> pl.Expr:
+    """The `split` of work that began at a time, such as a commit with no session."""
+    return (
+        pl.when(time >= pl.lit(holdout_cut["cut"]).first())
+        .then(pl.lit("eval"))
+        .otherwise(pl.lit("train"))
+        .alias("split")
+    )
 
 
 class SessionSplit(Shape, schema="derived-artifacts/session-split/v1", own=True):
@@ -66,21 +100,42 @@ class SessionSplit(Shape, schema="derived-artifacts/session-split/v1", own=True)
     org_id: OrgId
     session_id: SessionId
     split: Split
-    split_by: Id = about("The session whose id chose the side: itself, or the earliest of its relatives.")
+    split_by: Id = about("The session that decided the side: itself, or the earliest of its relatives.")
+    cut: Annotated[Time, Stored.OMITTED] = about(
+        "If the holdout is by time, when it begins.", default=None, exclude_if=lambda cut: cut is None
+    )
 
 
 @table(SessionSplit, scope="session")
 def session_splits(
-    inference_calls: pl.DataFrame, session_groups: pl.DataFrame, split_policy: SplitPolicy, upstream: Upstream
+    inference_calls: pl.DataFrame,
+    session_groups: pl.DataFrame,
+    holdout_cut: pl.DataFrame,
+    split_policy: SplitPolicy,
+    upstream: Upstream,
 ) -> Derived:
     """One row per session that has a call: whether it is for training or held out for evaluation."""
     sessions = session_groups.join(inference_calls.select("session_id", "org_id").unique(), on="session_id")
-    rows = sessions.with_columns(split_by="session_id" if upstream else "group_id").drop("group_id")
-    return Derived(rows.with_columns(sides(rows["split_by"], split_policy)).sort("session_id"))
+    rows = sessions.with_columns(split_by="session_id" if upstream else "group_id").join(holdout_cut, how="cross")
+    side = (
+        side_at(pl.col("began_at"), holdout_cut) if split_policy.by == "time" else sides(rows["split_by"], split_policy)
+    )
+    return Derived(rows.with_columns(side).drop("group_id", "began_at").sort("session_id"))
 
 
-def no_session_on_both_sides(rows: pl.DataFrame, session_splits: pl.DataFrame) -> Iterator[str]:
+def sessions_of(rows: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
+    """The `session_id` of each session behind each row, by the row's `index`."""
+    numbered = rows.with_row_index()
+    members = [numbered.select("index", session_id="session_id" if "session_id" in rows else pl.lit(None, pl.String))]
+    for column in cs.expand_selector(rows, CITED_CALLS):
+        cited = numbered.select("index", inference_call_id=pl.concat_list(column)).explode(CALL)
+        members.append(cited.join(calls.select(CALL, "session_id"), on=CALL).drop(CALL))
+    return pl.concat(members).drop_nulls().unique()
+
+
+def no_session_on_both_sides(rows: pl.DataFrame, openings: pl.DataFrame, session_splits: pl.DataFrame) -> Iterator[str]:
     """Each session keeps to its side of the split."""
-    stated = rows.select("session_id", "split").unique().join(session_splits, on="session_id")
-    for session, split, *_ in stated.filter(pl.col("split") != pl.col("split_right")).sort("session_id").iter_rows():
+    members = sessions_of(rows, openings).join(rows.select("split").with_row_index(), on="index")
+    misplaced = members.join(session_splits, on="session_id").filter(pl.col("split") != pl.col("split_right"))
+    for session, split in misplaced.select("session_id", "split").unique().sort(pl.all()).iter_rows():
         yield f"has the session {session} on the wrong side, in {split}"

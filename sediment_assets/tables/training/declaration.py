@@ -9,7 +9,8 @@ import polars as pl
 from sediment_assets.engine.table import Check, Function, Table, table
 from sediment_assets.shapes.plain import with_plain_columns
 from sediment_assets.shapes.shape import Shape
-from sediment_assets.tables.training.checks import no_session_on_both_sides, sampled_patches_apply
+from sediment_assets.tables.sessions.session_splits import no_session_on_both_sides
+from sediment_assets.tables.training.checks import sampled_patches_apply
 from sediment_assets.tables.training.screening import UNFIT, UNFIT_PATCH, screened
 from sediment_assets.tables.training.traits import Key, with_traits
 

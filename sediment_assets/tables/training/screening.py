@@ -3,17 +3,17 @@
 import re
 
 import polars as pl
-import polars.selectors as cs
 
 from sediment_assets.engine.publishing.redacting import MARK, exported, marked
-from sediment_assets.engine.quarantine.citations import CITED_CALLS
-from sediment_assets.engine.quarantine.quotes import QUOTED, quoting
+from sediment_assets.engine.quarantine.quotes import quoting
 from sediment_assets.engine.services import History, Memo
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import CALL, Derived, attach, first_reason, sift
+from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift
 from sediment_assets.policy.policy import RedactionPolicy
 from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.git.diffs import PATCH_FAULTS, patch_fault
+from sediment_assets.tables.sessions.session_splits import sessions_of
+from sediment_assets.tables.training.leaks import LEAKS, leaks_in
 
 PATCH = pl.Schema(dict.fromkeys(["repository", "base", "patch"], pl.String()))
 _TRIED = pl.Schema(PATCH | {"applies": pl.Boolean()})
@@ -24,7 +24,7 @@ UNFIT = {
     "quotes_quarantined_call": "The row's patch, task or feedback holds a line of a quarantined call.",
     "redacted_answer": "The row would teach a model to write a redaction mark.",
     "sessions_on_both_sides": "The row was made from a train session and an eval session.",
-    "also_in_train": "The row is in eval, and a train row of the table has the same prompt or patch.",
+    **LEAKS,
 }
 UNFIT_PATCH = PATCH_FAULTS | {
     "patch_does_not_apply": "Git refuses the patch on its base, as when a line of its context is redacted."
@@ -43,16 +43,6 @@ def patches_of(rows: pl.DataFrame) -> pl.DataFrame:
     if "patch" in rows:
         return rows.select("repository", base=pl.col("commit_sha") + "^", patch="patch")
     return PATCH.to_frame()
-
-
-def sessions_of(rows: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
-    """The `session_id` of each session behind each row, by the row's `index`."""
-    numbered = rows.with_row_index()
-    members = [numbered.select("index", session_id="session_id" if "session_id" in rows else pl.lit(None, pl.String))]
-    for column in cs.expand_selector(rows, CITED_CALLS):
-        cited = numbered.select("index", inference_call_id=pl.concat_list(column)).explode(CALL)
-        members.append(cited.join(calls.select(CALL, "session_id"), on=CALL).drop(CALL))
-    return pl.concat(members).drop_nulls().unique()
 
 
 def _patch_faults(
@@ -96,6 +86,10 @@ def screened(
     inference_calls: pl.DataFrame,
     session_splits: pl.DataFrame,
     withheld_calls: pl.DataFrame,
+    leaked_calls: pl.DataFrame,
+    unseen_answers: pl.DataFrame,
+    train_lines: pl.DataFrame,
+    evaluation_passages: pl.DataFrame,
     messages: Messages,
     history: History,
     memo: Memo,
@@ -105,14 +99,14 @@ def screened(
     if rows.is_empty():
         return Derived(rows)
     sides = sessions_of(rows, inference_calls).join(session_splits.select("session_id", "split"), on="session_id")
-    held_out, content = pl.col("split") == "eval", cs.by_name("prompt", *QUOTED[:3], require_all=False)
-    repeated = (held_out & (~held_out).any().over(pl.col(name).hash()) for name in cs.expand_selector(rows, content))
-    return sift(
+    rows, unfit = sift(
         rows,
         "row",
         first_reason(quotes_quarantined_call=_among(quoting(rows, withheld_calls["lines"].explode().drop_nulls()))),
         _patch_faults(rows, messages, history, memo, redaction_policy),
         redacted_answer=_among(_masked_answers(rows, inference_calls, messages, redaction_policy)),
         sessions_on_both_sides=_among(sides.filter(pl.col("split").n_unique().over("index") > 1)["index"]),
-        also_in_train=pl.any_horizontal(False, *repeated),
     )
+    leaks = leaks_in(rows, leaked_calls, unseen_answers, train_lines, evaluation_passages)
+    rows, leaking = sift(rows, "row", *(first_reason(**{reason: _among(places)}) for reason, places in leaks.items()))
+    return derived(rows, unfit, leaking)

@@ -20,6 +20,7 @@ from sediment_assets.tables.sessions.turn_roles import roles_of
 from sediment_assets.tables.training.conversations import map_calls
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import METADATA, RECIPE, SCHEMA_ID, RecipeMetadata
+from sediment_assets.tables.training.leaks import OVERLAPS
 from sediment_assets.tables.training.turn_marks import CONTEXT, INHERITED, TRAINED, deeds, with_reasons
 
 BATCH = 500
@@ -103,6 +104,7 @@ def sft_turns(
     sft_shipped: pl.DataFrame,
     sft_repairs: pl.DataFrame,
     call_standings: pl.DataFrame,
+    leaked_calls: pl.DataFrame,
     judged_edits: pl.DataFrame,
     tool_calls: pl.DataFrame,
     check_runs: pl.DataFrame,
@@ -125,6 +127,8 @@ def sft_turns(
         partial=pl.col(CALL).is_in(requests.filter(pl.col("flags").list.contains(PARTIAL))[CALL].implode()),
     )
     calls = turns.select(CALL, *_CONVERSATION).join(calls.filter(pl.col("length") > 0), on=CALL)
+    calls = attach(calls, leaked_calls.select(CALL, leak="reason"), CALL)
+    calls, overlapping = sift(calls, "call", pl.when(leak=OVERLAPS).then("leak"))
     barren = ~(pl.col("shipped") | pl.col("repair")).any().over(_CONVERSATION)
     calls, idle = sift(calls.sort(*_CONVERSATION, "place"), "call", nothing_to_learn=barren)
     rows = _ends(calls.with_columns(first=pl.first(CALL).over(_CONVERSATION)), inference_calls, messages, memo)
@@ -138,11 +142,11 @@ def sft_turns(
     asked = said.select("last", "place", request=pl.col("person_speaks").cum_sum())
     masked = marked(messages, calls["output_messages"].explode(), redaction_policy).implode()
     unfit = first_reason(redacted_answer=pl.col("output_messages").list.eval(pl.element().is_in(masked)).list.any())
-    calls = attach(calls.with_columns(unfit=unfit), asked, ["last", "place"])
+    calls = attach(calls.with_columns(unfit=pl.coalesce(unfit, "leak")), asked, ["last", "place"])
     calls = attach(calls, call_standings.select(CALL, "shortfall"), CALL)
     calls = with_reasons(attach(calls, deeds(tool_calls, check_runs, roles), CALL), judged_edits)
 
     rows = rows.join(_marks(said, calls), left_on=CALL, right_on="last")
     context = skipped(calls.filter(~pl.col("reason").is_in(list(TRAINED))), "call")
     rows = described(rows.drop("segment", "place"), requests, offered_tools, session_splits)
-    return derived(rows.sort("observed_at", CALL), idle, unusable, context)
+    return derived(rows.sort("observed_at", CALL), overlapping, idle, unusable, context)

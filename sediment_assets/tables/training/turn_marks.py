@@ -5,6 +5,7 @@ import polars as pl
 from sediment_assets.frames import CALL, attach, first_reason
 from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS
 from sediment_assets.tables.sessions.judged_edits import named_files
+from sediment_assets.tables.training.leaks import LEAKS
 
 TRAINED = {
     "shipped": "Its edits reached the default branch.",
@@ -13,6 +14,7 @@ TRAINED = {
 }
 CONTEXT = CALL_SHORTFALLS | {
     "redacted_answer": "The turn would teach a model to write a redaction mark.",
+    **{reason: LEAKS[reason] for reason in ("also_in_train", "answer_in_train")},
     "tool_refused": "A person refused or interrupted a tool call of the turn.",
     "tool_failed": "A tool call of the turn failed, and not as a check that finds a fault does.",
     "not_seen_to_ship": "The turn edits, and no commit of the default branch is known to hold that.",

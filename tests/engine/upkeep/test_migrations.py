@@ -59,7 +59,7 @@ def digest(document):
 
 
 def on_thorough(values):
-    return Policy.model_validate({"schema_version": 1, "extends": "thorough"} | values)
+    return Policy.model_validate({"schema_version": 1, "extends": "thorough"} | values).resolved()
 
 
 def format_1(path, active=None, records=()):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sediment_assets.engine.lakehouse.policies import activate, read_policy
 from sediment_assets.frames import tally
 from tests.tables.attribution.conftest import desk  # noqa: F401
 
@@ -9,6 +10,12 @@ from tests.tables.attribution.conftest import desk  # noqa: F401
 @pytest.fixture
 def made(lake):
     return lambda table, build: (lake.shown(table, build), tally(build.skips(table)))
+
+
+@pytest.fixture
+def halved(lake):
+    """The newer half of the sessions is held out."""
+    activate(lake.store, read_policy(b"schema_version = 1\nsplit.eval_fraction = 0.5", "half.toml"))
 
 
 @pytest.fixture

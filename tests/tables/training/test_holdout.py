@@ -13,7 +13,7 @@ from tests.conftest import run_checks
 HELD, *OTHERS = "s7", "s1", "s2", "s3", "s4", "s5"
 
 
-def test_relatives_follow_the_earliest_of_them(org, lake):
+def test_relatives_follow_the_earliest_of_them(org, lake, tmp_path):
     assert [side_of(session, 0.1) for session in (HELD, *OTHERS)] == ["eval"] + ["train"] * 5
     twin, fork, resumed, stranger, forks_twin = OTHERS
 
@@ -34,7 +34,8 @@ def test_relatives_follow_the_earliest_of_them(org, lake):
     org.call(stranger, [said("user", "Make up a title.")], said("assistant", "Tax"))
     work(stranger, "<command-name>/clear</command-name>", "Add tax.")
 
-    apart, together = lake.build("sediment-0.6.1"), lake.build("thorough")
+    (hashed := tmp_path / "hash.toml").write_text("schema_version = 1\nsplit = {by = 'hash', eval_fraction = 0.1}")
+    apart, together = lake.build("sediment-0.6.1"), lake.build(str(hashed))
     assert {*apart.rows("kto").filter(split="eval")["session_id"]} == {HELD}
     leaks = run_checks(apart)["no_leak_into_eval"]
     assert f"kto shares a prompt with train rows in 2 of its eval rows, as in one of the session {HELD}" in leaks
@@ -48,7 +49,7 @@ def test_relatives_follow_the_earliest_of_them(org, lake):
     assert {*rows.filter(split="eval")["session_id"]} == {twin, fork, forks_twin, resumed}
 
     work(stranger, "Search the code.")
-    repeated = lake.build("thorough")
+    repeated = lake.build(str(hashed))
     assert repeated.skips("kto").select("session_id", "reason").rows() == [(HELD, "also_in_train")]
     assert run_checks(repeated)["no_leak_into_eval"] == []
 
@@ -57,6 +58,7 @@ def test_relatives_follow_the_earliest_of_them(org, lake):
 def test_a_group_is_named_after_the_first_session_with_its_task(tasks):
     sessions = [f"s{9 - number}" for number in range(len(tasks))]
     openings = pl.DataFrame({"session_id": sessions, "task": pl.Series(tasks, dtype=pl.String), "used_tool": True})
-    groups = session_groups(openings, openings.select("session_id", family_id="session_id")).rows
+    openings = openings.with_columns(observed_at=pl.int_range(pl.len()))
+    groups = session_groups(openings, openings.select("session_id", family_id="session_id")).rows.drop("began_at")
     firsts = [sessions[tasks.index(task)] if task else session for session, task in zip(sessions, tasks, strict=True)]
     assert dict(groups.rows()) == dict(zip(sessions, firsts, strict=True))

@@ -13,10 +13,8 @@ from sediment_assets.engine.checks import checks_of
 from sediment_assets.engine.lakehouse.policies import SHIPPED
 from sediment_assets.frames import Derived, tally
 from sediment_assets.policy.policy import Policy
-from sediment_assets.tables.sessions.session_splits import side_of
 
 TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
-SESSIONS = {side_of(name := f"s{number}", 0.1): name for number in range(30)}
 
 
 def code(name):
@@ -64,9 +62,9 @@ def test_a_patch_whose_context_is_redacted_no_longer_applies(lake, shop, work):
         assert (sessions(build, table), tally(build.skips(table))) == ([], {"patch_does_not_apply": 1})
 
 
-def test_a_row_of_sessions_from_both_sides_is_left_out(lake, work):
-    work(SESSIONS["train"], code("broken"), "failed")
-    work(SESSIONS["eval"], code("mended"))
+def test_a_row_of_sessions_from_both_sides_is_left_out(halved, lake, work):
+    work("older", code("broken"), "failed")
+    work("newer", code("mended"))
     build = lake.build()
     assert (build.rows("recovery").height, tally(build.skips("recovery"))) == (0, {"sessions_on_both_sides": 1})
     assert lake.build("sediment-0.6.1").rows("recovery").height == 1
@@ -99,8 +97,8 @@ def test_a_row_that_breaks_its_schema_is_left_out(lake, work, monkeypatch):
     }
 
 
-def test_batches_hold_no_eval_row_unasked(lake, work):
-    for name in SESSIONS.values():
+def test_batches_hold_no_eval_row_unasked(halved, lake, work):
+    for name in ("older", "newer"):
         work(name, code(name))
     lake.publish()
 
