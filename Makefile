@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines clients train harnesses bench redaction-audit checks-audit negatives-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines clients train harnesses bench redaction-audit names-audit checks-audit negatives-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -47,6 +47,9 @@ bench: install ## Time the commands on a synthetic organisation; ARGS is month, 
 
 redaction-audit: install ## Print each line that redaction changes in the folders ARGS
 	$(BIN)/python -m tests.redaction.changed_lines $(ARGS)
+
+names-audit: install ## Search training tables for homes and authors' addresses; ARGS is each lakehouse and its clone
+	$(BIN)/python tests/redaction/search_tables.py $(ARGS)
 
 checks-audit: install ## Print a sample to judge; ARGS is verdicts or repairs, a count, a seed and lakehouses
 	$(BIN)/python -m tests.tables.checks.audit $(ARGS)

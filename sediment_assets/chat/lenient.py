@@ -5,8 +5,10 @@ from itertools import groupby
 from typing import Any
 
 from sediment_assets.chat.faults import SURROGATE
+from sediment_assets.chat.quiet import quiet
 from sediment_assets.chat.strict import Mapper, ToolNames, Unmappable, tool_result
 from sediment_assets.shapes.codec import Row
+from sediment_assets.sources.vocabulary import as_note
 
 ORPHAN = "[result of an earlier tool call]\n"
 
@@ -38,7 +40,7 @@ def _result(part: Row, names: ToolNames) -> Row:
 
 
 class LenientMapper(Mapper):
-    """Leaves out empty messages, and replaces the half characters that a client leaves where it cuts text short."""
+    """Leaves out noise and empty messages, and replaces the half characters that are left where text was cut short."""
 
     @staticmethod
     def parse(text: str) -> Any:
@@ -47,7 +49,7 @@ class LenientMapper(Mapper):
 
     def convert(self, message: Row, names: ToolNames) -> list[Row]:
         role, chat = "user" if message["role"] == "tool" else message["role"], []
-        for are_results, run in groupby(message["parts"], lambda part: part["type"] == "tool_call_response"):
+        for are_results, run in groupby(quiet(message)["parts"], lambda part: part["type"] == "tool_call_response"):
             if are_results:
                 chat += [_result(part, names) for part in run]
             elif role == "assistant":
@@ -57,6 +59,10 @@ class LenientMapper(Mapper):
             elif text := _paragraphs(list(run), "text"):
                 chat.append({"role": role, "content": text})
         return chat
+
+    def spare(self, message: Row) -> list[Row]:
+        noise = _paragraphs(message["parts"], "text") if message["role"] == "user" else ""
+        return [{"role": "user", "content": as_note(noise)}] if noise else []
 
 
 def mapper_for(declared: type[Mapper], upstream: bool) -> type[Mapper]:

@@ -1,7 +1,7 @@
 """From captured messages to the chat messages that trainers read."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -17,6 +17,7 @@ from sediment_assets.shapes.text import canonical
 ToolNames = dict[str, str]
 REMEMBERED_BYTES = 96 * 2**20
 CHAT_BYTES = 800  # about what a converted message costs in memory beside its text
+_ASKING = ('{"role": "user"', '{"role": "tool"')
 _ASSISTANT_ORDER = {"reasoning": 0, "text": 1, "tool_call": 2}
 
 
@@ -91,6 +92,8 @@ class Chat(NamedTuple):
     texts: list[str]
     fault: str | None
     names: ToolNames
+    spare: Sequence[str] = ()
+    """For a message that gives no text: what to show of it if the model would otherwise speak unasked."""
 
 
 _MAPPERS: WeakKeyDictionary[Messages, dict[type, "Mapper"]] = WeakKeyDictionary()
@@ -123,6 +126,9 @@ class Mapper:
     def convert(self, message: Row, names: ToolNames) -> list[Row]:
         return to_chat(message, names, self.unique_ids)
 
+    def spare(self, message: Row) -> list[Row]:
+        return []
+
     def prompt(self, hashes: Iterable[bytes]) -> Chat:
         return self._map(hashes, {}, response=False)
 
@@ -134,15 +140,20 @@ class Mapper:
 
     def _map(self, hashes: Iterable[bytes], names: ToolNames, *, response: bool) -> Chat:
         texts: list[str] = []
+        spare: Sequence[str] = ()
         fault = None
         for digest in hashes:
             ids = self._tool_ids.get(digest)
             chat = None if ids is None or response else self._chats.get((digest, *map(names.get, ids)))
             chat = chat or self._convert(digest, names, response)
+            if chat.spare and not (texts and texts[-1].startswith(_ASKING)):
+                spare = chat.spare
+            elif spare and chat.texts:
+                texts, spare = texts if chat.texts[0].startswith(_ASKING) else [*texts, *spare], ()
             texts += chat.texts
             fault = fault or chat.fault
             names.update(chat.names)
-        return Chat(texts, fault, names)
+        return Chat([*texts, *spare] if spare else texts, fault, names)
 
     def _convert(self, digest: bytes, names: ToolNames, response: bool) -> Chat:
         message = self.parse(self._texts[digest])
@@ -152,7 +163,8 @@ class Mapper:
         known = {key: names[key] for key in ids if key in names}
         converted = self.convert(message, known)
         texts = list(map(json.dumps, converted))
-        chat = Chat(texts, first_fault(converted) if any(map(may_be_faulty, texts)) else None, known)
+        spare = () if texts else list(map(json.dumps, self.spare(message)))
+        chat = Chat(texts, first_fault(converted) if any(map(may_be_faulty, texts)) else None, known, spare)
         self._chats[digest, *map(names.get, ids)] = chat
         self._size += sum(map(len, texts)) + CHAT_BYTES
         return chat

@@ -23,8 +23,9 @@ from sediment_assets.engine.lakehouse.store import Facts, Store
 from sediment_assets.engine.memos import StagedMemo
 from sediment_assets.engine.mirrors.clones import refs_of
 from sediment_assets.engine.providers import provided
-from sediment_assets.engine.publishing.redacting import for_export
+from sediment_assets.engine.publishing.cleaning import Cleaner
 from sediment_assets.engine.publishing.render import Renderer
+from sediment_assets.engine.publishing.terms import private_terms
 from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.table import Provider, Table
 from sediment_assets.errors import InputError
@@ -124,9 +125,18 @@ class Build:
     def skips(self, *steps: Table | str) -> pl.DataFrame:
         return pl.concat(self._load(name, "skips").with_columns(stage=pl.lit(name)) for name in map(_name, steps))
 
+    @cached_property
+    def cleaner(self) -> Cleaner | None:
+        policy = self.snapshot.policy.redaction
+        return policy and Cleaner(self.messages, policy, self.rows(private_terms))
+
+    def for_export(self, *, chat: bool = False) -> Messages:
+        """The messages as they leave: for a mapper to `chat` form, or as they were captured."""
+        return self.messages if self.cleaner is None else self.cleaner if chat else self.cleaner.captured
+
     def renderer(self, name: str) -> Renderer:
-        table, policy = STEPS[name], self.snapshot.policy.redaction
-        messages = for_export(self.messages, policy) if name in FOR_TRAINERS else self.messages
+        table = STEPS[name]
+        messages = self.for_export(chat=bool(table.mapper)) if name in FOR_TRAINERS else self.messages
         mapper = table.mapper and mapper_for(table.mapper, self.snapshot.policy.upstream)
         return Renderer(table.shape, self.snapshot.origin, messages, mapper, measures=name in TRAINING)
 
@@ -158,7 +168,8 @@ class Build:
 
     def content(self, name: str) -> str:
         """A name for the rows of a table as they are published."""
-        return fingerprint(self.result(name).rows, code_of_table(STEPS[name]), astuple(self.snapshot.origin))
+        terms = self.cleaner.state if name in FOR_TRAINERS and self.cleaner else None
+        return fingerprint(self.result(name).rows, code_of_table(STEPS[name]), astuple(self.snapshot.origin), terms)
 
     def reading(self, reader: Table, name: str) -> str:
         """A name for the value of one of a step's parameters, without reading it."""

@@ -13,6 +13,7 @@ import polars as pl
 
 from sediment_assets.engine.blocks import session_blocks
 from sediment_assets.engine.code import code_of
+from sediment_assets.engine.publishing.terms import mirror_authors, private_terms, session_workplaces
 from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.services import SERVICES, HiddenObservations, RecordedCalls, Skips, TrainingSets
 from sediment_assets.engine.table import OURS, Table, blaming, parameters
@@ -77,7 +78,8 @@ def _refuse_mistakes(table: Table, steps: dict[str, Table]) -> None:
 def _discover() -> dict[str, Table]:
     modules = pkgutil.walk_packages(import_module(PACKAGE).__path__, f"{PACKAGE}.")
     found: dict[str, Table] = {}
-    for table in (withheld_calls, session_blocks, *(t for m in modules for t in _declared(m.name)), *_outside()):
+    engines = (withheld_calls, session_blocks, session_workplaces, mirror_authors, private_terms)
+    for table in (*engines, *(t for m in modules for t in _declared(m.name)), *_outside()):
         if found.setdefault(table.name, table) is not table or table.name in (*STORED, "builds", "changes"):
             raise InputError(f"{table.module} declares {table.name}, and that name is taken; rename the function")
     for table in found.values():

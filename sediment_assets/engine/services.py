@@ -22,6 +22,9 @@ class History(Protocol):
     def commits(self, repository: str) -> Iterator[tuple[str, int, list[str], bool]]:
         """Parents first: id, committer time in seconds, parents, and whether a shallow history ends here."""
 
+    def authors(self, repository: str) -> set[tuple[str, str]]:
+        """The name and address of each author and committer, and of each person in a trailer."""
+
     def tags(self, repository: str) -> dict[str, str]:
         """The commit of each annotated tag, by the tag object's id."""
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, get_args
 
@@ -14,6 +14,8 @@ from sediment_assets.engine.quarantine.traces import trace_of
 from sediment_assets.errors import InputError
 from sediment_assets.export.loading import load
 from sediment_assets.frames import CALL
+from sediment_assets.redaction.secrets import secrets
+from sediment_assets.redaction.spans import without
 from sediment_assets.sources.summaries import session_of
 from sediment_assets.tables.outcomes.pr_outcomes import OutcomeName
 from sediment_resources.embedders import embed
@@ -104,7 +106,8 @@ def search(
         count *= 4
     if embedder and nearest:
         _warn_of_another_model(embedder, nearest[0])
-    return sorted(hits, key=lambda hit: (-hit.score, hit.document_id))[:limit]
+    best = sorted(hits, key=lambda hit: (-hit.score, hit.document_id))[:limit]
+    return [replace(hit, summary=without(hit.summary, secrets)) for hit in best]
 
 
 def recall(

@@ -123,7 +123,7 @@ class ChecksPolicy(Section):
 
 
 class RedactionPolicy(Section):
-    home_names: bool = about("Replace the name of a home directory by `user`.", default=True)
+    home_names: bool = about("Replace work folders, people's names and e-mail addresses by stand-ins.", default=True)
 
 
 class FilesPolicy(Section):

@@ -14,7 +14,7 @@ _FLATTENED = re.compile(r"""-(?:(?<=[/\\]-)(?:Users|home)|(?<![^\s"-]-)Users)-(\
 _WORD = r"(?:\w|\\++u[0-9a-f]{4})(?:[\w@-]|\.(?=\w)|\\++u[0-9a-f]{4})*+"
 _WINDOWS = re.compile(rf":(?<=[A-Za-z]:)(\\++|/)[Uu]sers\1({_WORD}(?:(?: {_WORD}){{1,2}}(?=\1))?)")
 _STARTS_A_PATH = re.compile(r"(?:^|[^\w.~@})\]*-]|\s-[IL]|[\s\"][ab]|^-|\n-|/mnt/\w|\W/\w|/var|/Data|/@fs)\Z")
-_NOBODY = re.compile(
+NOBODY = re.compile(
     r"(?i)\w*users?(?:name)?|me|you|your\w*name|name|test|example|foo|shared|public|default|runner(?:admin)?|ubuntu|"
     r"ec2-user|node|app|git|linuxbrew|vscode|jovyan|circleci|vagrant|deploy|docker|jenkins|gradle|nonroot|postgres|"
     r"build(?:er)?|worker|travis|codex|claude|sandbox|demo|www|site|node_modules|\w*(?:dir|data|certs?|logs|service|agent)|"
@@ -60,7 +60,7 @@ def _unix_names(text: str, written: str) -> Iterator[Span]:
     paths = [
         path
         for path in _UNIX.finditer(text)
-        if _STARTS_A_PATH.search(text[max(0, path.start() - 12) : path.start()]) and not _NOBODY.fullmatch(path[2])
+        if _STARTS_A_PATH.search(text[max(0, path.start() - 12) : path.start()]) and not NOBODY.fullmatch(path[2])
     ]
     values = tuple(set(_VALUE.findall(written))) if paths and written.startswith(("{", "[")) else ()
     signs = {(path[2], _is_home(text, path, path[2].startswith(values))) for path in paths}
@@ -68,7 +68,7 @@ def _unix_names(text: str, written: str) -> Iterator[Span]:
     for path in paths:
         if path[2] not in created and ((path[2], True) in signs or (path[2], False) not in signs):
             yield path.span(2)
-    yield from (folder.span(1) for folder in _FLATTENED.finditer(text) if not _NOBODY.fullmatch(folder[1]))
+    yield from (folder.span(1) for folder in _FLATTENED.finditer(text) if not NOBODY.fullmatch(folder[1]))
 
 
 def home_names(text: str) -> Iterator[Span]:
@@ -76,4 +76,4 @@ def home_names(text: str) -> Iterator[Span]:
     if "home" in text or "Users" in text:
         yield from find(text, partial(_unix_names, written=text))
     # There a backslash is no escape, as in `C:\\Users\\nick`.
-    yield from (path.span(2) for path in _WINDOWS.finditer(text) if not _NOBODY.fullmatch(path[2]))
+    yield from (path.span(2) for path in _WINDOWS.finditer(text) if not NOBODY.fullmatch(path[2]))

@@ -15,6 +15,7 @@ LETTER, SIGN = "\x7f", "\x01"
 """What rules see in the place of a character beyond ASCII."""
 
 Span = tuple[int, int]
+Change = tuple[Span, str]
 Rule = Callable[[str], Iterable[Span]]
 
 _CODE = r"(?:\[[\d;:?]{0,40}[A-Za-z]|\(B)"
@@ -77,7 +78,7 @@ def find(text: str, rule: Rule) -> Iterator[Span]:
             yield from ((locate(start)[0], locate(end - 1)[1]) for start, end in spans)
 
 
-def replace(text: str, changes: Iterable[tuple[Span, str]]) -> str:
+def replace(text: str, changes: Iterable[Change]) -> str:
     """Spans that overlap are replaced as one."""
     pieces, done = [], 0
     for (start, end), replacement in sorted(changes):

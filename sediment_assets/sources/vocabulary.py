@@ -20,6 +20,9 @@ from sediment_assets.sources.results import Result
 
 READER_ID = "^(claude-code|codex|otlp):"
 """Matches the id of a fact about an edit that one of our readers made."""
+STATED_FOLDER = r'(?:"cwd": "|<cwd>|(?:Primary w|W)orking directory: )((?:[^"\\<]|\\[\\u])+)'
+STATED_BRANCH = r'(?:"git_branch": "|Current branch: )((?:[^"\\]|\\u)+)'
+"""Where a session works, in the JSON of a call's `raw` payload or of a client's opening messages."""
 _IN_PROMPTS = [block(NOTE, WHOLE), *claude_code_noise.IN_PROMPTS, *codex_noise.IN_PROMPTS]
 _APPENDED = re.compile(rf"\n(?=<(?:{claude_code_noise.REMINDER}|{NOTE})>)")
 _TAG = re.compile(r"</?[a-z_-]+>")

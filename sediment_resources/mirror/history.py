@@ -19,6 +19,7 @@ Place = tuple[str, str]
 
 _LISTING = ("--raw", "-z", "-r", "--no-renames", "--no-abbrev")
 _CHANGE = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]*)\0")
+_PERSON = re.compile(r"(?:[\w-]+-[Bb]y)?: ([^<>]*?) ?<([^<>\s]*)>")
 _OID = re.compile(r"\b[0-9a-f]{40,64}\b")
 _SUBMODULE, _ABSENT = b"160000", b"000000"
 
@@ -64,6 +65,11 @@ class MirrorHistory:
         ):
             seconds, sha, *parents = line.split()
             yield sha, int(seconds), parents, sha in shallow
+
+    def authors(self, repository: str) -> set[tuple[str, str]]:
+        shown = "--format=: %an <%ae>%n: %cn <%ce>%n%(trailers:only,unfold)"
+        lines = self.git(repository).lines("rev-list", shown, "--stdin", stdin=self.refs(repository).values())
+        return {(found[1], found[2]) for line in set(lines) if (found := _PERSON.fullmatch(line))}
 
     def applies(self, repository: str, base: str, patch: str) -> bool | None:
         return applies(self.git(repository), base, patch) if self.has(repository) else None

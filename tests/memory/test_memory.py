@@ -86,6 +86,12 @@ def test_a_long_summary_without_spaces_is_shown(summaries, lake, sediment):
     assert "为支付客户端添加了重试" in sediment("recall", "payments").out
 
 
+def test_a_hit_shows_no_secret(summaries):
+    summaries.add("s", "Payments use postgres://shop:x7Kq2mZp9w@db/shop")
+    [hit] = search(Settings(), REWARDS, "payments", 1, 0.5, ())
+    assert hit.summary == "Payments use postgres://shop:[REDACTED_CREDENTIAL]@db/shop"
+
+
 def test_a_policy_before_sync_is_not_passed_over(summaries, sediment):
     ran = sediment("rewards", "--policy", "thorough", "sync")
     assert (ran.code, "give the options after `sync`" in ran.err) == (2, True)

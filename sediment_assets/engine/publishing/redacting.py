@@ -1,7 +1,8 @@
-"""Rows on their way out, without the secrets and names in their text."""
+"""Rows on their way out, without the secrets and home names in their text."""
 
 import json
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 import polars as pl
@@ -10,7 +11,7 @@ from sediment_assets.facts.messages import Messages
 from sediment_assets.policy.policy import RedactionPolicy
 from sediment_assets.redaction.homes import HOME_NAME, home_names
 from sediment_assets.redaction.secrets import secrets
-from sediment_assets.redaction.spans import MARKER, Span, find, replace
+from sediment_assets.redaction.spans import MARKER, Change, find, replace
 from sediment_assets.shapes.text import content_hash
 
 REMEMBERED = 2**19
@@ -26,23 +27,32 @@ class Redactor:
 
     def __init__(self, messages: Messages, policy: RedactionPolicy) -> None:
         self._messages, self._policy = messages, policy
-        self._changes: dict[bytes, tuple[tuple[Span, str], ...]] = {}
+        self._changes: dict[bytes, tuple[Change, ...]] = {}
 
     def __call__(self, text: str) -> str:
+        return replace(text, self.changes(text))
+
+    def changes(self, text: str) -> tuple[Change, ...]:
         if (changes := self._changes.get(key := content_hash(text.encode(errors="surrogatepass")))) is None:
             if len(self._changes) >= REMEMBERED:
                 self._changes.clear()
-            changes = self._changes[key] = tuple(self._changes_in(text))
-        return replace(text, changes)
+            found = self._found(text)
+            ids = {place for part in _PART_ID.finditer(text) for place in range(*part.span(1))} if found else set()
+            changes = self._changes[key] = tuple(change for change in found if change[0][0] not in ids)
+        return changes
 
-    def _changes_in(self, text: str) -> list[tuple[Span, str]]:
+    def _found(self, text: str) -> list[Change]:
         changes = [(span, MARKER) for span in find(text, secrets)]
-        changes += [(span, HOME_NAME) for span in home_names(text)] if self._policy.home_names else []
-        ids = {place for part in _PART_ID.finditer(text) for place in range(*part.span(1))} if changes else set()
-        return [change for change in changes if change[0][0] not in ids]
+        return changes + [(span, HOME_NAME) for span in (home_names(text) if self._policy.home_names else ())]
+
+    def _of_column(self, name: str) -> Callable[[str], str]:
+        return self
+
+    def message(self, text: str) -> str:
+        return self(text)
 
     def texts(self, hashes: pl.Series) -> dict[bytes, str]:
-        return {digest: self(text) for digest, text in self._messages.texts(hashes).items()}
+        return {digest: self.message(text) for digest, text in self._messages.texts(hashes).items()}
 
     def payloads(self, raws: pl.Series) -> list[str]:
         return list(map(self, self._messages.payloads(raws)))
@@ -53,7 +63,8 @@ class Redactor:
     def _column(self, column: pl.Expr, values: pl.Series) -> pl.Expr | None:
         """The column with each string redacted, however deep it lies. None if none changes."""
         if values.dtype == pl.String and not values.name.endswith(_IDS):
-            changes = {old: new for old in values.drop_nulls().unique() if (new := self(old)) != old}
+            change = self._of_column(values.name)
+            changes = {old: new for old in values.drop_nulls().unique() if (new := change(old)) != old}
             return column.replace(changes) if changes else None
         if values.dtype == pl.List:
             item = self._column(pl.element(), values.explode())
@@ -68,17 +79,7 @@ class Redactor:
         return rows.with_columns(column for column in changed if column is not None)
 
 
-_shared = lru_cache(1)(Redactor)  # by the tables of a build
-
-
-def for_export(messages: Messages, policy: RedactionPolicy | None) -> Messages:
-    """What to give the renderer of a training table, an exported file or a bundle."""
-    return _shared(messages, policy) if policy else messages
-
-
-def exported(texts: pl.Series, messages: Messages, policy: RedactionPolicy) -> pl.Series:
-    """A column of text as it leaves."""
-    return _shared(messages, policy).rows(texts.to_frame()).to_series()
+redactor_of = lru_cache(1)(Redactor)  # shared by the tables of a build
 
 
 def _holds_mark(message: str) -> bool:
@@ -89,7 +90,7 @@ def _holds_mark(message: str) -> bool:
 
 def marked(messages: Messages, hashes: pl.Series, policy: RedactionPolicy | None) -> pl.Series:
     """The distinct ones of these messages that, as exported, hold a mark in the place of a secret."""
-    shown, found = for_export(messages, policy), []
+    shown, found = redactor_of(messages, policy) if policy else messages, []
     for batch in hashes.drop_nulls().unique().sort().to_frame().iter_slices(MARKED_BATCH):
         found += [digest for digest, text in shown.texts(batch.to_series()).items() if _holds_mark(text)]
     return pl.Series(hashes.name, found, pl.Binary)

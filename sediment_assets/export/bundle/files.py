@@ -15,8 +15,9 @@ import polars as pl
 from sediment_assets.engine.build import Build, Given
 from sediment_assets.engine.catalog import STEPS, TRAINING, ancestors
 from sediment_assets.engine.lakehouse.store import Store
-from sediment_assets.engine.publishing.redacting import for_export
+from sediment_assets.engine.publishing.cleaning import BundleCleaner
 from sediment_assets.engine.publishing.render import Renderer
+from sediment_assets.engine.publishing.terms import private_terms
 from sediment_assets.engine.quarantine.lineage import record_bundle
 from sediment_assets.engine.quarantine.traces import Trace, trace_of
 from sediment_assets.engine.quarantine.withheld import WITHHELD, withheld_calls
@@ -24,7 +25,7 @@ from sediment_assets.errors import InputError
 from sediment_assets.export.bundle.cohort import cohort
 from sediment_assets.export.bundle.encoding import CanonicalOnce, Checksum, data_line, manifest_document
 from sediment_assets.export.bundle.formats import IDENTITIES, MANIFEST, OWN, SEED
-from sediment_assets.export.bundle.inputs import as_steps, snapshot_of_bundle
+from sediment_assets.export.bundle.inputs import as_steps, snapshot_of_bundle, terms_of
 from sediment_assets.export.bundle.linking import Frames, link
 from sediment_assets.export.bundle.manifest import manifest_of, read_manifest
 from sediment_assets.export.bundle.reading import MAX_LINE_BYTES, Reader, whole
@@ -89,7 +90,8 @@ def _write_behind(stream: IO[bytes], checksum: Checksum, lines: Iterator[bytes])
 def write_bundle(build: Build, destination: str, scope: Scope | None = None) -> BundleManifest:
     """Write a cohort, or everyone's rows, to a new folder or S3 prefix."""
     form, scope, files = SEED if build.snapshot.policy.upstream else OWN, scope or Scope(), {}
-    messages = for_export(build.messages, build.snapshot.policy.redaction)
+    policy = build.snapshot.policy.redaction
+    messages = BundleCleaner(build.messages, policy, build.rows(private_terms)) if policy else build.messages
     with _publishing(destination) as target:
         tables, excluded = cohort(build, form, scope)
         for name, rows in tables.items():
@@ -149,7 +151,8 @@ def open_bundle(store: Store, location: Path | str) -> Build:
                 tables[name] = reader.frame(name, table.shape, stream)
         frames = link(tables, manifest, form)
         withheld = _refuse_hidden(store, manifest, frames)
-    given = Given(as_steps(frames) | {withheld_calls.name: withheld}, reader.texts)
+    known = {withheld_calls.name: withheld, private_terms.name: terms_of(store, manifest)}
+    given = Given(as_steps(frames) | known, reader.texts)
     build = Build(store, snapshot_of_bundle(store, manifest, frames), given)
     with _refusing(refusal):
         check_relations(frames, form, build, redacted=manifest.policy.redaction is not None)

@@ -2,9 +2,12 @@
 
 import polars as pl
 
+from sediment_assets.engine.build import Build, Given
 from sediment_assets.engine.generations import MirrorState, Snapshot
+from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Store
-from sediment_assets.engine.snapshots import code_version
+from sediment_assets.engine.publishing.terms import private_terms
+from sediment_assets.engine.snapshots import code_version, take_snapshot
 from sediment_assets.export.bundle.formats import COMPLETIONS, EVIDENCE, IDENTITIES, OWN, RENAMES, ROLLOUTS
 from sediment_assets.export.bundle.linking import PLACE, Frames
 from sediment_assets.export.bundle.manifest import aliases_of
@@ -54,6 +57,14 @@ def as_steps(frames: Frames) -> Frames:
     tables |= {name: schema_of(shape).to_frame() for name, shape in _UNCARRIED.items()}
     steps = {name: table.source.name for name, table in OWN.tables.items() if table.source}
     return {steps.get(name, name): rows.drop(*PLACE, "provenance", strict=False) for name, rows in tables.items()}
+
+
+def terms_of(store: Store, manifest: BundleManifest) -> pl.DataFrame:
+    """Patches come from the lakehouse's mirrors, so it also tells whose names they may hold. A bundle names nobody."""
+    if not manifest.policy.redaction:
+        return schema_of(private_terms.shape).to_frame()
+    snapshot = take_snapshot(store, manifest.policy, refresh=False)
+    return Build(store, snapshot, Given({}, StoredMessages(store.facts()))).rows(private_terms)
 
 
 def snapshot_of_bundle(store: Store, manifest: BundleManifest, frames: Frames) -> Snapshot:

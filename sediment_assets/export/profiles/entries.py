@@ -11,6 +11,7 @@ import polars as pl
 
 from sediment_assets.chat.faults import first_fault
 from sediment_assets.chat.strict import Unmappable
+from sediment_assets.engine.publishing.cleaning import Cleaner
 from sediment_assets.export.profiles import hosts, responses
 from sediment_assets.export.profiles.config import ConsumerConfig
 from sediment_assets.export.profiles.preparation import LENGTHS, Preparation
@@ -71,10 +72,12 @@ def _segment_calls(ids: list[str], context: Context) -> list[Row]:
     calls = calls.with_columns(
         input=pl.col("input_messages").list.slice(said.shift(fill_value=0)), output="output_messages"
     )
+    calls = calls.drop("input_messages", "output_messages")
+    calls = context.messages.rows(calls) if isinstance(context.messages, Cleaner) else calls
     texts = context.messages.texts(pl.concat([calls["input"].explode(), calls["output"].explode()]))
     return [
         call | {side: [json.loads(texts[key]) for key in call[side]] for side in ("input", "output")}
-        for call in calls.drop("input_messages", "output_messages").iter_rows(named=True)
+        for call in calls.iter_rows(named=True)
     ]
 
 

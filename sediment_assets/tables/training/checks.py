@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from sediment_assets.engine.publishing.redacting import exported
+from sediment_assets.engine.publishing.cleaning import exported
 from sediment_assets.engine.services import History, TrainingSets
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import Messages
@@ -21,13 +21,17 @@ SAMPLED_PATCHES = 2
 
 
 def sampled_patches_apply(
-    rows: pl.DataFrame, messages: Messages, history: History, policy: RedactionPolicy | None
+    rows: pl.DataFrame,
+    messages: Messages,
+    history: History,
+    private_terms: pl.DataFrame,
+    policy: RedactionPolicy | None,
 ) -> Iterator[str]:
     """Git takes a sample of the table's patches, as they are published."""
     patches = patches_of(rows)
     sample = patches.gather_every(patches.height // SAMPLED_PATCHES + 1)
     if policy:
-        sample = sample.with_columns(exported(sample["patch"], messages, policy))
+        sample = sample.with_columns(exported(sample["patch"], messages, policy, private_terms))
     for repository, base, patch in sample.iter_rows():
         if history.applies(repository, base, unescape(patch)) is False:
             yield f"has a patch that does not apply to {base} of {repository}"

@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-from sediment_assets.engine.publishing.redacting import MARK, exported, marked
+from sediment_assets.engine.publishing.cleaning import exported
+from sediment_assets.engine.publishing.redacting import MARK, marked
 from sediment_assets.engine.quarantine.quotes import quoting
 from sediment_assets.engine.services import History, Memo
 from sediment_assets.facts.messages import Messages
@@ -46,7 +47,12 @@ def patches_of(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _patch_faults(
-    rows: pl.DataFrame, messages: Messages, history: History, memo: Memo, redaction: RedactionPolicy
+    rows: pl.DataFrame,
+    messages: Messages,
+    history: History,
+    memo: Memo,
+    redaction: RedactionPolicy,
+    terms: pl.DataFrame,
 ) -> pl.Expr:
     if (patches := patches_of(rows)).is_empty():
         return pl.lit(None, pl.String)
@@ -55,7 +61,7 @@ def _patch_faults(
         verdicts = [history.applies(repository, base, unescape(patch)) for repository, base, patch in new.iter_rows()]
         return new.with_columns(applies=pl.Series(verdicts, dtype=pl.Boolean)).drop_nulls()
 
-    shown = exported(patches["patch"], messages, redaction)
+    shown = exported(patches["patch"], messages, redaction, terms)
     patches = patches.with_columns(patch=shown, changed=pl.col("patch") != shown)
     doubtful = patches.filter(pl.col("changed") | pl.col("patch").str.contains(_UNUSUAL)).select(*PATCH)
     masked = pl.Series([any(map(MARK.search, _ADDED.findall(patch))) for patch in shown])
@@ -90,6 +96,7 @@ def screened(
     unseen_answers: pl.DataFrame,
     train_lines: pl.DataFrame,
     evaluation_passages: pl.DataFrame,
+    private_terms: pl.DataFrame,
     messages: Messages,
     history: History,
     memo: Memo,
@@ -103,7 +110,7 @@ def screened(
         rows,
         "row",
         first_reason(quotes_quarantined_call=_among(quoting(rows, withheld_calls["lines"].explode().drop_nulls()))),
-        _patch_faults(rows, messages, history, memo, redaction_policy),
+        _patch_faults(rows, messages, history, memo, redaction_policy, private_terms),
         redacted_answer=_among(_masked_answers(rows, inference_calls, messages, redaction_policy)),
         sessions_on_both_sides=_among(sides.filter(pl.col("split").n_unique().over("index") > 1)["index"]),
     )

@@ -1,0 +1,115 @@
+"""Rows on their way out, with stand-ins for folders and people, and without what clients add."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import polars as pl
+
+from sediment_assets.chat.quiet import colourless, quiet
+from sediment_assets.engine.publishing.redacting import Redactor, redactor_of
+from sediment_assets.facts.messages import Messages
+from sediment_assets.policy.policy import RedactionPolicy
+from sediment_assets.redaction.addresses import address_rules, addresses
+from sediment_assets.redaction.folders import folder_rules
+from sediment_assets.redaction.people import handle_rules, phrase_rules
+from sediment_assets.redaction.spans import Change
+from sediment_assets.redaction.terms import Rule, Rules, Text
+from sediment_assets.shapes.text import fingerprint
+
+_CODE = re.compile(r"(?i).*(?:patch|_diff|commands?|_to_pass)|repo(?:sitory|_.*)?|host")
+"""Columns that must still fit the repository."""
+
+
+def _rules(terms: pl.DataFrame) -> Iterator[Rule]:
+    for kind, term, stand_in in terms.iter_rows():
+        match kind:
+            case "folder":
+                yield from folder_rules(term, stand_in)
+            case "address":
+                yield from address_rules(term)
+            case "phrase":
+                yield from phrase_rules(term, stand_in)
+            case _:
+                yield from handle_rules(term, kind)
+
+
+class Replacer(Redactor):
+    """Also replaces these rows of `private_terms`."""
+
+    def __init__(self, messages: Messages, policy: RedactionPolicy, terms: pl.DataFrame) -> None:
+        super().__init__(messages, policy)
+        self._terms, self._rules, self._secrets = terms, Rules(_rules(terms)), redactor_of(messages, policy)
+
+    def only(self, *kinds: str) -> "Replacer":
+        return Replacer(self._messages, self._policy, self._terms.filter(pl.col("kind").is_in(kinds)))
+
+    def _stand_ins(self, text: Text) -> list[Change]:
+        return self._rules.changes(text)
+
+    def _found(self, text: str) -> list[Change]:
+        return [*self._secrets.changes(text), *self._stand_ins(Text.of(text))]
+
+
+class Cleaner(Replacer):
+    """For chat rows, whose mapper drops the noise. It takes colour out first, since that can part a name."""
+
+    @cached_property
+    def state(self) -> str:
+        """A name for what it reads beside the text."""
+        return fingerprint(self._terms.rows())
+
+    @cached_property
+    def captured(self) -> "CapturedCleaner":
+        return CapturedCleaner(self)
+
+    @cached_property
+    def _code(self) -> Replacer:
+        return self.only("address")
+
+    def _stand_ins(self, text: Text) -> list[Change]:
+        return [*self._rules.changes(text), *(addresses(text) if self._policy.home_names else ())]
+
+    def _of_column(self, name: str) -> Callable[[str], str]:
+        return self._code if _CODE.fullmatch(name) else self
+
+    def message(self, text: str) -> str:
+        return self(json.dumps(colourless(json.loads(text))) if "u001b" in text else text)
+
+
+class BundleCleaner(Cleaner):
+    """An export finds a commit's files by a bundle's paths, and replaces the names in them only then."""
+
+    @cached_property
+    def _paths(self) -> Replacer:
+        return self.only("folder")
+
+    def _of_column(self, name: str) -> Callable[[str], str]:
+        return self._paths if name == "file_path" else super()._of_column(name)
+
+
+class CapturedCleaner(Cleaner):
+    """For rows that hold messages as they were captured. One that is all noise leaves its list."""
+
+    def __init__(self, cleaner: Cleaner) -> None:
+        super().__init__(cleaner._messages, cleaner._policy, cleaner._terms)
+        self._changes = cleaner._changes  # most messages have no noise, and are the same texts to both
+
+    def message(self, text: str) -> str:
+        message = json.loads(text)
+        return self(text if (kept := quiet(message)) == message else json.dumps(kept))
+
+    def _column(self, column: pl.Expr, values: pl.Series) -> pl.Expr | None:
+        if values.dtype != pl.List(pl.Binary) or values.name == "raw":
+            return super()._column(column, values)
+        said = (
+            (digest, json.loads(text)) for digest, text in self._messages.texts(values.explode().drop_nulls()).items()
+        )
+        noise = [digest for digest, message in said if message["parts"] and not quiet(message)["parts"]]
+        return column.list.filter(~pl.element().is_in(pl.Series(noise, dtype=pl.Binary).implode())) if noise else None
+
+
+def exported(patches: pl.Series, messages: Messages, policy: RedactionPolicy, private_terms: pl.DataFrame) -> pl.Series:
+    """Patches as they leave."""
+    return Replacer(messages, policy, private_terms.filter(kind="address")).rows(patches.to_frame()).to_series()
