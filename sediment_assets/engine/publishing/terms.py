@@ -35,7 +35,9 @@ def _stated(sessions: pl.Series, texts: list[str]) -> pl.DataFrame:
 
 
 @step(Workplace, scope="session")
-def session_workplaces(inference_calls: pl.DataFrame, messages: Messages, policy: RedactionPolicy | None) -> pl.DataFrame:
+def session_workplaces(
+    inference_calls: pl.DataFrame, messages: Messages, policy: RedactionPolicy | None
+) -> pl.DataFrame:
     """The folders and branches of each session. A transcript's reader records them; else its prompts open with them."""
     if not (policy and policy.home_names):
         return schema_of(Workplace).to_frame()
@@ -96,9 +98,14 @@ def _people(workplaces: pl.DataFrame, authors: pl.DataFrame) -> Iterator[tuple[s
 
 
 @step(PrivateTerm, scope="org")
-def private_terms(session_workplaces: pl.DataFrame, mirror_authors: pl.DataFrame, session_repositories: pl.DataFrame) -> pl.DataFrame:
+def private_terms(
+    session_workplaces: pl.DataFrame, mirror_authors: pl.DataFrame, session_repositories: pl.DataFrame
+) -> pl.DataFrame:
     """Each work folder, address and name that rows give a stand-in for."""
     folders = [
-        ("folder", "/" + "/".join(path), name) for path, name in _folders(session_workplaces, session_repositories).items()
+        ("folder", "/" + "/".join(path), name)
+        for path, name in _folders(session_workplaces, session_repositories).items()
     ]
-    return pl.DataFrame([*folders, *_people(session_workplaces, mirror_authors)], schema_of(PrivateTerm), orient="row").sort(pl.all())
+    return pl.DataFrame(
+        [*folders, *_people(session_workplaces, mirror_authors)], schema_of(PrivateTerm), orient="row"
+    ).sort(pl.all())
