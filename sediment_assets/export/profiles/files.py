@@ -19,7 +19,9 @@ from sediment_assets.chat.tools import Offered
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import FOR_TRAINERS, TABLES, TRAINING
 from sediment_assets.engine.generations import Snapshot
+from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.publishing.redacting import Redactor, for_export
 from sediment_assets.errors import InputError, describe
 from sediment_assets.export.cards import card_lines
 from sediment_assets.export.files import DRAFT, DRAFTED, holds_out
@@ -48,9 +50,9 @@ def tools_of(store: Store, snapshot: Snapshot | None) -> Offered:
         raise InputError("the fact tables no longer hold the tools that the build read; run `sediment build`")
     calls = facts.visible("inference_calls").drop("input_messages", "output_messages").collect()
     tools = (facts.visible(table).collect() for table in ("tool_offers", "tool_definitions"))
-    build = Build(store, snapshot)
-    lists = offered_tools(requests(calls, build.messages).rows, calls, *tools).rows
-    lists = build.cleaner.rows(lists) if build.cleaner else lists
+    messages, policy = StoredMessages(facts), snapshot.policy.redaction
+    lists = offered_tools(requests(calls, messages).rows, calls, *tools).rows
+    lists = Redactor(messages, policy).rows(lists) if policy else lists
     offered: Offered = {}
     for texts, call_ids in lists.select("tools", "inference_call_ids").iter_rows():
         schemas = list(map(json.loads, texts))
@@ -171,7 +173,8 @@ def write_profile(
         if profile in (PARQUET, TOKENISED):
             rows = _write_parquet(build, table, preparation, folder)
         else:
-            context = Context(preparation, config, build.rows("inference_calls").select(_CALL), build.for_export())
+            messages = for_export(build.messages, build.snapshot.policy.redaction)
+            context = Context(preparation, config, build.rows("inference_calls").select(_CALL), messages)
             rows = _write_lines(build, table, profile, context, folder)
         report: Row = {
             "profile": {"id": profile, "canonical_schema": TABLES[table].shape.schema_uri},
