@@ -33,6 +33,7 @@ FACTS: dict[str, type[Fact]] = SEED_FACTS | {
     "session_origins": agent.SessionOrigin,
     "clone_registrations": forge.CloneRegistration,
     "session_repositories": forge.SessionRepository,
+    "session_authors": forge.SessionAuthor,
     "repository_registrations": forge.RepositoryRegistration,
     "ci_starts": outcome.CIStart,
     "pull_request_reviews": outcome.PullRequestReview,

@@ -276,3 +276,15 @@ class SessionRepository(Fact, schema="facts/session-repository/v1", own=True):
 
     def natural_key(self) -> Key:
         return (self.session_id, self.host, self.repo)
+
+
+class SessionAuthor(Fact, schema="facts/session-author/v1", own=True):
+    """Who committed a checkpoint of a session. A transcript names no person, and a quarantine of one needs this."""
+
+    id_field = "link_id"
+
+    link_id: Id = about("The link's id.")
+    org_id: OrgId
+    session_id: SessionId
+    user_id: Id = about("The e-mail address of the commit's author.")
+    captured_at: CapturedAt

@@ -39,6 +39,14 @@ def _registrations(store: Store, registration: Row) -> Iterator[Record]:
         yield Record("clone_registrations", registration | fields, Line(1, canonical(registration).encode()))
 
 
+def _authors(checkpoints: Checkpoints) -> Iterator[Record]:
+    for session, author in checkpoints.authors():
+        link = {"session_id": session, "user_id": author}
+        yield Record(
+            "session_authors", link | {"link_id": f"link:{fingerprint(link)}"}, Line(1, canonical(link).encode())
+        )
+
+
 def _behind_links(path: str, clone: str) -> Row:
     """Where a file lies that was reached through a link to one of the clone's folders."""
     with suppress(ValueError):  # a character that no path can hold
@@ -68,6 +76,7 @@ def import_clone(
             yield reading
 
     intake.add(registration["path"], _registrations(store, registration))
+    intake.add(registration["path"], _authors(checkpoints) if checkpoints and checkpoints.copies else ())
     held, count = (checkpoints.transcripts(), len(checkpoints.copies)) if checkpoints else ((), 0)
     for number, file in enumerate(chain(files, held), 1):
         log.info("reading transcript %d of %d", number, len(files) + count)

@@ -26,7 +26,7 @@ class Checkpoints:
     """Each layout that Entire has had uses the same file names, so they are found by those alone."""
 
     def __init__(self, git: Git, refs: Mapping[str, str]) -> None:
-        tips = [oid for name, oid in refs.items() if _REF.match(name)]
+        self._tips = tips = [oid for name, oid in refs.items() if _REF.match(name)]
         listed = git.lines("rev-list", "--objects", "--no-walk", "--missing=print", "--stdin", stdin=tips)
         self._git, self._paths = git, dict(line.split(" ", 1) for line in listed if " " in line)
         self.missing = sum(line.startswith("?") for line in listed)
@@ -46,6 +46,14 @@ class Checkpoints:
                 if present := tuple(takewhile(self._paths.__contains__, map(oids.__getitem__, [first, *rest]))):
                     copies[present] = f"{self._paths[tree]}/{first}"
         return copies
+
+    def authors(self) -> list[tuple[str, str]]:
+        """Each session that a checkpoint's commit names, with the address of that commit's author."""
+        form = "--format=%ae%x00%(trailers:key=Entire-Session,valueonly,unfold,separator=%x00)"
+        commits = (line.split("\0") for line in self._git.lines("rev-list", form, "--stdin", stdin=self._tips))
+        return sorted(
+            {(session, author) for author, *sessions in commits for session in sessions if session and author}
+        )
 
     def metadata(self) -> Iterator[bytes]:
         oids = [oid for oid, path in self._paths.items() if path.endswith("/metadata.json")]

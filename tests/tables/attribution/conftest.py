@@ -35,10 +35,10 @@ class Desk(Repository):
         self.session.edit(path, "", self.code(name, lines))
         return self.commit({path: self.code(name, lines)})
 
-    def keep(self, ref, files):
+    def keep(self, ref, files, message="Change"):
         """Commit files to a ref that shares no history with the work."""
         self.git("switch", "--quiet", *(["--detach", ref] if self.git("for-each-ref", ref) else ["--orphan", "aside"]))
-        sha = self.commit(files)
+        sha = self.commit(files, message)
         self.switch("main")
         self.git("update-ref", ref, sha)
         self.git("update-ref", "-d", "refs/heads/aside")

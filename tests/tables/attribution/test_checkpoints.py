@@ -81,3 +81,13 @@ def test_pieces_in_a_folder_are_one_file(desk, tmp_path):
         (folder / name).write_bytes(piece)
     assert ingest(desk.lake.store, [str(folder)]).stored["developer_decisions"] == 1
     assert prompt_lengths(desk) == [1]
+
+
+def test_a_session_goes_with_the_author_of_its_checkpoint(desk, sediment):
+    desk.write("a.py", "price")
+    message = f"Checkpoint: 0123456789ab\n\nEntire-Session: {desk.session.session_id}\nEntire-Agent: Claude Code"
+    desk.keep("refs/heads/entire/checkpoints/v1", {"01/23456789ab/0/full.jsonl": desk.session.encode()}, message)
+    assert imported(desk).stored["session_authors"] == 1
+    author = desk.git("log", "-1", "--format=%ae", "entire/checkpoints/v1")
+    assert sediment("quarantine", "--user", author, "--reason", "asked to be left out").code == 0
+    assert sediment("facts", "--json").json["inference_calls"] == 0
