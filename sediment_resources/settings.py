@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import HttpUrl, PositiveInt, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import Field, HttpUrl, PositiveInt, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from sediment_resources.errors import ResourceError
@@ -29,6 +29,10 @@ class Settings(BaseSettings):
 
     landing: str | None = None
     nightly_cron: str = "0 2 * * *"
+    night_grace_hours: float = Field(default=6, ge=0, le=1e6)
+    silent_days: float = Field(default=14, ge=0, le=1e5)
+    alert_webhook: SecretStr | None = None
+    alert_command: SecretStr | None = None
     bundles: str | None = None
     bundles_kept: PositiveInt = 7
     postgres_url: SecretStr | None = None
@@ -78,7 +82,11 @@ class Settings(BaseSettings):
 
 
 def without_credentials(message: str, token: SecretStr | None = None) -> str:
-    """Another program's message, which may quote a URL with a password, or the key of a refused request."""
+    """Another program's message, which may quote a URL with a password, or the key of a refused request.
+
+    Terminal colours go first, since they may stand right beside a key.
+    """
+    message = re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", re.sub(r"\x1b\[[\d;]*m", "", message))
     for secret in filter(None, [*map(os.environ.get, _AWS_SECRETS), token.get_secret_value() if token else None]):
         message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
     return re.sub(r"//[^/\s]*@", "//", re.sub(r"(?<=password=)[^\s&]+", "***", message))

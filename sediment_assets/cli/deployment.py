@@ -53,6 +53,20 @@ def worker(concurrency: Annotated[int, typer.Option(min=1, help="How many steps 
 
 
 @app.command()
+def test_alert() -> None:
+    """Send an alert that says it is a test to SEDIMENT_ALERT_WEBHOOK and SEDIMENT_ALERT_COMMAND."""
+    from sediment_assets.errors import InputError
+    from sediment_resources.alerts import channels, send
+    from sediment_resources.settings import Settings
+
+    if not channels(settings := Settings()):
+        raise InputError("there is nowhere to send it; set SEDIMENT_ALERT_WEBHOOK or SEDIMENT_ALERT_COMMAND")
+    for channel in channels(settings):
+        send(settings, channel, {"a test": "nothing is wrong"})
+        print(f"the {channel} took the alert")
+
+
+@app.command()
 def doctor(as_json: Json = False) -> None:
     """Check the set-up, and name the remedy for each fault."""
     from sediment_assets.defs.doctor import examine

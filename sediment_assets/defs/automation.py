@@ -7,7 +7,7 @@ import dagster as dg
 import polars as pl
 
 from sediment_assets.defs import metadata
-from sediment_assets.defs.context import Lakehouse, discreet
+from sediment_assets.defs.context import NIGHTLY, Lakehouse, discreet
 from sediment_assets.defs.partitions import list_generations
 from sediment_assets.defs.resources import HEARTBEAT_SECONDS
 from sediment_assets.engine.publishing.builds import snapshot_of
@@ -21,18 +21,24 @@ TICK_SECONDS = 15
 PATIENCE_SECONDS = 10 * HEARTBEAT_SECONDS
 """After this long, failed work is tried again, and a run with no heartbeat is taken for dead."""
 WORK_TAG = "sediment/work"
+NIGHTS = dg.RunsFilter(job_name=NIGHTLY)
+
+
+def _is_recent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+    queued = run.status is dg.DagsterRunStatus.QUEUED
+    return queued or any(time.time() - event.timestamp < PATIENCE_SECONDS for event in events)
 
 
 def _request(context: dg.SensorEvaluationContext, work: object, generation: str | None = None) -> dg.SensorResult:
-    """Ask for a run, unless the sensor's last one is still going, or has just failed at this very work.
+    """Ask for a run, unless a night or the sensor's last run is going, or that has just failed at this very work.
 
     A run key would not do: Dagster never repeats one, so a passing fault would leave the work undone for good.
     """
     tags = {WORK_TAG: fingerprint(work)[:16]}
-    for run in context.instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": context.sensor_name}), limit=1):
-        events = context.instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-        queued = run.status is dg.DagsterRunStatus.QUEUED
-        if queued or (events and time.time() - events[0].timestamp < PATIENCE_SECONDS):
+    own = dg.RunsFilter(tags={"dagster/sensor_name": context.sensor_name})
+    for run in (run for wanted in (own, NIGHTS) for run in context.instance.get_runs(wanted, limit=1)):
+        if _is_recent(context.instance, run):
             if not run.is_finished:
                 return dg.SensorResult(skip_reason=f"waiting for the run {run.run_id}")
             if not run.is_success and run.tags.get(WORK_TAG) == tags[WORK_TAG]:
@@ -73,12 +79,6 @@ def fact_tables(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg
     return dg.SensorResult(asset_events=events, cursor=json.dumps(seen))
 
 
-@discreet
-def every_night(context: dg.ScheduleEvaluationContext, lakehouse: Lakehouse) -> dg.RunRequest:
-    """Refreshes the mirrors, builds the active generation and publishes its bundle."""
-    return dg.RunRequest(partition_key=list_generations(context.instance, lakehouse))
-
-
 def sensors(settings: Settings) -> list[dg.SensorDefinition]:
     on, off = dg.DefaultSensorStatus.RUNNING, dg.DefaultSensorStatus.STOPPED
     listed = [
@@ -94,8 +94,16 @@ def sensors(settings: Settings) -> list[dg.SensorDefinition]:
     ]
 
 
+def every_night(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+    """Brings in what is new, builds the active generation and publishes its bundle."""
+    for run in context.instance.get_runs(NIGHTS, limit=1):
+        if not run.is_finished and _is_recent(context.instance, run):
+            return dg.SkipReason(f"the run {run.run_id} is still going")
+    return dg.RunRequest()
+
+
 def schedule(settings: Settings) -> dg.ScheduleDefinition:
     on = dg.DefaultScheduleStatus.RUNNING
-    return dg.schedule(settings.nightly_cron, job_name="nightly", default_status=on, description=every_night.__doc__)(
+    return dg.schedule(settings.nightly_cron, job_name=NIGHTLY, default_status=on, description=every_night.__doc__)(
         every_night
     )

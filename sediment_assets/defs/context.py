@@ -16,7 +16,7 @@ from sediment_assets.errors import InputError
 from sediment_resources.errors import ResourceError
 from sediment_resources.settings import without_credentials
 
-GENERATIONS = "generation"
+GENERATIONS, NIGHTLY = "generation", "nightly"
 PARTITION_TAG = "dagster/partition"
 BUILD_TAG = "sediment/build_id"
 """On a run whose snapshot was taken before it."""

@@ -2,17 +2,24 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from importlib import import_module
 from typing import Literal, NamedTuple
 
 from sediment_assets.engine.lakehouse.opening import has_lakehouse, store_or_stand_in
 from sediment_assets.engine.lakehouse.policies import active_policy
 from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.mirrors.following import is_followed
 from sediment_assets.engine.mirrors.states import last_mirrors
 from sediment_assets.engine.publishing.publish import finished_build
 from sediment_assets.engine.snapshots import code_version, take_snapshot
+from sediment_assets.ingest.landing import unread_files
+from sediment_assets.ingest.news import News, gather
+from sediment_assets.ingest.silence import SOURCES, silent
 from sediment_assets.policy.verifiers import parse_verifiers
+from sediment_resources.alerts import channels
 from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Folder, Objects, objects_at
 from sediment_resources.privacy import other_files
@@ -78,7 +85,8 @@ def _disk(store: Store) -> str:
 def _mirrors(store: Store) -> str:
     states = last_mirrors(store)
     lost = [f"{key} is lost" for key, state in states.items() if state.refs and not store.mirrors.exists(key)]
-    if faults := lost or [f"{key}: {state.error}" for key, state in states.items() if state.error]:
+    stale = [f"{key}: {state.error}" for key, state in states.items() if state.error and is_followed(store, key)]
+    if faults := lost or stale:
         raise Doubt("; ".join(faults))
     return f"{len(states)} in {store.mirrors.folder}"
 
@@ -133,10 +141,70 @@ def _workers(store: Store) -> str:
     return f"{len(setups)} answer"
 
 
+@lru_cache(1)
+def _news(store: Store) -> News:
+    return gather(store, take=False)
+
+
+def _listed(causes: Mapping[str, object]) -> str:
+    return "; ".join(f"{source}: {cause}" for source, cause in causes.items())
+
+
+def _sources(store: Store) -> str:
+    """GitHub and the memory store are not asked: the last night tells of them."""
+    from sediment_assets.defs import sources
+    from sediment_assets.defs.instance import open_instance
+
+    failures: dict[str, object] = {**_news(store).failures}
+    polled = {sources.github: store.settings.github_repositories, sources.memory_summaries: store.settings.chroma}
+    if in_use := [source for source, setting in polled.items() if setting]:
+        with open_instance(store) as instance:
+            failures |= sources.faults(instance, sources.WAS_READ, in_use)
+    if failures:
+        raise ResourceError(_listed(failures))
+    return "each can be read"
+
+
+def _origins(store: Store) -> str:
+    if refused := _news(store).refused:
+        raise Doubt(_listed(refused))
+    return "the host rules keep none out"
+
+
+def _silence(store: Store) -> str:
+    """One with unread news is not silent: it waits for a night."""
+    waiting = {source.partition(", ")[0] for source, found in _news(store).found.items() if "transcripts" in found}
+    quiet = {
+        source: since for kind in SOURCES for source, since in silent(store, kind).items() if source not in waiting
+    }
+    if quiet:
+        raise ResourceError(_listed(quiet))
+    return f"none for {days:g} days" if (days := store.settings.silent_days) else "not watched"
+
+
+def _night(store: Store) -> str:
+    """A daemon that has stopped sends no alert, so where alerts are wanted this is a failure."""
+    from sediment_assets.defs.alerts import failed_night, last_night, missed_since
+    from sediment_assets.defs.instance import open_instance
+    from sediment_assets.defs.night import longest_wait
+
+    with open_instance(store) as instance:
+        last, cause = last_night(instance), failed_night(instance)
+    if not cause and last and time.time() - last > longest_wait(store.settings).total_seconds():
+        cause = missed_since(last)
+    if cause:
+        raise (ResourceError if channels(store.settings) else Doubt)(cause)
+    return f"the last one published {(time.time() - last) / 3600:.0f} hours ago" if last else "none has run yet"
+
+
 def _build(store: Store) -> str:
     snapshot = take_snapshot(store, active_policy(store), refresh=False)
     if finished_build(store, snapshot) is None:
         raise Doubt(f"{snapshot.generation} is missing or out of date")
+    news, landed = _news(store), len(unread_files(store))
+    unread = news.found | dict.fromkeys(news.failures, "cannot be read")
+    if unread := unread | ({"SEDIMENT_LANDING": f"{landed} new or changed files"} if landed else {}):
+        raise Doubt(f"{snapshot.generation} lacks what is unread: {_listed(unread)}")
     return f"{snapshot.generation} is up to date"
 
 
@@ -154,8 +222,13 @@ PARTS: dict[str, tuple[Callable[[Store], str], str]] = {
     "bundles": (_bundles, "set SEDIMENT_BUNDLES to a folder or an s3:// prefix that you can write to"),
     "dagster": (_dagster, "check SEDIMENT_POSTGRES_URL and its server, SEDIMENT_NIGHTLY_CRON and DAGSTER_HOME"),
     "workers": (_workers, "check SEDIMENT_CELERY_BROKER, and start `sediment worker` with these settings"),
-    "build": (_build, "run `sediment build`"),
+    "sources": (_sources, "mend it; import a clone that has moved; `sediment unfollow` one that is gone for good"),
+    "origins": (_origins, "add the host to SEDIMENT_ALLOWED_CLONE_HOSTS, or keep the clone up to date yourself"),
+    "silence": (_silence, "find where its news goes now, raise SEDIMENT_SILENT_DAYS, or `sediment unfollow` it"),
+    "night": (_night, "see that the daemon of `sediment ui` runs, and look at the job `nightly` there"),
+    "build": (_build, "run `sediment build`; for what is unread, run the job `nightly` or wait for the night"),
 }
+OF_A_LAKEHOUSE = ("disk", "mirrors", "sources", "origins", "silence", "night", "build")
 
 
 def _fault(part: str, error: Exception, remedy: str) -> Finding:
@@ -171,7 +244,7 @@ def examine() -> Iterator[Finding]:
         part, remedy = "lakehouse", STORE_REMEDY
         store, parts = store_or_stand_in(settings), PARTS
         if not has_lakehouse(settings):
-            parts = {name: check for name, check in PARTS.items() if name not in ("disk", "mirrors", "build")}
+            parts = {name: check for name, check in PARTS.items() if name not in OF_A_LAKEHOUSE}
             parts["lakehouse"] = (lambda _: _not_yet(objects_at(settings.lakehouse)), STORE_REMEDY)
     except Exception as error:
         yield _fault(part, error, remedy)

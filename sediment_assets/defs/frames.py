@@ -98,13 +98,25 @@ class _Values(_OfRun):
         return pl.read_parquet(io.BytesIO(content)) if content.startswith(b"PAR1") else json.loads(content)
 
 
-@dg.io_manager(required_resource_keys={"lakehouse"})
-def table_reader(context: dg.InitResourceContext) -> dg.IOManager:
+@dg.resource(required_resource_keys={"lakehouse"})
+def run_lakehouse(context: dg.InitResourceContext) -> Store:
+    """The run's own resource `lakehouse`. A nested LakehouseResource would not get the run's config."""
+    return context.resources.lakehouse  # type: ignore[no-any-return]
+
+
+class TableReader(dg.ConfigurableIOManagerFactory):  # type: ignore[type-arg]
     """Gives a table of the run's generation, or the visible rows of a fact table, as a Polars frame."""
-    return _Tables(context.resources.lakehouse, context)
+
+    lakehouse: dg.ResourceDependency[Store]
+
+    def create_io_manager(self, context: dg.InitResourceContext) -> dg.IOManager:
+        return _Tables(self.lakehouse, context)
 
 
-@dg.io_manager(required_resource_keys={"lakehouse"})
-def value_keeper(context: dg.InitResourceContext) -> dg.IOManager:
+class ValueKeeper(dg.ConfigurableIOManagerFactory):  # type: ignore[type-arg]
     """Keeps a Polars frame or a JSON value in the lakehouse, where any worker finds it."""
-    return _Values(context.resources.lakehouse, context)
+
+    lakehouse: dg.ResourceDependency[Store]
+
+    def create_io_manager(self, context: dg.InitResourceContext) -> dg.IOManager:
+        return _Values(self.lakehouse, context)

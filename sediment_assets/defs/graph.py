@@ -12,6 +12,7 @@ from sediment_assets.engine.checks import Check, checks_of
 from sediment_assets.engine.generations import ListedBuild
 from sediment_assets.engine.table import Table
 from sediment_assets.facts.catalog import STORED
+from sediment_assets.ingest.silence import SOURCES
 
 BUILDS, FIT = "builds", "fit_to_publish"
 TABLE_READER = "lakehouse_tables"
@@ -56,7 +57,7 @@ def _table_spec(table: Table) -> dg.AssetSpec:
 
 _builds = dg.AssetSpec(
     BUILDS,
-    deps=[*TABLES, "github", "memory_summaries"],  # so that a run that polls does so before it takes its snapshot
+    deps=[*TABLES, *SOURCES],  # so that a run that reads them does so before it takes its snapshot
     description="Records a build that has passed its checks, and moves `current/` to it if its policy is active.",
     group_name="published",
     metadata=metadata.columns(ListedBuild),

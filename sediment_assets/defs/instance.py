@@ -4,16 +4,16 @@ import io
 import os
 import sqlite3
 import sys
+from collections.abc import Iterable, Mapping
 from contextlib import closing, redirect_stderr, redirect_stdout
 from importlib.resources import files
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import dagster as dg
 from filelock import FileLock
 
 from sediment_assets.defs.context import BUILD_TAG, GENERATIONS, PARTITION_TAG, StepFailure
-from sediment_assets.defs.location import build_job
 from sediment_assets.defs.partitions import list_generations
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.store import Store
@@ -23,6 +23,7 @@ from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Folder
 from sediment_resources.settings import Settings, without_credentials
 
+BUILD, PUBLISH = "build", "publish"
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 POSTGRES = b"storage:\n  postgres:\n    postgres_url:\n      env: SEDIMENT_POSTGRES_URL\n"
 DATABASES = ("history/runs.db", "history/runs/index.db", "history/runs/.db", "schedules/schedules.db")
@@ -75,8 +76,8 @@ def open_instance(store: Store) -> dg.DagsterInstance:
     return instance
 
 
-def _first_failure(result: dg.JobExecutionResult) -> str:
-    failures = [event for event in result.all_events if event.is_step_failure or event.is_job_failure]
+def first_failure(events: Iterable[dg.DagsterEvent]) -> str:
+    failures = [event for event in events if event.is_step_failure or event.is_job_failure]
     error = getattr(failures[0].event_specific_data, "error", None) if failures else None
     while error and error.cause:
         error = error.cause
@@ -90,22 +91,42 @@ class _Terminal(io.TextIOBase):
         self.write = stream.write  # type: ignore[method-assign]
 
 
-def run_build(store: Store, snapshot: Snapshot) -> None:
-    """Run the job that the UI runs: in this process, or on the workers."""
+def job_named(name: str) -> dg.JobDefinition:
+    """Workers make the job anew by calling this."""
+    from sediment_assets.defs.location import definitions  # one of which runs a job
+
+    return definitions(Settings()).resolve_job_def(name)
+
+
+def run_job(
+    instance: dg.DagsterInstance,
+    store: Store,
+    snapshot: Snapshot,
+    name: str,
+    config: Mapping[str, Any],
+    *,
+    here: bool = False,
+) -> str:
+    """Run a job of the snapshot's generation, on the workers or else in this process. Gives the run's id."""
     tags = {BUILD_TAG: save_snapshot(store, snapshot), PARTITION_TAG: snapshot.generation}
+    instance.add_dynamic_partitions(GENERATIONS, [snapshot.generation])  # a quarantine may have come since
+    if store.settings.celery_broker and not here:
+        job = dg.build_reconstructable_job(__name__, job_named.__name__, (name,))
+        result = dg.execute_job(job, instance, {**QUIET, **config}, tags)
+        if not result.success:
+            raise ResourceError(f"the run {result.run_id} failed: {first_failure(result.all_events)}")
+        return result.run_id
+    try:
+        with redirect_stdout(_Terminal(sys.stderr)), redirect_stderr(_Terminal(sys.stderr)):
+            run = job_named(name).execute_in_process
+            return run(QUIET, instance, snapshot.generation, tags=tags, resources={"lakehouse": store}).run_id
+    except StepFailure as failure:
+        raise failure.error from None
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None
+
+
+def run_build(store: Store, snapshot: Snapshot) -> None:
+    """Run the job that the UI runs."""
     with open_instance(store) as instance:
-        instance.add_dynamic_partitions(GENERATIONS, [snapshot.generation])  # a quarantine may have come since
-        if store.settings.celery_broker:
-            result = dg.execute_job(dg.reconstructable(build_job), instance, QUIET, tags)
-            if not result.success:
-                raise ResourceError(f"the run {result.run_id} failed: {_first_failure(result)}")
-            return
-        try:
-            with redirect_stdout(_Terminal(sys.stderr)), redirect_stderr(_Terminal(sys.stderr)):
-                build_job().execute_in_process(
-                    QUIET, instance, snapshot.generation, tags=tags, resources={"lakehouse": store}
-                )
-        except StepFailure as failure:
-            raise failure.error from None
-        except dg.DagsterExecutionInterruptedError:
-            raise KeyboardInterrupt from None
+        run_job(instance, store, snapshot, BUILD, {})

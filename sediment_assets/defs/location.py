@@ -3,7 +3,12 @@
 import dagster as dg
 
 from sediment_assets.defs import automation, cluster, frames, graph, jobs, partitions, services
+from sediment_assets.defs.alerts import alerts_sensor
+from sediment_assets.defs.context import NIGHTLY
+from sediment_assets.defs.instance import BUILD, PUBLISH
+from sediment_assets.defs.night import night_asset
 from sediment_assets.defs.resources import LakehouseResource
+from sediment_assets.defs.sources import SOURCES
 from sediment_assets.defs.tables import tables
 from sediment_resources.settings import Settings
 
@@ -12,27 +17,26 @@ def definitions(settings: Settings) -> dg.Definitions:
     built = tables
     if settings.celery_broker:
         from sediment_assets.defs.shards import sharded_tables as built
-    nightly = [services.github, services.memory_summaries, built, services.bundle, services.memory_tags]
+    nightly, published = [*SOURCES, night_asset(settings)], [built, services.bundle, services.memory_tags]
     return dg.Definitions(
-        assets=[*graph.facts, partitions.listing, *nightly],
+        assets=[*graph.facts, partitions.listing, *nightly, *published],
         jobs=[
-            dg.define_asset_job("build", [built], description="Builds and publishes every table of one generation."),
+            dg.define_asset_job(BUILD, [built], description="Builds and publishes every table of one generation."),
+            dg.define_asset_job(PUBLISH, published, description="Builds, and publishes the bundle and the rewards."),
             dg.define_asset_job(
-                "nightly", nightly, description="Polls, builds a generation, and publishes its bundle and rewards."
+                NIGHTLY,
+                nightly,
+                description="Brings in what is new, and runs `publish` for the active generation.",
+                executor_def=dg.in_process_executor,  # workers need not see the clones and their transcripts
             ),
             *(jobs.ingest, jobs.quarantine, jobs.release),
         ],
-        sensors=automation.sensors(settings),
+        sensors=[*automation.sensors(settings), alerts_sensor(settings)],
         schedules=[automation.schedule(settings)],
         resources={
             "lakehouse": LakehouseResource(),
-            "io_manager": frames.value_keeper,
-            graph.TABLE_READER: frames.table_reader,
+            "io_manager": frames.ValueKeeper(lakehouse=frames.run_lakehouse),
+            graph.TABLE_READER: frames.TableReader(lakehouse=frames.run_lakehouse),
         },
         executor=cluster.executor(settings),
     )
-
-
-def build_job() -> dg.JobDefinition:
-    """Workers make the job anew by calling this."""
-    return definitions(Settings()).resolve_job_def("build")

@@ -56,12 +56,11 @@ def _behind_links(path: str, clone: str) -> Row:
     return {}
 
 
-def import_clone(
-    store: Store, registration: Row, transcripts: list[InputFile], checkpoints: Checkpoints | None = None
+def read_transcripts(
+    intake: Intake, registration: Row, transcripts: list[InputFile], checkpoints: Checkpoints | None
 ) -> Summary:
-    """Store the registration and the transcripts' facts, and link each of their sessions to the repository."""
-    registration = placed(store, registration)
-    intake, files, linked = Intake(store), in_load_order(transcripts), set()
+    """Store the transcripts' facts, and link each of their sessions to the repository."""
+    files, linked = in_load_order(transcripts), set()
 
     def with_links(readings: Iterator[Reading]) -> Iterator[Reading]:
         for reading in readings:
@@ -75,7 +74,6 @@ def import_clone(
                     raw |= _behind_links(raw.get("real_path", path), registration["path"])
             yield reading
 
-    intake.add(registration["path"], _registrations(store, registration))
     intake.add(registration["path"], _authors(checkpoints) if checkpoints and checkpoints.copies else ())
     held, count = (checkpoints.transcripts(), len(checkpoints.copies)) if checkpoints else ((), 0)
     for number, file in enumerate(chain(files, held), 1):
@@ -85,3 +83,12 @@ def import_clone(
         else:
             intake.summary.files["repeated by a later checkpoint"] += 1
     return intake.flush()
+
+
+def import_clone(
+    store: Store, registration: Row, transcripts: list[InputFile], checkpoints: Checkpoints | None = None
+) -> Summary:
+    """Store the registration, and read the transcripts."""
+    registration, intake = placed(store, registration), Intake(store)
+    intake.add(registration["path"], _registrations(store, registration))
+    return read_transcripts(intake, registration, transcripts, checkpoints)

@@ -32,6 +32,9 @@ class Summary:
     ignored: Counter[str] = field(default_factory=Counter)
     files: Counter[str] = field(default_factory=Counter)
 
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(**{name: counts + getattr(other, name) for name, counts in vars(self).items()})
+
 
 class Intake:
     """Feed it with `add`, and end with `flush`."""

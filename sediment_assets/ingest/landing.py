@@ -7,6 +7,7 @@ from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.ingest.cursors import read_progress, save_progress
 from sediment_assets.ingest.files import in_load_order, read_file
 from sediment_assets.ingest.intake import Intake, Summary
+from sediment_resources.errors import ResourceError
 from sediment_resources.inputs import QUIET_SECONDS, InputFile
 from sediment_resources.objects import Folder, Objects, objects_at
 
@@ -40,6 +41,8 @@ def unread_files(store: Store) -> dict[str, list[float]]:
 def ingest_landing(store: Store) -> tuple[Summary, list[str]]:
     """Store the facts of the unread files. Also gives the files that broke off, which stay unread."""
     unread, landing, intake = unread_files(store), _landing(store), Intake(store)
+    if isinstance(landing, Folder) and not landing.path.is_dir():
+        raise ResourceError(f"SEDIMENT_LANDING names {landing.root}, which is not a folder")
     files: Iterable[InputFile] = [InputFile(landing, key, named=False) for key in unread] if landing else []
     read, broken = {}, []
     for file in in_load_order(files):

@@ -76,11 +76,13 @@ def git_command(env: Mapping[str, str]) -> list[str]:
 
 
 class Git:
-    def __init__(self, git_dir: Path, env: dict[str, str] = PINNED, *, discover: bool = False) -> None:
+    def __init__(
+        self, git_dir: Path, env: dict[str, str] = PINNED, *, discover: bool = False, options: Iterable[str] = ()
+    ) -> None:
         """With `discover`, git looks for the repository from that folder."""
         self.git_dir, self.env = git_dir, env
         place = ["-C", str(git_dir)] if discover else [f"--git-dir={git_dir}"]
-        self._argv = [*git_command(env), *place, *(word for option in OPTIONS for word in ("-c", option))]
+        self._argv = [*git_command(env), *place, *(word for each in (*OPTIONS, *options) for word in ("-c", each))]
 
     def run(self, *args: str, stdin: Iterable[str] = (), source: IO[bytes] | None = None) -> bytes:
         """The command's output. Its input is `stdin`, a line each, or the stream `source`."""

@@ -16,10 +16,11 @@ from sediment_resources.mirror import soundness
 from sediment_resources.mirror.archive import Archive
 from sediment_resources.mirror.clone import Clone, missing_objects, shallow_commits
 from sediment_resources.mirror.command import ONLINE, Git
+from sediment_resources.mirror.fetched import FETCH_OPTIONS, FETCHED, ORIGIN_REFS, fetch_origin, fetched_name
 from sediment_resources.mirror.urls import check_url
 from sediment_resources.objects import Folder
 
-FETCHED_REFS = ("refs/heads/*", "refs/notes/sediment*", "refs/notes/ai*", "refs/entire/*", "refs/pull/*/head")
+FORGE_REFS = (*ORIGIN_REFS, "refs/pull/*/head")
 JOURNAL = "earlier-tips"
 KEPT = "refs/kept/"
 """Holds the tips that a force push or a deleted branch left behind."""
@@ -55,24 +56,41 @@ class Mirrors:
         lacking = {"missing_objects": len(missing_objects(mirror)), "shallow_commits": len(shallow_commits(mirror))}
         return {"refs": refs, **lacking}
 
-    def fetch(self, repository: str, url: str, local_remote: str | None = None) -> str | None:
-        """Update a mirror from its forge, or from a folder that stands in for it, and return the default branch."""
+    def checked(self, url: str, local_remote: str | None) -> str:
+        """Where to fetch a forge's repository: from a folder that stands in for it, or under the host rules."""
         if local_remote is None:
             check_url(url, self.allowed_hosts)
-        url, mirror = local_remote or url, self.git(repository)
-        listed = Git(mirror.git_dir, ONLINE).lines("ls-remote", "--symref", "--", url, "HEAD", *FETCHED_REFS)
-        default_branch = re.match(r"ref: refs/heads/(.+)\t", listed[0]) if listed else None
-        refs = {name: oid for oid, name in (line.split("\t") for line in listed) if not oid.startswith("ref:")}
-        wanted = {name: oid for name, oid in refs.items() if any(fnmatchcase(name, form) for form in FETCHED_REFS)}
+        return local_remote or url
+
+    def listed(
+        self, repository: str, url: str, forms: Collection[str] = FORGE_REFS
+    ) -> tuple[dict[str, str], str | None]:
+        """The refs of these forms that a mirror's source has, and its default branch. The URL must be a checked one."""
+        lines = Git(self.git(repository).git_dir, ONLINE).lines("ls-remote", "--symref", "--", url, "HEAD", *forms)
+        default_branch = re.match(r"ref: refs/heads/(.+)\t", lines[0]) if lines else None
+        refs = {name: oid for oid, name in (line.split("\t") for line in lines) if not oid.startswith("ref:")}
+        wanted = {name: oid for name, oid in refs.items() if any(fnmatchcase(name, form) for form in forms)}
+        return wanted, default_branch and default_branch[1]
+
+    def fetch(self, repository: str, url: str, local_remote: str | None = None) -> str | None:
+        """Update a mirror from its forge, and return the default branch."""
+        refs, default_branch = self.listed(repository, url := self.checked(url, local_remote))
 
         def pull(target: Git) -> None:
-            options, refspecs = ("--prune", "--quiet", "--no-write-fetch-head"), (f"+{f}:{f}" for f in FETCHED_REFS)
-            Git(target.git_dir, ONLINE).run("fetch", *options, "--", url, *refspecs)
+            Git(target.git_dir, ONLINE).run("fetch", *FETCH_OPTIONS, "--", url, *(f"+{f}:{f}" for f in FORGE_REFS))
 
-        if not self._is_at(repository, wanted):
-            with self._lock(mirror):
-                _update(mirror, "sha256" if 64 in map(len, refs.values()) else "sha1", pull)
-        return default_branch and default_branch[1]
+        if not self._is_at(repository, refs):
+            self._pull(repository, refs, pull)
+        return default_branch
+
+    def fetch_origin(self, repository: str, url: str, refs: Mapping[str, str]) -> None:
+        """Update a clone's mirror from the clone's origin, which has listed these refs."""
+        if not self._is_at(repository, {fetched_name(name): oid for name, oid in refs.items()}, fetched=True):
+            self._pull(repository, refs, partial(fetch_origin, url))
+
+    def _pull(self, repository: str, refs: Mapping[str, str], pull: Callable[[Git], None]) -> None:
+        with self._lock(mirror := self.git(repository)):
+            _update(mirror, "sha256" if 64 in map(len, refs.values()) else "sha1", pull)
 
     def mend(self, repository: str, earlier: Mapping[str, str]) -> Path | None:
         """Replace a damaged mirror by what is sound of it, for the next update to complete. Gives where it was put."""
@@ -101,12 +119,13 @@ class Mirrors:
             with self._lock(mirror):
                 _update(mirror, object_format, partial(clone.copy_to, refs=refs))
 
-    def _is_at(self, repository: str, refs: dict[str, str]) -> bool:
+    def _is_at(self, repository: str, refs: dict[str, str], *, fetched: bool = False) -> bool:
         """Whether the mirror has just these refs of its source, and no update of it was cut short."""
         mirror = self.git(repository)
         if not self.exists(repository) or (mirror.git_dir / JOURNAL).exists():
             return False
-        return refs == {name: oid for name, oid in mirror.refs().items() if not name.startswith(KEPT)}
+        held = ((name, oid) for name, oid in mirror.refs().items() if not name.startswith(KEPT))
+        return refs == {name: oid for name, oid in held if name.startswith(FETCHED) == fetched}
 
     def _lock(self, mirror: Git) -> FileLock:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from sediment_resources.mirror.clone import Clone
+from sediment_resources.mirror.urls import check_url
 
 LOCAL = "local"
 SIDES = (HEADS := "refs/heads/", ORIGIN := "refs/remotes/origin/")
@@ -35,6 +36,16 @@ def name_of(clone: Clone) -> tuple[str, str]:
     folder = os.fsencode(clone.path.name).decode(errors="replace").lower().removesuffix(".git").strip()
     url = _setting(clone, "remote.origin.url").strip().lower()
     return split_origin(url) or (LOCAL, f"{LOCAL}/{folder or 'repository'}")
+
+
+def origin_of(clone: Clone, allowed_hosts: Collection[str]) -> str | None:
+    """Where to fetch its origin, if it has one: a folder of this machine, or a URL that the host rules allow."""
+    url = _setting(clone, "remote.origin.url").strip()
+    if url and ":" not in url.partition("/")[0]:  # as git tells a path
+        return str(clone.path / Path(url).expanduser())
+    if url and not url.startswith("file:///"):
+        check_url(url, allowed_hosts)
+    return url or None
 
 
 def _renamed(clone: Clone, old: str, local: Iterable[str]) -> Iterator[str]:

@@ -19,6 +19,10 @@ _FORMS = [
 ]
 
 
+class RefusedUrl(ResourceError):
+    """The host rules keep it out."""
+
+
 def split_url(url: str) -> tuple[str, str] | None:
     """The host, in lower case, and the path of a network URL."""
     found = next(filter(None, (form.fullmatch(url) for form in _FORMS)), None)
@@ -28,6 +32,6 @@ def split_url(url: str) -> tuple[str, str] | None:
 def check_url(url: str, allowed_hosts: Collection[str]) -> None:
     parts = split_url(url)
     if parts is None:
-        raise ResourceError("its clone URL is not an http, https, git or ssh URL")
+        raise RefusedUrl("its clone URL is not an http, https, git or ssh URL")
     if parts[0] not in allowed_hosts:
-        raise ResourceError(f"the host {parts[0]} is not in SEDIMENT_ALLOWED_CLONE_HOSTS")
+        raise RefusedUrl(f"the host {parts[0]} is not in SEDIMENT_ALLOWED_CLONE_HOSTS")

@@ -56,6 +56,7 @@ def test_automation_is_on_where_its_settings_make_sense():
 
     assert running() == {"active_generation", "fact_tables", "every_night"}
     assert running(landing="landing") - running() == {"landing"}
+    assert running(alert_command="true") - running() == {"alerts"}
 
 
 def test_a_file_is_ingested_when_it_is_new_or_has_grown(org, lake, landing, tick, launch):
@@ -196,19 +197,13 @@ def test_fact_tables_show_their_rows_when_they_change(org, lake, tick):
     assert (event.asset_key.path, event.metadata["dagster/row_count"].value) == (["pushes"], 1)
 
 
-def test_the_nightly_run_publishes_a_bundle_and_keeps_the_newest(org, lake, launch, instance, monkeypatch, tmp_path):
+def test_a_bundle_is_published_and_the_newest_are_kept(org, lake, launch, instance, monkeypatch, tmp_path):
     monkeypatch.setenv("SEDIMENT_BUNDLES", str(shelf := tmp_path / "shelf"))
     monkeypatch.setenv("SEDIMENT_BUNDLES_KEPT", "2")
-    shop, defs = org.repository("shop"), definitions(Settings())
-    lake.ingest()
-    with dg.instance_for_test() as stored:
-        context = dg.build_schedule_context(
-            stored, resources={"lakehouse": lake.store}, repository_def=defs.get_repository_def()
-        )
-        [generation] = wanted(defs.resolve_schedule_def("every_night").evaluate_tick(context))
+    shop, generation = org.repository("shop"), lake.build().snapshot.generation
     assert (
         "materialise `builds` first"
-        in launch("nightly", generation, ["bundle"]).failure_data_for_node("bundle").error.message
+        in launch("publish", generation, ["bundle"]).failure_data_for_node("bundle").error.message
     )
     others = [f"00000001-q0-{OTHER}", "notes"]
     for name in others:
@@ -218,7 +213,7 @@ def test_the_nightly_run_publishes_a_bundle_and_keeps_the_newest(org, lake, laun
         shop.ci("passed")
         lake.publish()
         for _ in range(nights):
-            [event] = launch("nightly", generation, ["bundle"]).asset_materializations_for_node("bundle")
+            [event] = launch("publish", generation, ["bundle"]).asset_materializations_for_node("bundle")
     kept = [f"0000000{sequence}-{generation}" for sequence in (2, 3)]
     assert sorted(path.name for path in shelf.iterdir()) == sorted(others + kept)
     assert event.metadata["path"].value == str(shelf / kept[-1])

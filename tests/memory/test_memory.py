@@ -1,4 +1,3 @@
-import dagster as dg
 import polars as pl
 import pytest
 
@@ -112,16 +111,14 @@ def test_the_nightly_job_links_a_ticket_and_tags_its_session_though_a_poll_fails
     shop.merge_pull_request(13, "retries")
     summaries.add("filed", RETRY, ticketId=12)
     monkeypatch.setenv("SEDIMENT_GITHUB_REPOSITORIES", "not a name")
-    generation, job = lake.build().snapshot.generation, definitions(Settings()).resolve_job_def("nightly")
-    with dg.DagsterInstance.ephemeral() as instance:
-        instance.add_dynamic_partitions("generation", [generation])
-        result = job.execute_in_process(instance=instance, partition_key=generation)
+    lake.ingest()
+    result = definitions(Settings()).resolve_job_def("nightly").execute_in_process(raise_on_error=False)
     checks = {
         check.asset_key.path[0]: check.passed
         for check in result.get_asset_check_evaluations()
         if check.check_name == "was_read"
     }
-    assert checks == {"github": False, "memory_summaries": True}
+    assert (checks["github"], checks["memory_summaries"], result.success) == (False, True, False)
     assert tags(summaries["filed"]) == [1.0, 13]
 
 

@@ -16,8 +16,10 @@ from sediment_assets.engine.mirrors.states import last_mirrors, mended_state
 from sediment_assets.facts.repositories import CLONE, imported_clones
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.text import unescape
+from sediment_resources.errors import ResourceError
 from sediment_resources.mirror.clone import Clone, NoClone, shallow_commits
 from sediment_resources.mirror.command import Git
+from sediment_resources.mirror.fetched import as_in_clone
 from sediment_resources.mirror.mirrors import Mirrors
 from sediment_resources.mirror.origin import LOCAL, SIDES, USUAL_BRANCHES, default_branch, default_tips, name_of
 
@@ -80,6 +82,12 @@ class Imported:
         # One that is merely behind, and has never had the later commits, is a second clone: it has withdrawn nothing.
         behind = (line.tips.get(side) in self.line.commits for side, tip in self.line.tips.items() if tip in unseen)
         return not (self.mirrors.exists(self.key) and any(behind)) and self.shares_commits(line)
+
+    def clone(self) -> Clone:
+        """The clone in its folder, which must be one that may update the mirror."""
+        if not self.goes_on_in(clone := Clone.at(self.folder)):
+            raise ResourceError(f"{self.folder} holds another repository or clone now; `sediment import` adds that one")
+        return clone
 
     @cached_property
     def occupant(self) -> Clone | None:
@@ -206,7 +214,7 @@ def as_one_mirror(parts: Mapping[str, MirrorState]) -> tuple[bool, str | None, s
 
 def refs_of(parts: Mapping[str, MirrorState]) -> dict[str, dict[str, str]]:
     """The refs of a repository's mirrors. Where one has the default branch under another name, it gets this one too."""
-    found = {key: dict(state.refs) for key, state in parts.items() if state.refs is not None}
+    found = {key: as_in_clone(state.refs) for key, state in parts.items() if state.refs is not None}
     _, name, _ = as_one_mirror(parts)
     for key, branch in _defaults(parts).items():
         for side, oid in default_tips(found[key], branch).items():

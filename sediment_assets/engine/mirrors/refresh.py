@@ -10,11 +10,11 @@ import polars as pl
 from sediment_assets.engine.generations import MirrorState
 from sediment_assets.engine.lakehouse.store import LOCAL_REMOTES, Facts, Store
 from sediment_assets.engine.mirrors.clones import Imported, imported, repositories_of
+from sediment_assets.engine.mirrors.following import is_followed
 from sediment_assets.engine.mirrors.states import MIRRORS, last_mirrors, mended_state
 from sediment_assets.engine.threads import side_by_side
 from sediment_assets.facts.repositories import clone_key, forge_sources
 from sediment_resources.errors import ResourceError
-from sediment_resources.mirror.clone import Clone
 from sediment_resources.mirror.origin import HEADS, default_branch, default_tips
 
 log = logging.getLogger("sediment")
@@ -22,9 +22,7 @@ log = logging.getLogger("sediment")
 
 def _copy(known: Imported) -> str:
     """Update a clone's mirror, and return its default branch."""
-    clone, earlier = Clone.at(known.folder), known.state.default_branch
-    if not known.goes_on_in(clone):
-        raise ResourceError(f"{known.folder} holds another repository or clone now; `sediment import` adds that one")
+    clone, earlier = known.clone(), known.state.default_branch
     branch = default_branch(clone, earlier)
     known.mirrors.copy(known.key, clone)
     if known.line.tips and branch != earlier:
@@ -41,7 +39,8 @@ def _refreshed(store: Store, key: str, branch: str | None, update: Callable[[], 
         branch = update()
     except ResourceError as cause:
         error = str(cause)
-        log.warning("%s was not refreshed: %s", key.partition(" ")[2], error)
+        if is_followed(store, key):
+            log.warning("%s was not refreshed: %s", key.partition(" ")[2], error)
     return MirrorState(default_branch=branch, error=error, **store.mirrors.state(key))
 
 

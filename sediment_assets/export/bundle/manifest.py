@@ -19,7 +19,7 @@ from sediment_assets.tables.git.repositories import repository_evidence
 from sediment_assets.tables.sessions.replies import replies
 from sediment_assets.tables.sessions.turns import turns
 
-_OUR_REFS = ("refs/kept/", "refs/notes/ai", "refs/entire/")
+_OUR_REFS = ("refs/kept/", "refs/fetched/", "refs/notes/ai", "refs/entire/")
 
 
 def mirror_name(org_id: str, repository: str, clone_of: str | None = None) -> str:

@@ -33,7 +33,7 @@ class Sessions:
         self.desk.wait(seconds=10)
 
     def found(self):
-        files, left_out = transcripts_of(Clone.at(self.desk.path))
+        files, left_out, *_ = transcripts_of(Clone.at(self.desk.path))
         counts = {why: sum(folders.values()) for why, folders in left_out.items()}
         return sorted(file.key.rpartition("/")[2].removesuffix(".jsonl") for file in files), counts
 

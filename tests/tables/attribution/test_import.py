@@ -87,7 +87,7 @@ def test_a_chosen_policy_is_kept_and_the_import_says_how_to_get_rows(upstream, d
 def test_refusals_store_nothing(desk, sediment, lake, tmp_path):
     assert "cannot be read as a git repository" in sediment("import", tmp_path / "nowhere").err
     assert "does not exist" in sediment("import", desk.path, "--transcripts", "nothing").err
-    assert sediment("import", desk.path, "stray").code == 2
+    assert sediment("import", desk.path, desk.path, "--transcripts", desk.save()).code == 2
     lake.store.claim("demo")
     lake.ingest()
     assert "SEDIMENT_LAKEHOUSE" in sediment("import", desk.path).err
