@@ -171,7 +171,7 @@ def import_(
         try:
             done.append(_import(Path(repo), named, follow))
         except (InputError, ResourceError, OSError) as error:
-            failures.append(str(error))
+            failures.append(f"{repo}: {error}" if repos[1:] else str(error))
     if done:
         build, record = built(open_store(), None, refresh=True)
         errors = {each.registration["path"]: build.snapshot.mirrors[each.mirror].error for each in done}
@@ -179,7 +179,7 @@ def import_(
         if copied := [each for each in done if not errors[each.registration["path"]]]:
             _report(copied, build, record, as_json, searched=not named)
     if failures:
-        raise InputError("; ".join(dict.fromkeys(failures)))
+        raise InputError("; ".join(failures))
 
 
 @app.command()

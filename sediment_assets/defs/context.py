@@ -46,7 +46,7 @@ class StepFailure(dg.Failure):
         else:
             super().__init__(
                 f"{type(error).__name__}, whose message is withheld since it may quote a row; "
-                "to see it, run the command on one machine, without SEDIMENT_CELERY_BROKER",
+                "`sediment build`, `import` or `ingest` shows it where no workers are set up",
                 {"traceback": "".join(traceback.format_tb(error.__traceback__))},
             )
 

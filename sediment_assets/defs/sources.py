@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from sediment_assets.defs.context import Lakehouse, StepFailure
+from sediment_assets.defs.context import Lakehouse, StepFailure, discreet
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.errors import InputError
 from sediment_assets.ingest.intake import Summary
@@ -35,6 +35,7 @@ def _source(kind: str) -> Callable[[Callable[[Store], News]], dg.AssetsDefinitio
         checks = [dg.AssetCheckSpec(check, asset=name, description=words) for check, words in _CHECKS.items()]
 
         @dg.asset(name=name, description=read.__doc__, group_name="sources", kinds={kind}, check_specs=checks)
+        @discreet
         def source(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
             news, quiet = News(), {}
             try:

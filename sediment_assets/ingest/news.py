@@ -132,8 +132,9 @@ def gather(store: Store, *, take: bool) -> News:
     if store.holds_demo:
         return news
     for key, known in imported(store, facts).items():
-        if (following := following_of(store, key)).followed:
-            _Visit(store, known, following, news, take).run()
+        with news.trying(known.repo):
+            if (following := following_of(store, key)).followed:
+                _Visit(store, known, following, news, take).run()
     states = last_mirrors(store)
     for key, (source, url, local_remote) in followed_forges(store, facts).items():
         with news.trying(source):
