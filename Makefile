@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines changes clients train harnesses bench redaction-audit names-audit checks-audit negatives-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients train harnesses bench redaction-audit names-audit checks-audit negatives-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -30,6 +30,9 @@ quarantines: install ## Quarantine, resume, fork and import at random, with SEED
 
 changes: install ## Follow `changes` through random weeks, with SEEDS seeds
 	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/engine/upkeep/test_changes.py -k last_weeks
+
+nights: install ## Run four nights with the real daemon on the early history of CLONE, which has Entire checkpoints
+	$(BIN)/python -m tests.nights.rehearsal $(CLONE)
 
 clients: install ## Run the real Claude Code and Codex against a stand-in; CLAUDE_CODE and CODEX name versions, or latest
 	npm install --prefix .clients --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)
