@@ -59,6 +59,10 @@ class Objects(ABC):
     def copy(self, source: str, target: str) -> None:
         """Give an object that will never change a second key."""
 
+    @abstractmethod
+    def may_write(self) -> bool:
+        """Whether this user may."""
+
     def keys(self, prefix: str) -> list[str]:
         return [entry.key for entry in self.entries(prefix)]
 
@@ -97,6 +101,9 @@ class Folder(Objects):
     def __init__(self, location: str) -> None:
         self.path = Path(location).expanduser().resolve()
         self.root = str(self.path)
+
+    def may_write(self) -> bool:
+        return os.access(self.path, os.W_OK)
 
     def open(self, key: str) -> IO[bytes]:
         return (self.path / key).open("rb", buffering=2**20)
@@ -166,6 +173,16 @@ class Bucket(Objects):
         import boto3
 
         return boto3.client("s3")
+
+    def may_write(self) -> bool:
+        """S3 tells only by refusing."""
+        try:
+            self.client.put_object(Bucket=self.bucket, Key=f"{self.prefix}.writable", Body=b"")
+        except self.client.exceptions.ClientError as error:
+            if error.response["Error"]["Code"] != "AccessDenied":
+                raise
+            return False
+        return True
 
     def open(self, key: str) -> IO[bytes]:
         try:

@@ -8,7 +8,7 @@ import typer
 
 from sediment_assets.cli import deployment
 from sediment_assets.cli.console import print_json, print_table
-from sediment_assets.cli.options import Json, PolicyName, built, open_store
+from sediment_assets.cli.options import Json, PolicyName, Where, built, open_store
 
 if TYPE_CHECKING:
     from sediment_assets.engine.generations import BuildRecord
@@ -53,6 +53,7 @@ def _brief(value: Any) -> str:
 def show(
     table: Annotated[str, typer.Argument(help="A table that `sediment facts` or `sediment build` lists.")],
     policy: PolicyName = None,
+    where: Where = None,
     limit: Annotated[int | None, typer.Option(min=0, help=f"Default: {SHOWN_ROWS} rows, or all with --json.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print whole rows, one JSON object a line.")] = False,
 ) -> None:
@@ -63,7 +64,7 @@ def show(
         raise typer.BadParameter(f"{table!r} is not one of {', '.join(SHOWN_TABLES)}")
     store = open_store()
     limit = SHOWN_ROWS if limit is None and not as_json else limit
-    total, lines = table_lines(store, table, lambda: built(store, policy, on_loss="warn")[0], limit)
+    total, lines = table_lines(store, table, lambda: built(store, policy, on_loss="warn")[0], limit, where)
     if as_json:
         sys.stdout.writelines(f"{line}\n" for line in lines)
         return
@@ -72,4 +73,4 @@ def show(
         fields = {name: value for name, value in row.items() if name != "metadata"} | row.get("metadata", {})
         print_table([f"row {number}", ""], ((name, _brief(value)) for name, value in fields.items()))
         print()
-    print(f"{table} has {total} rows")
+    print(f"{table} has {total} rows" + " that meet the condition" * (where is not None))

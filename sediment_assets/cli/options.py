@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
+Where = Annotated[
+    str | None, typer.Option(metavar="SQL", help='Only the rows that meet this condition, such as "reward > 0".')
+]
 PolicyName = Annotated[
     str | None,
     typer.Option("--policy", metavar="P", help="A TOML file, thorough or sediment-0.6.1. Default: the active one."),

@@ -1,9 +1,6 @@
 """The options with which every export takes a consumer's profile and a budget of tokens, and what they do."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +9,7 @@ import typer
 from sediment_assets.cli.console import counted, print_json, printable
 
 if TYPE_CHECKING:
-    from sediment_assets.engine.build import Build
+    from sediment_assets.cli.exporting import Export
 
 
 @dataclass(frozen=True)
@@ -42,20 +39,7 @@ class Form:
         return self != Form()
 
 
-def takes_form(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the fields of `Form` as options, in the place of its parameter `form`."""
-    options, own = inspect.signature(Form).parameters, inspect.signature(command).parameters
-
-    @wraps(command)
-    def run(**given: Any) -> None:
-        command(form=Form(**{name: given.pop(name) for name in options}), **given)
-
-    parameters = [each for name, each in {**own, **options}.items() if name != "form"]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return run
-
-
-def export_profile(source: Callable[[], "Build"], table: str, form: Form, out: Path, as_json: bool) -> None:
+def export_profile(export: "Export", table: str, form: Form) -> None:
     from sediment_assets.engine.catalog import TABLES
     from sediment_assets.errors import InputError
     from sediment_assets.export.profiles.files import (
@@ -77,7 +61,7 @@ def export_profile(source: Callable[[], "Build"], table: str, form: Form, out: P
         raise typer.BadParameter(f"{profile} needs --tokenizer")
     if not form.reasoning_loss and profile.startswith(("openai", "fireworks")):
         raise typer.BadParameter(f"{profile} weighs whole messages, so it does not take --no-reasoning-loss")
-    if out.exists() and any(out.iterdir()):
+    if (out := export.out).exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty; a profile needs a new folder")
     config = read_config(form.consumer_config)
     preparation = Preparation.of(
@@ -88,10 +72,11 @@ def export_profile(source: Callable[[], "Build"], table: str, form: Form, out: P
         developer_as_system=form.developer_as_system,
         reasoning_loss=form.reasoning_loss,
     )
-    build = source()
+    build = export.chosen(table)
     preparation.offered = tools_of(build.store, build.snapshot)
     report = write_profile(build, table, profile, out, preparation, config)
-    if as_json:
+    export.record(build, {name: file["sha256"] for name, file in report["files"].items()})
+    if export.as_json:
         print_json(report)
     else:
         _summarise(report, out)

@@ -42,7 +42,7 @@ def _subject(table: str | None, fact_id: str | None, *groups: str | None) -> tup
 def _print_holders(store: "Store", table: str, fact_ids: list[str]) -> None:
     from sediment_assets.engine.quarantine.lineage import holders
 
-    builds, current, bundles = holders(store, table, fact_ids)
+    builds, current, bundles, exports = holders(store, table, fact_ids)
     if builds:
         rows = (
             (*names, "yes" if pinned else "", ", ".join(tables) or "read, not cited")
@@ -54,8 +54,11 @@ def _print_holders(store: "Store", table: str, fact_ids: list[str]) -> None:
         print(f"current/ holds it in: {', '.join(current)}")
     if bundles:
         print_table(["bundle to withdraw", "from build"], bundles.items())
-    if not (builds or current or bundles):
-        print("no build or bundle holds it")
+    if exports:
+        found = ((*names, "holds it" if certain else "may quote it") for *names, certain in exports)
+        print_table(["export to withdraw", "made at", "from build", ""], found)
+    if not (builds or current or bundles or exports):
+        print("no build, bundle or export holds it")
 
 
 def _quarantine(store: "Store", table: str, fact_ids: list[str], name: str, reason: str, ahead: bool = False) -> None:
@@ -109,13 +112,14 @@ def holders(
     repo: Repo = None,
     as_json: Json = False,
 ) -> None:
-    """Say which builds and bundles hold a fact, or any of a session, person or repository."""
+    """Say which builds, bundles and exports hold a fact, or any of a session, person or repository."""
     from sediment_assets.engine.quarantine import lineage as holders
 
     kind, name = _subject(table, fact_id, session, user, repo)
     if as_json:
         found = holders.holders(open_store(), kind, [name])
-        print_json(found._asdict() | {"builds": [build._asdict() for build in found.builds]})
+        listed = {key: [each._asdict() for each in getattr(found, key)] for key in ("builds", "exports")}
+        print_json(found._asdict() | listed)
     else:
         _print_holders(open_store(), kind, [name])
 

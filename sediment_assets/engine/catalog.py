@@ -80,7 +80,7 @@ def _discover() -> dict[str, Table]:
     found: dict[str, Table] = {}
     engines = (withheld_calls, session_blocks, session_workplaces, mirror_authors, private_terms)
     for table in (*engines, *(t for m in modules for t in _declared(m.name)), *_outside()):
-        if found.setdefault(table.name, table) is not table or table.name in (*STORED, "builds", "changes"):
+        if found.setdefault(table.name, table) is not table or table.name in (*STORED, "builds", "changes", "exports"):
             raise InputError(f"{table.module} declares {table.name}, and that name is taken; rename the function")
     for table in found.values():
         _refuse_mistakes(table, found)

@@ -1,18 +1,21 @@
 """A dataset card: which build a set of files came from, what was left out, and how to tell that they are whole."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from textwrap import indent
 from typing import Any
 
 import yaml
 
-from sediment_assets.engine.generations import Snapshot
-from sediment_assets.shapes.shape import Shape
+from sediment_assets.engine.build import Build
+from sediment_assets.engine.catalog import TABLES
+from sediment_assets.export.choosing import Chosen
+from sediment_assets.export.earlier import as_published
 
 NOTES = """\
 The rows hold what agents and people wrote. Secrets of known forms are redacted; review the rest before you share it.
-A later quarantine does not reach these files, so export again after one.
+A later quarantine does not reach these files, so export again after one; `sediment holders` names them.
 `sha256sum` checks a file against its hash, and `sediment why ID` says why a call is in a table or not."""
 
 
@@ -23,13 +26,21 @@ def _table(columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> Iterator[st
     yield ""
 
 
+def _holdout_cut(build: Build) -> str | None:
+    if build.snapshot.policy.split.by != "time":
+        return None
+    cuts = as_published(build.whole if isinstance(build, Chosen) else build, "session_splits").select("cut").head(1)
+    return next((cut.isoformat() for cut in cuts.collect()["cut"].drop_nulls()), None)
+
+
 def card_lines(
-    snapshot: Snapshot,
-    tables: Mapping[str, type[Shape]],
+    build: Build,
+    tables: Sequence[str],
     files: Mapping[str, Mapping[str, Any]],
     skips: Mapping[str, Mapping[str, int]],
 ) -> Iterator[str]:
     """`files` has the `rows`, `bytes` and `sha256` of each."""
+    snapshot, choice = build.snapshot, build.choice.given if isinstance(build, Chosen) else {}
     about: dict[str, Any] = {
         "org_id": snapshot.org_id,
         "build_id": snapshot.build_id if snapshot.fact_versions else None,  # a bundle names no build
@@ -37,15 +48,24 @@ def card_lines(
         "quarantine_revision": snapshot.quarantine_revision,
         "policy_digest": snapshot.policy.digest,
         "policy": snapshot.policy.model_dump(),
+        "holdout_cut": _holdout_cut(build),
+        **choice,
         "files": files,
         "skips": {kind: dict(counts) for kind, counts in skips.items()},
     }
     counts = [(kind, *count) for kind, reasons in skips.items() for count in reasons.items()]
     yield from ("---", yaml.safe_dump(about, sort_keys=False).rstrip(), "---", "", f"# {', '.join(tables)}", "")
-    for name, shape in tables.items():
+    for name in tables:
+        shape = TABLES[name].shape
         yield f"- `{name}`: {shape.__doc__ or ''}" + f" Schema: `{shape.schema_uri}`." * bool(shape.schema_uri)
     origin = f"build `{about['build_id']}`" if about["build_id"] else "a bundle"
     yield from ("", f"Made from {origin} of generation `{about['generation']}`. The header has the whole policy.", "")
+    if about["holdout_cut"]:
+        yield from (f"The holdout's cut is {about['holdout_cut']}.", "")
+    if "where" in choice:
+        yield from ("Only the rows that meet this condition were taken:", "", indent(choice["where"], "    "), "")
+    if "per_session" in choice:
+        yield from (f"At most {choice['per_session']} rows were taken from one session.", "")
     yield from _table(["File", "Rows", "Bytes", "SHA-256"], ([name, *file.values()] for name, file in files.items()))
     yield from _table(["Counter", "Reason", "Count"], counts) if counts else ("Nothing was skipped.", "")
     yield NOTES
@@ -63,8 +83,8 @@ def carded_hashes(card: bytes) -> dict[str, str] | None:
 def with_card(
     files: Mapping[str, Iterable[str]],
     name: str,
-    snapshot: Snapshot,
-    tables: Mapping[str, type[Shape]],
+    build: Build,
+    tables: Sequence[str],
     skips: Mapping[str, Mapping[str, int]],
 ) -> dict[str, Iterable[str]]:
     """The files, and after them their card, which must be read last. Without a row there is no card."""
@@ -84,6 +104,6 @@ def with_card(
             }
 
     def card() -> Iterator[str]:
-        yield from card_lines(snapshot, tables, written, skips) if written else ()
+        yield from card_lines(build, tables, written, skips) if written else ()
 
     return {file: measured(file, lines) for file, lines in files.items()} | {name: card()}

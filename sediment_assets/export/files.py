@@ -70,9 +70,14 @@ def _not_ours(file: Path) -> InputError:
     return InputError(f"{file} is not as sediment wrote it, and so is not replaced; move it, or write elsewhere")
 
 
+def hashes_on(card: Path) -> dict[str, str] | None:
+    """The SHA-256 of each file that a card names. None if there is no card of ours."""
+    return carded_hashes(_head(card)) if _is_plain(card) else None
+
+
 def _exported(folder: Path, card: str) -> set[str]:
     """The files of an earlier export: its card, and those that still have the hash that the card gives."""
-    if not _is_plain(folder / card) or (hashes := carded_hashes(_head(folder / card))) is None:
+    if (hashes := hashes_on(folder / card)) is None:
         return set()
     return {card} | {name for name in hashes if _is_plain(folder / name) and _sha256(folder / name) == hashes[name]}
 

@@ -114,6 +114,16 @@ def test_a_bundle_gives_its_rows(old, sediment, tmp_path):
             assert old.digest in json.dumps(row["metadata"])
 
 
+def test_its_pinned_build_gives_the_rows_that_it_exported(old, sediment, tmp_path):
+    def rows(folder):
+        return sorted(line for file in folder.glob("sft*.jsonl") for line in file.read_bytes().splitlines())
+
+    ran = sediment("export", "sft", "--build", old.build["build_id"], "--allow-quarantined", "--out", "again")
+    assert ran.code == 0 and "other code wrote" in ran.err, ran.err
+    assert rows(tmp_path / "again") == rows(old.folder / "exported") != []
+    assert old.build["build_id"] in (tmp_path / "again/card-sft.md").read_text()
+
+
 def test_facts_and_pins_outlast_a_build_and_gc(old, sediment):
     pinned = old.build["build_id"]
     call = pl.read_ipc(old.folder / "sft_curated.arrow")["metadata"][0]["completion_id"]

@@ -23,6 +23,13 @@ def existing_store(settings: Settings) -> Store:
     return Store(settings)
 
 
+def store_to_export(settings: Settings) -> Store:
+    """It is read-only if the user may not write to it."""
+    if has_lakehouse(settings) and not objects_at(settings.lakehouse).may_write():
+        return Store(settings, read_only=True)
+    return existing_store(settings)
+
+
 def store_or_stand_in(settings: Settings) -> Store:
     """For a command that needs no facts. Where there is no lakehouse, it gets an empty one that goes with it."""
     if has_lakehouse(settings):

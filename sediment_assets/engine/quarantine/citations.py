@@ -46,6 +46,13 @@ def facts_in(rows: pl.DataFrame | pl.LazyFrame, facts: pl.DataFrame) -> pl.DataF
     return pl.concat(found).unique().sort(pl.all()).collect()
 
 
+def cited_facts(rows: pl.DataFrame) -> pl.DataFrame:
+    """All the facts that the rows embed or name. Sorted."""
+    cited = (each for name, dtype in rows.schema.items() for each in _citations(name, pl.col(name), dtype))
+    found = (rows.select(fact_id=ids).select(fact_table=pl.lit(table), fact_id="fact_id") for table, ids in cited)
+    return pl.concat([FACT.to_frame(), *found]).drop_nulls().unique().sort(pl.all())
+
+
 def citing(rows: pl.DataFrame | pl.LazyFrame, facts: pl.DataFrame) -> pl.Series:
     """The places of the rows that embed or name one of `facts`."""
     found = [pl.Series("place", dtype=pl.UInt32)]

@@ -1,4 +1,4 @@
-"""Where facts have gone: the builds that hold them, and the bundles that were made from those builds."""
+"""Where facts have gone: the builds that hold them, and the bundles and exports that were made from those builds."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -11,10 +11,11 @@ from sediment_assets.engine.generations import BuildRecord
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import Manifest, file_keys, scan_files, snapshot_of, whole_builds
 from sediment_assets.engine.publishing.current import served_tables
+from sediment_assets.engine.publishing.exports import ExportRecord, all_exports
 from sediment_assets.engine.publishing.pins import pins
 from sediment_assets.engine.quarantine.citations import FACT
 from sediment_assets.engine.quarantine.traces import Trace, trace_of
-from sediment_assets.shapes.text import fingerprint
+from sediment_assets.shapes.text import fingerprint, unescape
 
 BUNDLE_RECORDS = "bundle-records"
 
@@ -27,11 +28,20 @@ class Holder(NamedTuple):
     """Those that embed or cite a fact. None do if it only swayed a score or a label."""
 
 
+class HoldingExport(NamedTuple):
+    destination: str
+    exported_at: str
+    build_id: str
+    certain: bool
+    """Whether a row cites a fact or resends it. If not, a patch, a task or feedback may quote it."""
+
+
 class Holders(NamedTuple):
     builds: list[Holder]
     current: list[str]
     bundles: dict[str, str]
     """The build behind each destination."""
+    exports: list[HoldingExport]
 
 
 def record_bundle(store: Store, build_id: str, destination: str) -> None:
@@ -61,6 +71,12 @@ def holding_tables(store: Store, trace: Trace, record: BuildRecord, manifest: Ma
     return [name for name, keys in tables if name != SKIP_LOG and len(trace.places(scan_files(store, keys)))]
 
 
+def _cites(store: Store, export: ExportRecord, trace: Trace) -> bool:
+    cited = pl.read_parquet(store.objects.get(export.cited))
+    asked = ((cited, trace.facts), (cited.filter("in_conversation"), trace.resent))
+    return any(ids.join(facts, on=list(FACT)).height for ids, facts in asked)
+
+
 def holders(store: Store, table: str, fact_ids: Sequence[str]) -> Holders:
     """What was made from any of these facts, or from calls that resend them, and is still there to be read."""
     facts, pinned = store.facts(), pins(store)
@@ -83,4 +99,17 @@ def holders(store: Store, table: str, fact_ids: Sequence[str]) -> Holders:
     served = {name: table for name, table in served_tables(store).items() if name != SKIP_LOG}
     files = {name: [f"{table.path}/{file.name}" for file in table.files()] for name, table in served.items()}
     current = [name for name, keys in files.items() if len(trace.places(scan_files(store, keys)))]
-    return Holders(builds, current, {place: build for place, build in _bundles(store).items() if was_read_by(build)})
+    bundles = {place: build for place, build in _bundles(store).items() if was_read_by(build)}
+    held_in = {build.build_id: build.tables for build in builds}
+
+    def may_quote(export: ExportRecord) -> bool:
+        """The text of a build that was dropped can no longer be searched."""
+        suspect = {*export.tables} & {*held_in.get(export.build_id, export.tables)}
+        return bool(export.quotes and suspect and trace.withheld["lines"].count()) and was_read_by(export.build_id)
+
+    exports = [
+        HoldingExport(unescape(export.destination), export.exported_at.isoformat(), export.build_id, certain)
+        for export in all_exports(store)
+        if (certain := _cites(store, export, trace)) or may_quote(export)
+    ]
+    return Holders(builds, current, bundles, exports)

@@ -17,6 +17,10 @@ from sediment_assets.frames import CALL
 _CONVERSATIONS = {"prompt", "messages", "turns", "response", "segments", "input_messages"}
 
 
+def has_conversations(rows: pl.DataFrame | pl.LazyFrame) -> bool:
+    return not _CONVERSATIONS.isdisjoint(rows.collect_schema())
+
+
 class Trace(NamedTuple):
     facts: pl.DataFrame
     """Their `fact_table` and `fact_id`."""
@@ -36,8 +40,7 @@ class Trace(NamedTuple):
 
     def places(self, rows: pl.DataFrame | pl.LazyFrame) -> pl.Series:
         """Those of the rows that hold or cite one of the facts."""
-        has_conversations = not _CONVERSATIONS.isdisjoint(rows.collect_schema())
-        cited = citing(rows, pl.concat([self.facts, self.resent]) if has_conversations else self.facts)
+        cited = citing(rows, pl.concat([self.facts, self.resent]) if has_conversations(rows) else self.facts)
         columns = [key for key, values in self.names.items() if values and rows.collect_schema().get(key) == pl.String]
         named = (rows.lazy().select(pl.col(key).is_in(self.names[key]).arg_true()).collect()[key] for key in columns)
         return pl.concat([cited, quoting(rows, self.withheld["lines"].explode().drop_nulls()), *named]).unique()

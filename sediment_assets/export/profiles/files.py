@@ -191,7 +191,7 @@ def write_profile(
         if rows:
             (folder / "compatibility.json").write_text(canonical(report) + "\n")
             skips = {name: report[name] for name in ("canonical_skipped", "skipped")}
-            card = card_lines(build.snapshot, {table: TABLES[table].shape}, report["files"], skips)
+            card = card_lines(build, [table], report["files"], skips)
             (folder / "card.md").write_text("\n".join(card) + "\n", "utf-8")
             folder.rename(out)
     return report
