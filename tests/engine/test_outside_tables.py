@@ -86,6 +86,19 @@ def test_the_guide_works_as_written(outside, lake):
     assert (reason["stage"], reason["reason"]) == ("edit_survivals", "in_no_commit")
 
 
+def test_a_training_set_gets_the_plain_columns(outside, org, lake):
+    converse(org, lake, first="One", second="Two")
+    outside.declare(
+        "sizes", SIZES.replace("Shape, table", "Shape, training_table").replace("@table", "@training_table")
+    )
+    ran = outside("export", "table", "session_sizes", "--where", "session_id = 'second'", "--out", "out")
+    assert ran.code == 0, ran.err
+    [row] = pl.read_parquet("out/train.parquet").to_dicts()
+    assert (row["session_id"], row["calls"], row["split"]) == ("second", 1, "train")
+    assert all(row[name] for name in ("row_id", "content_hash", "agent", "model", "observed_at"))
+    assert row in pl.read_delta(lake.store.objects.uri("current/session_sizes")).to_dicts()
+
+
 def test_a_quarantine_reaches_the_users_tables(outside, org, lake):
     converse(org, lake, kept="Mend the cart in /home/margaret/shop.", leak="The launch is in May.", late="It is June.")
     outside.declare("sizes", SIZES)

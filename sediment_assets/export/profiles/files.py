@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from sediment_assets.chat.strict import Unmappable
 from sediment_assets.chat.tools import Offered
 from sediment_assets.engine.build import Build
-from sediment_assets.engine.catalog import FOR_TRAINERS, TABLES, TRAINING
+from sediment_assets.engine.catalog import FOR_TRAINERS, TABLES, TRAINING, is_ours
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Store
@@ -70,7 +70,7 @@ def read_config(file: Path | None) -> ConsumerConfig:
 def profiles_for(table: str) -> list[str]:
     if table not in FOR_TRAINERS:
         raise InputError(f"{table} is not a training table; those are {', '.join(FOR_TRAINERS)}")
-    if table not in TRAINING:  # the other profiles need our metadata
+    if not is_ours(TABLES[table]):  # the other profiles need our metadata
         return [PARQUET]
     columns = json_fields(TABLES[table].shape) - {"tools", "marks", "metadata"}
     tokenised = [TOKENISED] if is_supervised(schema_of(TABLES[table].shape)) else []

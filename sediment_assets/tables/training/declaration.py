@@ -1,6 +1,6 @@
 """What every training table has in common: its plain columns, the screen that its rows pass, and its checks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,7 @@ def training_table(
     call: pl.Expr | None = None,
     skips: Mapping[str, str] | None = None,
     patches: bool = False,
+    checks: Sequence[Check] = (),
     **declared: Any,
 ) -> Callable[[Function], Table]:
     """Declare a training set. `patches` says that its rows hold patches, which git must take.
@@ -29,7 +30,7 @@ def training_table(
     `call` gives the call that a row's session, model and time are taken from, if that is not `inference_call_id`.
     `key` names a row for good, by columns of the function's result. By default it is the row's call, or its session.
     """
-    checks: list[Check] = [no_session_on_both_sides]
+    checks = [no_session_on_both_sides, *checks]
     skips = skips or {}
     if patches:
         checks, skips = [*checks, sampled_patches_apply], {**skips, **UNFIT_PATCH}
