@@ -12,6 +12,8 @@ from trl.chat_template_utils import qwen2_5_chat_template
 from sediment_assets import load
 from sediment_assets.engine.catalog import TRAINING
 from sediment_assets.export.profiles.ordering import shapes_first
+from tests.export.profiles.chats import learnt
+from tests.export.profiles.test_profiles import CONVERSATIONS, marked_turns
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DOCS = Path(__file__).parents[2] / "docs"
@@ -68,11 +70,30 @@ def test_arguments_and_tools_reach_the_template_unchanged(demo, monkeypatch, tra
 
 @pytest.mark.parametrize("table", TRAINING)
 def test_every_table_is_a_dataset_and_its_parquet_loads_without_arguments(demo, sediment, tmp_path, table):
-    assert len(load(table).dataset()) == demo.rows(table).height
-    assert len(load(table, split="eval").dataset()) == demo.rows(table).filter(split="eval").height
+    rows = len(marked_turns(table)) if table in CONVERSATIONS else demo.rows(table).height
+    assert len(load(table).dataset()) + len(load(table, split="eval").dataset()) == rows
     report = sediment("export", "table", table, "--out", tmp_path / table, "--json").json
     splits = datasets.load_dataset(str(tmp_path / table), cache_dir=tmp_path / "cache")
     assert sum(len(list(split)) for split in splits.values()) == report["rows"] > 0
+
+
+@pytest.mark.parametrize("way", ["dataset", "dataset without a tokenizer", "tokens-v1", "parquet-v1", "hf-trl-sft-v1"])
+@pytest.mark.parametrize("table", CONVERSATIONS)
+def test_under_trls_defaults_only_marked_turns_carry_loss(demo, sediment, tmp_path, table, way):
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    tokenizer.chat_template = qwen2_5_chat_template
+    if way.startswith("dataset"):
+        dataset = load(table, split="train").dataset(tokenizer=tokenizer if way == "dataset" else None)
+    else:
+        tokenizer.save_pretrained("tokenizer")
+        sediment("export", "table", table, "--profile", way, "--tokenizer", "tokenizer", "--out", "out")
+        files = {"path": "json", "data_files": "out/data.train.jsonl"} if way == "hf-trl-sft-v1" else {"path": "out"}
+        dataset = datasets.load_dataset(**files, cache_dir=tmp_path / "cache")["train"]
+    config = SFTConfig("run", use_cpu=True, bf16=False, max_length=None)
+    trainer = SFTTrainer(MODEL, config, train_dataset=dataset, processing_class=tokenizer)
+    runs = learnt(tokenizer, trainer.train_dataset)
+    assert 0 < len(runs) <= len(marked_turns(table))
+    assert not any("<|im_start|>" in run or "<tool_response>" in run for run in runs)
 
 
 def test_openai_lines_load_without_features(demo, sediment, tmp_path):

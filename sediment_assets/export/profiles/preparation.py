@@ -39,6 +39,13 @@ def is_supervised(schema: pl.Schema) -> bool:
     return chats_of(schema) in (["messages"], ["prompt", "completion"]) and "label" not in schema
 
 
+def _spans_turns(schema: pl.Schema) -> bool:
+    """Whether other text stands between the answers of a row: a conversation, or a completion of several calls."""
+    metadata = schema.get("metadata")
+    several = isinstance(metadata, pl.Struct) and "inference_call_ids" in metadata.to_schema()
+    return is_supervised(schema) and ("messages" in schema or several)
+
+
 def split_of(schema: pl.Schema) -> pl.Expr:
     if "split" in schema:
         return pl.col("split")
@@ -70,6 +77,7 @@ class Preparation:
     for_trl: bool = False
     """TRL reads no marks. So without a tokenizer to label a conversation, each marked turn becomes a completion."""
     tokens_only: bool = False
+    spans_turns: bool = False
     skipped: Counter[str] = field(default_factory=Counter)
     skipped_turns: list[Row] = field(default_factory=list)
 
@@ -89,10 +97,13 @@ class Preparation:
             raise InputError("a budget of tokens must be positive, and needs a tokenizer")
         if not (reasoning_loss or (tokenizer is not None and is_supervised(schema))):
             raise InputError("to take no loss on reasoning needs a tokenizer, and a table of supervised examples")
-        if tokenizer is None:
-            return cls(reasoning_key=reasoning_key or REASONING_KEYS[0], developer_as_system=developer_as_system)
-        template = Template(load_tokenizer(tokenizer), reasoning_key)
-        return cls({}, Budget(template, max_tokens, reasoning_loss), template.reasoning_key, developer_as_system)
+        template = None if tokenizer is None else Template(load_tokenizer(tokenizer), reasoning_key)
+        return cls(
+            budget=template and Budget(template, max_tokens, reasoning_loss),
+            reasoning_key=template.reasoning_key if template else reasoning_key or REASONING_KEYS[0],
+            developer_as_system=developer_as_system,
+            spans_turns=_spans_turns(schema),
+        )
 
     @property
     def _labels_prompts(self) -> bool:
@@ -105,8 +116,9 @@ class Preparation:
         return with_content(said) if self.budget else said
 
     def _conversation(self, row: Row, tools: list[Row]) -> Iterator[Row]:
-        messages = list(map(self._message, row["messages"]))
-        marks = {at: said.get("train", True) for at, said in enumerate(row["messages"]) if said["role"] == "assistant"}
+        stored = row.get("messages") or [*(said | {"train": False} for said in row["prompt"]), *row["completion"]]
+        messages = list(map(self._message, stored))
+        marks = {at: said.get("train", True) for at, said in enumerate(stored) if said["role"] == "assistant"}
         marked = [place for place, train in marks.items() if train]
         if self.budget:
             for window in windows(self.budget, messages, marked, tools):
@@ -136,13 +148,13 @@ class Preparation:
         """The columns that a model sees, and with a tokenizer their `LENGTHS`. A conversation may give several rows."""
         calls = (row["metadata"].get(name) for name in _ASKED)
         tools = row.get("tools") or next((self.offered[call] for call in calls if call in self.offered), [])
-        chats = self._conversation(row, tools) if "messages" in row else [self._exchange(row, tools)]
+        chats = self._conversation(row, tools) if self.spans_turns else [self._exchange(row, tools)]
         return (chat | {"tools": self.budget.template.tools(tools) if self.budget else tools} for chat in chats)
 
     def _columns(self, chats: list[str]) -> dict[str, pa.DataType]:
-        whole = chats == ["messages"]
-        shown = ["prompt", "completion"] if whole and self.for_trl and not self.budget else chats
-        columns = {} if self.tokens_only else dict.fromkeys([*shown, "tools"], _JSON)
+        if whole := self.spans_turns:
+            chats = ["prompt", "completion"] if self.for_trl and not self.budget else ["messages"]
+        columns = {} if self.tokens_only else dict.fromkeys([*chats, "tools"], _JSON)
         if self.budget:
             columns |= dict.fromkeys(TOKENS if whole or self._labels_prompts else (), _NUMBERS)
             columns |= dict.fromkeys(LENGTHS, pa.int64()) | ({"trained_turns": _NUMBERS} if whole else {})
@@ -178,5 +190,5 @@ class Preparation:
                 progress.advance(rows.height)
                 continue
             prepared = self._prepared(progress.over(rows.iter_rows(named=True)), chats, parse)
-            while batch := list(islice(prepared, BATCH_ROWS if self.budget or "messages" in chats else None)):
+            while batch := list(islice(prepared, BATCH_ROWS if self.budget or self.spans_turns else None)):
                 yield self.table(rows, batch)

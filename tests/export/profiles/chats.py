@@ -49,9 +49,11 @@ def edit(key, path, old, new):
     return key, "Edit", {"file_path": path, "old_string": old, "new_string": new}, "edited"
 
 
-def preparation(tokenizer, max_tokens=None, reasoning_loss=True):
+def preparation(tokenizer, max_tokens=None, reasoning_loss=True, spans_turns=True):
     template = Template(tokenizer)
-    return Preparation({}, Budget(template, max_tokens, reasoning_loss), template.reasoning_key)
+    return Preparation(
+        {}, Budget(template, max_tokens, reasoning_loss), template.reasoning_key, spans_turns=spans_turns
+    )
 
 
 def prepared(preparing, messages):

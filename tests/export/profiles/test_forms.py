@@ -57,5 +57,5 @@ def test_each_clients_tools_become_function_schemas():
 
 def test_a_host_gets_a_later_system_message_as_the_users_and_weighs_the_marked_turns():
     row = {"messages": [SYSTEM, USER, SAID | {"train": False, "reason": "tool_failed"}, SYSTEM, SAID], "metadata": {}}
-    [chat] = Preparation().rows(row)
+    [chat] = Preparation(spans_turns=True).rows(row)
     assert hosts.fireworks_sft(chat)["messages"] == [SYSTEM, USER, SAID | {"weight": 0}, USER, SAID | {"weight": 1}]

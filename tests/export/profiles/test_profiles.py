@@ -12,6 +12,11 @@ from sediment_assets.export.profiles.files import TOKENISED, profiles_for
 from tests.export.profiles.chats import PLAIN, learnt, tokenizer_with
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CONVERSATIONS = {
+    "sft_turns": ["turns"],
+    "sft_trajectories": ["trajectories"],
+    "sft_repairs": ["sft", "--recipe", "sft_repairs"],
+}
 
 
 @pytest.fixture
@@ -34,8 +39,8 @@ def tokenizer(tmp_path):
     return tmp_path / "tokenizer"
 
 
-def marked_turns(rows):
-    messages = map(json.loads, rows["messages"].explode())
+def marked_turns(table):
+    messages = map(json.loads, load(table).frame()["completion" if table == "sft_repairs" else "messages"].explode())
     return [said for said in messages if said["role"] == "assistant" and said.get("train", True)]
 
 
@@ -52,8 +57,8 @@ def test_a_digest_is_that_of_compact_json():
 )
 def test_every_row_is_written_or_counted(demo, export, tmp_path, table, profile):
     report, rows = export(table, profile)
-    by_turn = profile == "hf-trl-sft-v1" and "messages" in (stored := load(table).frame())
-    expected = len(marked_turns(stored)) if by_turn else demo.rows(table).height
+    by_turn = profile == "hf-trl-sft-v1" and table in CONVERSATIONS
+    expected = len(marked_turns(table)) if by_turn else demo.rows(table).height
     assert report["rows"] + sum(report["skipped"].values()) == expected
     assert (tmp_path / "out" / "card.md").exists() == (report["rows"] > 0)
     assert all(digest(data) == evidence["row_sha256"] for data, evidence in rows)
@@ -97,13 +102,13 @@ def test_a_template_that_drops_tool_calls_gets_no_row_with_one(demo, export):
     assert (rows, report["skipped"]) == ([], {"template_drops_tool_calls": demo.rows("sft_shipped").height})
 
 
-@pytest.mark.parametrize(("command", "table"), [("turns", "sft_turns"), ("trajectories", "sft_trajectories")])
-def test_tokens_carry_loss_on_the_marked_turns(demo, sediment, tokenizer, tmp_path, caplog, command, table):
+@pytest.mark.parametrize("table", CONVERSATIONS)
+def test_tokens_carry_loss_on_the_marked_turns(demo, sediment, tokenizer, tmp_path, caplog, table):
     flags = ["--profile", TOKENISED, "--tokenizer", tokenizer, "--max-tokens", 4000]
-    report = sediment("export", command, "--out", "out", *flags, "--json").json
+    report = sediment("export", *CONVERSATIONS[table], "--out", "out", *flags, "--json").json
     rows = pq.read_table(sorted(tmp_path.glob("out/*.parquet"))).to_pylist()
     runs = learnt(tokenizer_with(PLAIN), rows)
-    assert len(runs) == len(marked_turns(load(table).frame())) - len(report["diagnostics"]["skipped_turns"]) > 0
+    assert len(runs) == len(marked_turns(table)) - len(report["diagnostics"]["skipped_turns"]) > 0
     assert not any("<|user|>" in run or "<|tool|>" in run for run in runs)
     assert {"messages", "tools"}.isdisjoint(rows[0])
     assert f"exporting {table}: 1 of" in caplog.text

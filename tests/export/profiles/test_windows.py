@@ -119,11 +119,11 @@ def test_one_of_parallel_readings_is_kept_without_the_others():
 def test_a_prompt_keeps_what_its_response_replaces_and_the_latest_turns():
     prompt = [TASK, *turn(read("s", "cart.py", "return 0")), *filler(20)]
     row = {"prompt": prompt, "completion": turn(edit("e", "cart.py", "return 0", "new"))[:1], "tools": TOOLS}
-    [fitted] = preparation(TOKENIZER, 1100).rows(row | {"metadata": {}})
+    [fitted] = preparation(TOKENIZER, 1100, spans_turns=False).rows(row | {"metadata": {}})
     assert [said["tool_call_id"] for said in fitted["prompt"] if said["role"] == "tool"] == ["s", "f18", "f19"]
     assert fitted["dropped_turns"] == 18
     with pytest.raises(Unmappable, match="over_budget"):
-        preparation(TOKENIZER, 500).rows(row | {"metadata": {}})
+        preparation(TOKENIZER, 500, spans_turns=False).rows(row | {"metadata": {}})
 
 
 SKIPS = {
@@ -186,6 +186,6 @@ def test_labels_on_other_text_fail_the_export(monkeypatch):
 
 
 def test_without_a_tokenizer_trl_gets_a_completion_for_each_marked_turn():
-    rows = prepared(Preparation(for_trl=True), SESSION)
+    rows = prepared(Preparation(for_trl=True, spans_turns=True), SESSION)
     assert [len(row["prompt"]) for row in rows] == [place for place, said in enumerate(SESSION) if said.get("train")]
     assert rows[-1]["completion"] == [{"role": "assistant", "content": "said3", "reasoning_content": "thought3"}]
