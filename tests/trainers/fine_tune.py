@@ -13,7 +13,18 @@ from trl.chat_template_utils import qwen2_5_chat_template
 
 from sediment_assets import load
 
-MODEL, BUDGET, TRAINED_LAYERS, EVAL_WINDOWS = "EleutherAI/pythia-70m", 1024, 2, 40
+MODEL, BUDGET, TRAINED_LAYERS, EVAL_WINDOWS = "EleutherAI/pythia-31m", 1536, 3, 60
+
+
+class CpuTrainer(SFTTrainer):
+    """The same loss. On a CPU, TRL also scores the positions that have no label, which takes most of a step."""
+
+    def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
+        [targets] = inputs["labels"][:, 1:]
+        places = (targets != -100).nonzero().flatten()
+        outputs = model(inputs["input_ids"], logits_to_keep=places, use_cache=False)
+        loss = torch.nn.functional.cross_entropy(outputs.logits[0], targets[places])
+        return (loss, outputs) if return_outputs else loss
 
 
 def main(lakehouse, steps="200"):
@@ -43,7 +54,7 @@ def main(lakehouse, steps="200"):
             disable_tqdm=True,
         )
         sample = held_out.shuffle(seed=0).take(min(EVAL_WINDOWS, len(held_out)))
-        trainer = SFTTrainer(model, config, train_dataset=train, eval_dataset=sample, processing_class=tokenizer)
+        trainer = CpuTrainer(model, config, train_dataset=train, eval_dataset=sample, processing_class=tokenizer)
         before = trainer.evaluate()["eval_loss"]
         trainer.train()
         after = trainer.evaluate()["eval_loss"]
