@@ -13,7 +13,7 @@ from trl.chat_template_utils import qwen2_5_chat_template
 
 from sediment_assets import load
 
-MODEL, BUDGET, TRAINED_LAYERS, EVAL_WINDOWS = "EleutherAI/pythia-31m", 1536, 3, 60
+MODEL, BUDGET, TRAINED_LAYERS, EVAL_WINDOWS = "EleutherAI/pythia-14m", 1536, 3, 60
 
 
 class CpuTrainer(SFTTrainer):
