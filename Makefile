@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients train harnesses bench redaction-audit names-audit checks-audit negatives-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients train windows-audit fine-tune harnesses bench redaction-audit names-audit checks-audit negatives-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -39,11 +39,20 @@ clients: install ## Run the real Claude Code and Codex against a stand-in; CLAUD
 	npm list --prefix .clients
 	$(BIN)/pytest tests/clients
 
-train: | $(UV) ## Run real TRL steps on the demo's tables, in an environment of their own
+train: .venv-train/installed ## Run real TRL steps and chat templates on the demo's tables, in an environment of their own
+	.venv-train/bin/pytest -s tests/trainers/test_trl.py tests/trainers/test_templates.py
+
+windows-audit: .venv-train/installed ## Export windows and judge their tokens; ARGS is a lakehouse and a budget
+	.venv-train/bin/python -m tests.trainers.audit_windows $(ARGS)
+
+fine-tune: .venv-train/installed ## Train a small model on the windows of the lakehouse ARGS, and give its eval loss
+	.venv-train/bin/python -m tests.trainers.fine_tune $(ARGS)
+
+.venv-train/installed: pyproject.toml | $(UV)
 	$(PYTHON) -m venv .venv-train
 	.venv-train/bin/pip install --quiet torch==2.13.0
 	$(UV) pip install --quiet --python .venv-train --editable '.[datasets,tokens]' trl pytest hypothesis
-	.venv-train/bin/pytest -s tests/trainers/test_trl.py
+	touch $@
 
 harnesses: install ## Read two profiles with swebench and nemo-gym, which needs HARNESS_PYTHON to be 3.13 or later
 	UV=$(CURDIR)/$(UV) UV_PYTHON=$(HARNESS_PYTHON) $(BIN)/pytest tests/trainers/test_harnesses.py
