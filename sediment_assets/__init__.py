@@ -1,5 +1,5 @@
-"""Sediment Lakehouse. `load` reads a built table, `recall` searches a memory store, `table` declares a table, and
-`Reader` a source.
+"""Sediment Lakehouse. `load` reads a built table, `grade` scores a patch, `recall` searches a memory store, `table`
+declares a table, and `Reader` a source.
 """
 
 import os
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sediment_assets.engine.table import table
+    from sediment_assets.export.grading import grade
     from sediment_assets.export.loading import load
     from sediment_assets.facts.records import Record
     from sediment_assets.frames import Derived, sift
@@ -23,6 +24,7 @@ __all__ = [
     "Record",
     "Shape",
     "Workplace",
+    "grade",
     "load",
     "read_objects",
     "recall",
@@ -36,6 +38,7 @@ _HOMES = {
     "Record": "facts.records",
     "Shape": "shapes.shape",
     "Workplace": "sources.reader",
+    "grade": "export.grading",
     "load": "export.loading",
     "read_objects": "sources.json_objects",
     "recall": "memory.recall",
@@ -49,5 +52,5 @@ def __getattr__(name: str) -> Any:
     """Every module imports this one first, so it imports nothing until it is asked. None of these imports Dagster."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # none runs git, which a training machine may lack
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # a machine that only reads tables may lack git
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -19,6 +19,7 @@ from sediment_assets.cli import (
     quarantine,
     reports,
     rewards,
+    tasks,
     verify,
     why,
 )
@@ -30,7 +31,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (demo, imports, verify, facts, github, builds, why, bundle, rewards, memory, quarantine, operations):
+for group in (
+    demo,
+    imports,
+    verify,
+    tasks,
+    facts,
+    github,
+    builds,
+    why,
+    bundle,
+    rewards,
+    memory,
+    quarantine,
+    operations,
+):
     app.add_typer(group.app)
 app.add_typer(exports.app, name="export")
 app.add_typer(reports.app, name="report")

@@ -12,6 +12,11 @@ from sediment_assets.facts.catalog import LOGGED
 from sediment_assets.shapes.codec import Row
 
 HOST = "git.example.invalid"
+PYTEST = {
+    "setup": "uv venv --quiet --no-project $VIRTUAL_ENV && uv pip install pytest",
+    "build": "",
+    "test": 'python -m pytest -q --junitxml="$JUNIT_XML" "$@"',
+}
 
 
 def said(role: str, text: str) -> Row:
@@ -136,6 +141,14 @@ class Organisation:
     def decide(self, call: Row, accepted: bool = True, explicit: bool = True, **fields: Any) -> Row:
         verdict = {"accepted": accepted, "explicit": explicit, "interaction_mode": "agent"}
         return self.about_edit("developer_decisions", call, **verdict | fields)
+
+    def verified(self, repository: Repository, mirror: str, mended: list[str], **fields: Any) -> Row:
+        """Add what `sediment verify` would find if the current commit made these tests pass."""
+        ends = {"commit_sha": repository.head, "parent_sha": repository.git("rev-parse", "HEAD~")}
+        place = {"host": HOST, "repo": f"{self.org_id}/{repository.path.name}", "mirror": mirror}
+        found: Row = {name: [] for name in ("failing", "broken", "flaky", "pass_to_pass", "suite_run_ids")}
+        found |= {"result": "passed", "reason": None, "no_task": None, "passing": mended, "fail_to_pass": mended}
+        return self.add("verifications", place | ends | found | {"recipe": PYTEST, "seconds": 0.5} | fields)
 
     def write(self) -> Path:
         """Write every fact so far as canonical files, and return their folder."""

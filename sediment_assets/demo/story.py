@@ -7,6 +7,7 @@ from sediment_assets.demo.repository import Repository
 from sediment_assets.demo.transcript import Transcript
 from sediment_assets.engine.lakehouse.store import DEMO_ORG_ID, LOCAL_REMOTES, Store
 from sediment_assets.errors import InputError
+from sediment_assets.facts import repositories
 from sediment_assets.ingest.files import ingest
 from sediment_assets.ingest.importing import import_clone, registration_of
 from sediment_assets.shapes.codec import Row
@@ -24,6 +25,16 @@ COUPON = "def apply_coupon(total, coupon):\n    return max(total - coupon.discou
 SHIPPING = "def shipping_cost(weight_kg):\n    return 4.5 if weight_kg < 2 else 4.5 + 1.2 * weight_kg\n"
 CLONE, TRANSCRIPT = "stock", "reorder.jsonl"
 REORDER = "def to_reorder(products):\n    return [product for product in products if product.stock < product.minimum]\n"
+REORDER_TEST = """\
+from types import SimpleNamespace as Product
+
+from reorder import to_reorder
+
+
+def test_reorder():
+    low, full = Product(stock=1, minimum=2), Product(stock=2, minimum=2)
+    assert to_reorder([low, full]) == [low]
+"""
 PRICE_CACHE = "def price_of(sku, cache={}):\n    return cache.setdefault(sku, look_up_price(sku))\n"
 WISHLIST = "def add_to_wishlist(customer, product):\n    customer.wishlist.append(product.sku)\n"
 
@@ -144,7 +155,7 @@ def tell(org: Organisation) -> None:
 def _worked_on_a_laptop(org: Organisation) -> None:
     """A clone that no forge reports on, and the transcript of the session that changed it."""
     clone = Repository(org.folder / CLONE, lambda: org.now)
-    clone.commit({"README.md": "# stock\n"}, "Start")
+    clone.commit({"README.md": "# stock\n", "test_stock.py": REORDER_TEST}, "Start")
     transcript = Transcript("reorder", cwd="/src/stock", now=org.now, model="model-a")
     transcript.user("Tell me which products to reorder.")
     transcript.assistant(search := transcript.tool("Grep", pattern="stock"))
@@ -155,6 +166,8 @@ def _worked_on_a_laptop(org: Organisation) -> None:
     transcript.assistant("to_reorder lists the products that are below their minimum.")
     org.wait(minutes=10)
     clone.commit({"reorder.py": REORDER}, "List the products to reorder")
+    name = {"host": "local", "repo": f"local/{CLONE}"}
+    org.verified(clone, f"{repositories.CLONE}local local/{CLONE}", ["test_stock.py::test_reorder"], **name)
     (org.folder / TRANSCRIPT).write_bytes(transcript.encode())
 
 
@@ -162,8 +175,8 @@ def _write_story(store: Store, folder: Path) -> None:
     """The folder appears whole, and is never written again, since the user may have worked in it."""
     with draft_in(folder.parent, ".demo-") as draft:
         tell(org := Organisation(draft, store.claim(DEMO_ORG_ID)))
-        org.write()
         _worked_on_a_laptop(org)
+        org.write()
         remotes = {url: str(folder / Path(path).relative_to(draft)) for url, path in org.local_remotes.items()}
         store.objects.put_json(LOCAL_REMOTES, remotes)
         draft.rename(folder)

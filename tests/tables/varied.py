@@ -10,6 +10,7 @@ from sediment_assets.demo.organisation import HOST, Organisation, said, wrote
 from sediment_assets.demo.repository import Repository
 from sediment_assets.demo.story import tell
 from sediment_assets.demo.transcript import Transcript, text
+from sediment_assets.facts.repositories import IDENTIFIED, LEGACY
 from sediment_assets.ingest.importing import import_clone, registration_of
 from sediment_resources.inputs import find_files
 from sediment_resources.mirror.clone import Clone
@@ -54,6 +55,8 @@ class Story:
         org.about_edit("rejected_edits", refused, proposed=code)
         self.ship(repository, f"{name}-red", "fix.py", "failed", ask=f"Do {name}-fix.")
         self.ship(repository, f"{name}-fix", "fix.py", "passed")
+        mirror = f"{IDENTIFIED}github {HOST} {repository_id}" if repository_id else f"{LEGACY}{org.org_id}/{name}"
+        org.verified(repository, mirror, ["test_fix.py::test_fix"])
         self.ship(repository, "roaming", "shared.py", "passed", noted=False)
         repository.merge_pull_request(1, "first", squash=repository_id is None)
         repository.report_pull_request(1, "merged", "approved")

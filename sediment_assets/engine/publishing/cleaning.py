@@ -18,7 +18,7 @@ from sediment_assets.redaction.spans import Change
 from sediment_assets.redaction.terms import Rule, Rules, Text
 from sediment_assets.shapes.text import fingerprint
 
-_CODE = re.compile(r"(?i).*(?:patch|_diff|commands?|_to_pass)|repo(?:sitory|_.*)?|host")
+_CODE = re.compile(r"(?i).*(?:patch|_diff|commands?|_to_pass)|repo(?:sitory|_.*)?|host|setup|build|test")
 """Columns that must still fit the repository."""
 
 

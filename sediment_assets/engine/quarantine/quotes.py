@@ -7,7 +7,7 @@ import polars as pl
 from sediment_assets.engine.quarantine.withheld import lines_in
 from sediment_assets.shapes.text import unescape
 
-QUOTED = ("patch", "reference_patch", "recovery_diff", "problem_statement", "feedback")
+QUOTED = ("patch", "reference_patch", "recovery_diff", "problem_statement", "feedback", "statement", "test_patch")
 
 
 def quoted_texts(schema: pl.Schema) -> list[pl.Expr]:

@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 
 from sediment_assets.engine.build import Build
-from sediment_assets.export.bundle.formats import CALLS, ROLLOUTS, Format
+from sediment_assets.export.bundle.formats import CALLS, ROLLOUTS, TASKS, Format
 from sediment_assets.export.bundle.shapes import Scope
 from sediment_assets.frames import CALL, first_reason, tally
 
@@ -34,4 +34,7 @@ def cohort(build: Build, form: Format, scope: Scope) -> tuple[dict[str, pl.DataF
             outside = {f"{table.unit}_user_scope": ~listed, f"{table.unit}_time_scope": ~timely}
             named.append(keep(name, calls, CALL, **outside))
     tables[CALLS] = tables[CALLS].join(pl.concat(named), on=CALL, how="semi")
+    if TASKS in tables and (scope.users or scope.since or scope.until):
+        cited, held = pl.col("inference_call_ids"), pl.element().is_in(tables[CALLS][CALL].implode())
+        tables[TASKS] = tables[TASKS].filter(cited.list.len() > 0, cited.list.eval(held).list.all())
     return {name: rows.sort(by) if (by := form.tables[name].order) else rows for name, rows in tables.items()}, excluded

@@ -22,10 +22,11 @@ from sediment_assets.tables.sessions.judged_edits import EDIT, judged_edits
 from sediment_assets.tables.sessions.replies import replies
 from sediment_assets.tables.sessions.requests import OfferedTools, offered_tools
 from sediment_assets.tables.sessions.session_splits import SessionSplit, session_splits
+from sediment_assets.tables.tasks.passed import PassedTask, passed_tasks
 
 MANIFEST = "manifest.json"
 COMPLETIONS, ROLLOUTS, CALLS = "attributed_completions", "rollouts", "inference_calls"
-SPLITS = "session_splits"
+SPLITS, TASKS = "session_splits", "passed_tasks"
 IDENTITIES, EVIDENCE, RENAMES = "inference_call_identities", "repository_identities", "repository_renames"
 
 
@@ -68,16 +69,18 @@ _EDIT_TABLES = _SEED_TABLES | {
     "edit_survivals": BundleTable(shapes.KeyedSurvival, [*EDIT, *_KEYED_FILE], edit_survivals, unit="edit_survival"),
 }
 _FIRST_TABLES = _EDIT_TABLES | {"undone_calls": BundleTable(shapes.UndoneCall, [CALL], unit="undone_call")}
-_OWN_TABLES = _EDIT_TABLES | {
+_SECOND_TABLES = _EDIT_TABLES | {
     "call_standings": BundleTable(CallStanding, [CALL], call_standings, unit="call_standing"),
     "session_standings": BundleTable(SessionStanding, ["session_id"], session_standings),
     "undone_commits": BundleTable(UndoneCommit, ["repository", "commit_sha"], undone_commits),
     "running_commits": BundleTable(RunningCommit, ["commit_sha"], running_commits),
     "offered_tools": BundleTable(OfferedTools, ["definitions_id"], offered_tools),
 }
+_OWN_TABLES = _SECOND_TABLES | {TASKS: BundleTable(PassedTask, ["instance_id"], passed_tasks)}
 SEED, OWN = Format(shapes.BundleManifest, _SEED_TABLES), Format(shapes.LakehouseManifest, _OWN_TABLES)
 FORMATS: dict[int | str, Format] = {
     shapes.SEED_VERSION: SEED,
     "lakehouse-1": Format(shapes.LakehouseManifest, _FIRST_TABLES),
+    "lakehouse-2": Format(shapes.LakehouseManifest, _SECOND_TABLES),
     shapes.OWN_VERSION: OWN,
 }

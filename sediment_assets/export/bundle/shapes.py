@@ -24,7 +24,7 @@ from sediment_assets.tables.attribution.edit_retentions import FileNumber
 from sediment_assets.tables.attribution.edit_survivals import EditSurvival
 from sediment_assets.tables.attribution.rollouts import CommitRef, Rollout
 
-SEED_VERSION, OWN_VERSION = 4, "lakehouse-2"
+SEED_VERSION, OWN_VERSION = 4, "lakehouse-3"
 
 SortedIds = Annotated[list[Id], AfterValidator(lambda ids: sorted(set(ids)))]
 Population = Literal["organization-through-as-of-v1"]
@@ -186,7 +186,7 @@ class BundleManifest(Shape, schema="derived-bundle/manifest/v4"):
 class LakehouseManifest(BundleManifest, schema="derived-bundle/lakehouse-manifest/v1", own=True):
     """A bundle's manifest.json, under a policy with keys that Sediment 0.6.1 lacks. Such a bundle has more tables."""
 
-    bundle_schema_version: Literal["lakehouse-1", "lakehouse-2"] = about(
+    bundle_schema_version: Literal["lakehouse-1", "lakehouse-2", "lakehouse-3"] = about(
         "The version of the bundle's format.", default=OWN_VERSION
     )  # type: ignore[assignment]
 

@@ -15,6 +15,7 @@ from sediment_assets.engine.publishing.cleaning import Cleaner
 from sediment_assets.export.profiles import hosts, responses
 from sediment_assets.export.profiles.config import ConsumerConfig
 from sediment_assets.export.profiles.preparation import LENGTHS, Preparation
+from sediment_assets.export.tasks.scripts import swe_bench_instance
 from sediment_assets.facts.messages import Messages
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.text import canonical
@@ -37,6 +38,13 @@ class Context:
     config: ConsumerConfig
     calls: pl.DataFrame
     messages: Messages
+    published: Callable[[], pl.DataFrame]
+    """Gives the table's rows with the columns that their JSON lacks."""
+
+    @cached_property
+    def verified(self) -> dict[str, Row]:
+        """The rows of `swe_bench_tasks` that have their tests, by id."""
+        return {row["instance_id"]: row for row in self.published().drop_nulls("recipe").iter_rows(named=True)}
 
     @cached_property
     def config_digest(self) -> str:
@@ -58,7 +66,11 @@ def _chat(shape: Callable[[Row], Row], row: Row, context: Context) -> Iterator[E
 
 def _task(row: Row, context: Context) -> Iterator[Entry]:
     if (task := context.config.tasks.get(row["instance_id"])) is None:
-        raise Unmappable("task_not_configured")
+        if (verified := context.verified.get(row["instance_id"])) is None:
+            raise Unmappable("task_not_configured")
+        data = swe_bench_instance(verified | row)
+        yield Entry(data, data["problem_statement"], {"task_configuration_source": "verified"})
+        return
     if (task.repo, task.base_commit) != (row["repo"], row["base_commit"]):
         raise Unmappable("task_configured_for_another_commit")
     evidence = {"task_configuration_source": "operator", "captured_first_user_message": row["problem_statement"]}

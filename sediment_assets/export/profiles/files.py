@@ -174,7 +174,8 @@ def write_profile(
             rows = _write_parquet(build, table, preparation, folder)
         else:
             messages = for_export(build.messages, build.snapshot.policy.redaction)
-            context = Context(preparation, config, build.rows("inference_calls").select(_CALL), messages)
+            calls = build.rows("inference_calls").select(_CALL)
+            context = Context(preparation, config, calls, messages, lambda: build.published(table))
             rows = _write_lines(build, table, profile, context, folder)
         report: Row = {
             "profile": {"id": profile, "canonical_schema": TABLES[table].shape.schema_uri},

@@ -28,3 +28,8 @@ def a_repeated_request(_: pl.DataFrame, conversations: pl.DataFrame) -> Iterator
 def both_labels(rows: pl.DataFrame) -> Iterator[str]:
     if rows["label"].n_unique() == 1:
         yield "a bad edit, such as one that a person refused" if rows["label"][0] else "an edit that was kept"
+
+
+def verified_commits(_: pl.DataFrame, verifications: pl.DataFrame) -> Iterator[str]:
+    if verifications.is_empty():
+        yield "runs of the repository's tests, which `sediment verify REPO` makes"

@@ -1,13 +1,20 @@
-"""The tasks that passed CI, under SWE-bench's field names."""
+"""The verified tasks, and other sessions that passed CI, under SWE-bench's field names."""
 
-from dataclasses import replace
 from typing import Annotated, Literal
 
-from sediment_assets.shapes.plain import with_plain_columns
-from sediment_assets.shapes.scalars import Repo
-from sediment_assets.shapes.shape import Shape, about
+import polars as pl
+
+from sediment_assets.engine.services import History, Memo, Upstream, Verifiers
+from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.suites import Recipe as Commands
+from sediment_assets.frames import Derived, derived, sift
+from sediment_assets.shapes.scalars import Content, Repo
+from sediment_assets.shapes.shape import Shape, Stored, about
 from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split
+from sediment_assets.tables.outcomes.rollout_commits import with_verification
+from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import METADATA, SCHEMA_ID, SCHEMA_VERSION
+from sediment_assets.tables.training.needs import ci_results
 from sediment_assets.tables.training.rlvr import (
     InstanceId,
     Recipe,
@@ -18,6 +25,13 @@ from sediment_assets.tables.training.rlvr import (
     VerifierResults,
 )
 from sediment_assets.tables.training.rlvr_tasks import BaseCommit, Patch, Problem, rlvr_tasks
+from sediment_assets.tables.training.verified_tasks import UNSAFE_IN_ID
+
+SKIPS = {
+    **rlvr_tasks.skips,
+    "failed_reference_patch": "CI failed on the session's last commit.",
+    "has_verified_task": "The session's work is in the table as the task of one of its commits.",
+}
 
 
 class SWEBenchMetadata(Shape, schema="training-rows/swe-bench-metadata/v3"):
@@ -47,14 +61,38 @@ class SWEBenchTaskRow(Shape, schema="training-rows/swe-bench-task/v3"):
     problem_statement: Problem
     patch: Patch
     metadata: Annotated[SWEBenchMetadata, METADATA]
+    test_patch: Annotated[Content | None, Stored.EXTRA] = about("A verified task's test patch; else null.")
+    FAIL_TO_PASS: Annotated[list[Content] | None, Stored.EXTRA] = about("Its tests that the patch makes pass.")
+    PASS_TO_PASS: Annotated[list[Content] | None, Stored.EXTRA] = about("Those that pass before and after.")
+    recipe: Annotated[Commands | None, Stored.EXTRA] = about("The commands that ran them.")
 
 
-swe_bench_tasks = replace(
-    rlvr_tasks.twin(
-        "swe_bench_tasks",
-        "One task per session whose last commit passed CI, under SWE-bench's field names.",
-        with_plain_columns(SWEBenchTaskRow),
-        passing_only=True,
-    ),
-    skips={**rlvr_tasks.skips, "failed_reference_patch": "CI failed on the session's last commit."},
-)
+@training_table(SWEBenchTaskRow, scope="session", key=["name"], skips=SKIPS, patches=True, needs=[ci_results])
+def swe_bench_tasks(
+    rollouts: pl.DataFrame,
+    rollout_commits: pl.DataFrame,
+    session_standings: pl.DataFrame,
+    repositories: pl.DataFrame,
+    commits: pl.DataFrame,
+    passed_tasks: pl.DataFrame,
+    verifiers: Verifiers,
+    messages: Messages,
+    history: History,
+    memo: Memo,
+    upstream: Upstream,
+) -> Derived:
+    """Each verified task, and each other session whose last commit passed CI, under SWE-bench's field names."""
+    evidence = (rollouts, rollout_commits, session_standings, repositories, commits, verifiers)
+    sessions, unfit = rlvr_tasks(*evidence, messages, history, memo, upstream, passing_only=True)
+    covered = pl.col("session_id").is_in(passed_tasks["session_id"].implode())
+    sessions, replaced = sift(sessions, "session", has_verified_task=covered)
+    if not upstream:
+        sessions = sessions.with_columns(pl.col("instance_id").str.replace_all(UNSAFE_IN_ID, "-"))
+    tasks = with_verification(passed_tasks, verifiers).with_columns(
+        name="instance_id",
+        patch="reference_patch",
+        reward_source=pl.lit("resolved_ci_pass"),
+    )
+    return derived(
+        pl.concat([sessions.drop("org_id").with_columns(name="session_id"), tasks], how="diagonal"), unfit, replaced
+    )

@@ -35,7 +35,7 @@ def test_every_export_from_a_bundle_equals_the_direct_one(policy, demo_builds, d
 
 def test_our_version_carries_shipped_edits_and_imported_clones(demo_builds, demo_bundles, contents):
     versions = [contents(demo_bundles / policy).manifest["bundle_schema_version"] for policy in demo_builds]
-    assert versions == [4, "lakehouse-2"]
+    assert versions == [4, "lakehouse-3"]
     opened = open_bundle(demo_builds["thorough"].store, demo_bundles / "thorough")
     for table in ("attributed_completions", "sft_shipped", "rlvr_tasks", "rollout_commits"):
         assert opened.rows(table)["repository"].sort().equals(demo_builds["thorough"].rows(table)["repository"].sort())

@@ -52,7 +52,7 @@ def test_a_bundle_without_standings_is_held_to_the_rule_too(mixed, lake, monkeyp
     monkeypatch.setattr(bundles, "OWN", FORMATS["lakehouse-1"])
     bundles.write_bundle(direct, "bundle")
     manifest = Path("bundle/manifest.json")
-    manifest.write_text(manifest.read_text().replace("lakehouse-2", "lakehouse-1"))
+    manifest.write_text(manifest.read_text().replace("lakehouse-3", "lakehouse-1"))
     mixed.built = bundles.open_bundle(lake.store, "bundle")
     mixed.check(["good", "half"], BUNDLED, **SHORT)
 
