@@ -223,7 +223,7 @@ PARTS: dict[str, tuple[Callable[[Store], str], str]] = {
     "dagster": (_dagster, "check SEDIMENT_POSTGRES_URL and its server, SEDIMENT_NIGHTLY_CRON and DAGSTER_HOME"),
     "workers": (_workers, "check SEDIMENT_CELERY_BROKER, and start `sediment worker` with these settings"),
     "sources": (_sources, "mend it; import a clone that has moved; `sediment unfollow` one that is gone for good"),
-    "origins": (_origins, "add the host to SEDIMENT_ALLOWED_CLONE_HOSTS, or keep the clone up to date yourself"),
+    "origins": (_origins, "add the host to SEDIMENT_ALLOWED_CLONE_HOSTS, or fetch in the clone yourself"),
     "silence": (_silence, "find where its news goes now, raise SEDIMENT_SILENT_DAYS, or `sediment unfollow` it"),
     "night": (_night, "see that the daemon of `sediment ui` runs, and look at the job `nightly` there"),
     "build": (_build, "run `sediment build`; for what is unread, run the job `nightly` or wait for the night"),

@@ -7,12 +7,12 @@ import dagster as dg
 
 from sediment_assets.defs import metadata
 from sediment_assets.defs.context import generations
+from sediment_assets.defs.sources import SOURCES
 from sediment_assets.engine.catalog import STEPS, TABLES, code_of_table, is_ours, parents
 from sediment_assets.engine.checks import Check, checks_of
 from sediment_assets.engine.generations import ListedBuild
 from sediment_assets.engine.table import Table
 from sediment_assets.facts.catalog import STORED
-from sediment_assets.ingest.silence import SOURCES
 
 BUILDS, FIT = "builds", "fit_to_publish"
 TABLE_READER = "lakehouse_tables"
