@@ -1,6 +1,5 @@
 """The command that runs a repository's own tests."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -34,20 +33,20 @@ def verify(
 ) -> None:
     """Run a repository's tests in a sandbox, and store the results as facts."""
     from sediment_assets.verify.campaign import Campaign
+    from sediment_assets.verify.plans import make_plan
     from sediment_assets.verify.recipes import Given
 
     store = open_store("create")
     store.settings.sandbox = "none" if no_sandbox else store.settings.sandbox
     store.settings.sandbox_seconds = timeout or store.settings.sandbox_seconds
-    campaign = Campaign.plan(store, repo, Given(setup, build, test), commits, only_agents, repeats, retry)
-    for recipe, count in campaign.recipes().most_common():
-        lines = (f"  {printable(line)}" for line in recipe.splitlines())
-        print(f"for {count} of {len(campaign.changes)} commits:", *lines, sep="\n", file=sys.stderr)
+    given = Given(setup, build, test)
+    plan = make_plan(store, repo, given, commits=commits, only_agents=only_agents, repeats=repeats, retry=retry)
+    campaign = Campaign(store, plan)
+    for lines, count in campaign.recipes().most_common():
+        print(f"for {count} of {len(plan.commits)} commits:", *map(printable, lines), sep="\n  ", file=sys.stderr)
     if dry_run:
         return
-    while orders := campaign.orders(store):
-        campaign.target.carry_out(store, orders, jobs or min(os.cpu_count() or 1, 8))
-    summary = campaign.conclude(store)
+    summary = campaign.finish(jobs)
     if as_json:
         print_json(summary)
         return

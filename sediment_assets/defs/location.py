@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from sediment_assets.defs import automation, cluster, frames, graph, jobs, partitions, services
+from sediment_assets.defs import automation, cluster, frames, graph, jobs, partitions, services, verifying
 from sediment_assets.defs.alerts import alerts_sensor
 from sediment_assets.defs.context import NIGHTLY
 from sediment_assets.defs.instance import BUILD, PUBLISH
@@ -29,7 +29,7 @@ def definitions(settings: Settings) -> dg.Definitions:
                 description="Brings in what is new, and runs `publish` for the active generation.",
                 executor_def=dg.in_process_executor,  # workers need not see the clones and their transcripts
             ),
-            *(jobs.ingest, jobs.quarantine, jobs.release),
+            *(jobs.ingest, jobs.quarantine, jobs.release, verifying.verify),
         ],
         sensors=[*automation.sensors(settings), alerts_sensor(settings)],
         schedules=[automation.schedule(settings)],

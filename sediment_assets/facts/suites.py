@@ -8,6 +8,8 @@ from sediment_assets.shapes.shape import Shape, about
 
 LOCAL_WORKFLOW = "sediment-verify"
 """The `workflow_id` of the CI outcome that each verification gives."""
+LOCAL_ID = "local:"
+"""How the id of both begins."""
 Ending = Literal[
     "finished", "setup_failed", "build_failed", "no_report", "timed_out", "out_of_memory", "too_much_output"
 ]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from sediment_assets.facts.agent import DeveloperDecision
 from sediment_assets.facts.forge import SessionCommitObservation
 from sediment_assets.shapes.scalars import CIResult, Count, ForgeProvider, Host, Id, RepositoryId
-from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.shapes.shape import Shape, Stored, about
 
 AttributionSource = Literal["git_notes", "jaccard"]
 
@@ -40,4 +40,9 @@ LinkSource = Annotated[AttributionSource, about("git_notes if a note ties the se
 ObservationIds = Annotated[list[Id], about("The observations that tie the session to the commit, sorted.")]
 Observations = Annotated[list[SessionCommitObservation], about("The facts that tie the session to the commits.")]
 Decisions = Annotated[list[DeveloperDecision], about("The decisions on the call, oldest first.")]
+VerdictSource = Annotated[
+    Literal["ci", "local", "both"] | None,
+    Stored.EXTRA,
+    about("Who gave the verdict: a CI system, `sediment verify`, or both; null without one."),
+]
 Verdict = Annotated[CIResult | None, about("passed or failed; null if there is no clear answer.")]

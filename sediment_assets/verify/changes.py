@@ -1,6 +1,5 @@
 """The commits to verify, each with the three sets of files that may be run for it."""
 
-import re
 from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
@@ -37,17 +36,6 @@ class Change(NamedTuple):
     before: Side | None = None
     base: Side | None = None
     """The parent, with the commit's tests and recipe."""
-
-
-def listed_commits(clone: Git, wanted: str, head: str) -> list[str]:
-    """The last N commits, those of a range, or the one that is named; newest first."""
-    if re.fullmatch(r"[0-9]{1,6}", wanted):
-        asked = [f"--max-count={wanted}", "--end-of-options", head]
-    else:
-        asked = [*([] if ".." in wanted else ["--max-count=1"]), "--end-of-options", wanted.replace("HEAD", head)]
-    if not (commits := clone.attempt("rev-list", *asked, "--")):
-        raise InputError(f"--commits {wanted} names no commit; give a number, or a range such as v1.0..main")
-    return commits
 
 
 def changes_of(git: Git, commits: Sequence[str], given: Given) -> list[Change]:

@@ -22,9 +22,12 @@ NONE: Tests = frozenset()
 class Order(NamedTuple):
     """A run that is wanted."""
 
-    side: Side
-    only: tuple[str, ...]
+    subject: str
     attempt: int
+    only: list[str]
+    commit_sha: str
+    tests_from: str | None
+    recipe: Row
 
 
 class Run(NamedTuple):
@@ -87,16 +90,17 @@ class Judgement:
         if self.fields["reason"] in {run.ending for run in self.runs.values()}:
             self.fields["result"] = "error"
 
-    def _runs(self, side: Side, files: Collection[str] = (), times: int = 1) -> list[Run] | None:
-        """That many runs that cover the files, or None once the missing ones are ordered."""
-        only = tuple(sorted(files)) if "$@" in side.recipe.test and side.tests.issuperset(files) else ()
+    def _runs(self, side: Side, files: Collection[str] = (), times: int = 1, whole: int = 0) -> list[Run]:
+        """That many runs that cover the files, or none once the missing ones are ordered, the first few `whole`."""
+        only = sorted(files) if "$@" in side.recipe.test and side.tests.issuperset(files) else []
         runs = [run for run in self.evidence.of(side, only) if run.attempt <= times]
         self.runs |= {run.suite_run_id: run for run in runs}
         if errors := sorted(run.ending for run in runs if run.ending != "finished"):
             raise _Undecided(errors[0])
         missing = set(range(1, times + 1)) - {run.attempt for run in runs}
-        self.orders += [Order(side, only, attempt) for attempt in sorted(missing)]
-        return None if missing else runs
+        asked = side.commit_sha, side.tests_from, side.recipe.model_dump()
+        self.orders += [Order(side.subject, n, only if n > whole else [], *asked) for n in sorted(missing)]
+        return [] if missing else runs
 
     def _first(self, side: Side | None, files: Collection[str] = ()) -> Run:
         if not side:
@@ -105,10 +109,12 @@ class Judgement:
             raise _Undecided("pending")
         return runs[0]
 
-    def _repeat(self, tests: Tests, *sides: Side) -> None:
-        first = self._first(self.change.after)
-        files = {file_of(test) for test in tests} if len(first.passed | first.failed) > SMALL_SUITE else ()
-        if not all([self._runs(side, files, 1 + self.repeats) for side in sides]):  # noqa: C419  (each side orders)
+    def _repeat(self, tests: Tests, after: Side, other: Side) -> None:
+        """The commit's last repeat is always of these tests' files alone, as `grade` runs them."""
+        first, files, times = self._first(after), {file_of(test) for test in tests}, 1 + self.repeats
+        whole = times if len(first.passed | first.failed) <= SMALL_SUITE else 0
+        repeats = self._runs(after, files, max(times, whole + 1), whole), self._runs(other, files, times, whole)
+        if not all(repeats):
             raise _Undecided("pending")
 
     def _judge_commit(self) -> None:

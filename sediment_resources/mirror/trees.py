@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from sediment_resources.errors import ResourceError
-from sediment_resources.mirror.command import OFFLINE, PINNED, Git
+from sediment_resources.mirror.command import PINNED, Git
 
 Tree = Mapping[str, tuple[str, str]]
 """The mode and the object id of each path."""
@@ -69,11 +68,3 @@ def check_out(git: Git, tree: Tree, folder: Path) -> None:
     copy.run("init", "--quiet", "--template=", "--initial-branch=main")
     copy.run("-c", "core.looseCompression=0", "add", "--all", "--force")
     copy.run("commit", "--quiet", "--allow-empty", "--message=Start")
-
-
-def head_of(folder: Path) -> str:
-    """The commit that the work tree at a folder is on."""
-    found = Git(folder, OFFLINE, discover=True).attempt("rev-parse", "--verify", "HEAD^{commit}")
-    if not found:
-        raise ResourceError(f"{folder} has no commit checked out")
-    return found[0]

@@ -11,6 +11,7 @@ from sediment_assets.shapes.scalars import CommitSha, Id, OrgId, Repo, Sha
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.fields import Identity, Stamped, Verdict
 from sediment_assets.tables.git.ci_runs import (
+    IS_LOCAL,
     WORKFLOW,
     CIWorkflowResolution,
     Flake,
@@ -93,7 +94,7 @@ def ci_resolutions(
     """One row per commit that CI ran on: whether it passed or failed over all runs and attempts, if that is clear."""
     sound = ci_runs.filter(~pl.col("conflicting"))
     verdicts, outcomes = pl.col("vote").drop_nulls(), pl.col("ci_outcomes").explode()
-    clear = verdicts.n_unique() == 1
+    clear, local = verdicts.n_unique() == 1, IS_LOCAL.filter(pl.col("verdict").is_not_null())
     rows = (
         (_upstream_votes(sound) if upstream else _votes(sound, running_commits))
         .sort("provider", *(pl.col(name).fill_null("") for name in WORKFLOW), "run_id", "repository_host")
@@ -101,6 +102,7 @@ def ci_resolutions(
         .agg(
             pl.col("source_outcome_ids", "non_verdict_outcome_ids").explode().sort(),
             verdict=pl.when(clear).then(verdicts.first()),
+            verdict_source=pl.when(clear).then(first_reason(local=local.all(), both=local.any(), ci=clear)),
             reliability=pl.when(clear).then((~pl.col("shaky").any()).cast(pl.Float64)),
             ambiguous=verdicts.n_unique() > 1,
             unfinished=pl.any("unfinished"),

@@ -7,6 +7,7 @@ import polars as pl
 from sediment_assets.engine.table import step
 from sediment_assets.facts.forge import CIOutcome
 from sediment_assets.facts.repositories import located
+from sediment_assets.facts.suites import LOCAL_WORKFLOW
 from sediment_assets.frames import COMMIT, packed
 from sediment_assets.shapes.scalars import CIProvider, Id, Share, Time, WorkflowName, WorkflowPath
 from sediment_assets.shapes.shape import Shape, about
@@ -16,6 +17,7 @@ RUN = ["provider", "repository_provider", "repository_host", "run_id"]
 WORKFLOW = ["workflow_id", "workflow_path", "workflow_name"]
 NOT_DUE = ["skipped", "neutral"]
 """How a workflow ends that had nothing to check in a commit."""
+IS_LOCAL = pl.col("workflow_id").eq_missing(LOCAL_WORKFLOW)
 Reliability = Annotated[Share | None, about("0 for a suspected flake, else 1.")]
 Flake = Annotated[bool, about("Whether attempts of one run both passed and failed.")]
 SourceOutcomes = Annotated[list[Id], about("All the outcomes that were read, sorted.")]
@@ -51,13 +53,17 @@ class CIRun(CommitId, CIWorkflowResolution):
 
 @step(CIRun, scope="run_id")
 def ci_runs(ci_outcomes: pl.DataFrame, repository_evidence: pl.DataFrame) -> pl.DataFrame:
-    """Each run of a known repository, with its last verdict, and whether its outcomes are `conflicting`."""
+    """Each run of a known repository, with its last verdict, and whether its outcomes are `conflicting`.
+
+    A local run's last attempt withdraws the others, and one without a verdict keeps no other workflow waiting.
+    """
     decisive = pl.col("result").is_in(["passed", "failed"])
     stated = {name: pl.col(name).filter(pl.col(name) != "") for name in WORKFLOW}
     attempts = pl.col("run_attempt").n_unique()
     runs = (
         located(ci_outcomes, "ci_outcomes", repository_evidence)
         .sort(pl.col("run_attempt").fill_null(0), "outcome_id")
+        .filter(~IS_LOCAL | pl.struct(RUN).is_last_distinct())
         .group_by(RUN)
         .agg(
             pl.col(*COMMIT, "branch").first(),
@@ -71,9 +77,9 @@ def ci_runs(ci_outcomes: pl.DataFrame, repository_evidence: pl.DataFrame) -> pl.
             verdict=pl.col("result").filter(decisive).last(),
             verdict_outcome_id=pl.col("outcome_id").filter(decisive).last(),
             decided_at=pl.col("captured_at").filter(decisive).last(),
-            ending=pl.col("result").filter(decisive | (pl.col("result") == "timed_out")).last(),
+            ending=pl.col("result").filter(decisive | ((pl.col("result") == "timed_out") & ~IS_LOCAL)).last(),
             ended_at=pl.max("captured_at"),
-            due=~pl.col("result").last().is_in(NOT_DUE),
+            due=~pl.col("result").last().is_in(NOT_DUE) & ~IS_LOCAL.last(),
             suspected_flake=pl.col("result").filter(decisive).n_unique() > 1,
             source_outcome_ids=pl.col("outcome_id").sort(),
             non_verdict_outcome_ids=pl.col("outcome_id").filter(~decisive).sort(),

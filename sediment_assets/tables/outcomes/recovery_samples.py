@@ -30,6 +30,7 @@ STREAM = ["repository", "branch", "provider", "workflow"]
 UNFIT_RUN = {
     "unreliable_ci_resolution": "Attempts of the run both passed and failed, so it may be a flake.",
     "workflow_identity_absent": "The run names neither its workflow's id nor its path.",
+    "still_broken": "The commit broke no test in a local run, but those that an earlier one broke do not all pass.",
 }
 UNFIT_PAIR = {
     "mirror_absent": "The repository has no mirror to read the patch from.",
@@ -110,9 +111,25 @@ class StreamRun(CommitId):
     mirrored: bool
 
 
+def _mending(rows: pl.DataFrame, verifications: pl.DataFrame) -> Derived:
+    """A local pass says only that nothing more broke. It ends a failure once the tests that were broken pass."""
+    tests = verifications.select("broken", "passing", outcome_id="verification_id")
+    broken = pl.when(verdict="failed").then("broken").forward_fill().over(STREAM)
+    rows = rows.join(tests, on="outcome_id", how="left", maintain_order="left").with_columns(broken)
+    passed = pl.col("verdict") == "passed"
+    unmended = passed & (pl.col("broken").list.set_difference("passing").list.len() > 0).fill_null(False)
+    episode = (~passed).cum_sum().over(STREAM)
+    rows = rows.with_columns(unmended=unmended, episode=episode, fact_id="outcome_id")
+    return sift(rows, "run", still_broken=(pl.col("unmended") | ~passed).cum_min().over(*STREAM, "episode") & passed)
+
+
 @step(StreamRun, scope="repository", skips=UNFIT_RUN)
 def ci_streams(
-    ci_resolutions: pl.DataFrame, repositories: pl.DataFrame, commits: pl.DataFrame, upstream: Upstream
+    ci_resolutions: pl.DataFrame,
+    verifications: pl.DataFrame,
+    repositories: pl.DataFrame,
+    commits: pl.DataFrame,
+    upstream: Upstream,
 ) -> Derived:
     """The reliable verdicts of each workflow on each branch, in the order of their commits, and then of capture."""
     decided = ci_resolutions.drop_nulls("verdict") if upstream else ci_resolutions
@@ -131,7 +148,7 @@ def ci_streams(
     if not upstream:  # a slow run ends after that of the next commit
         rows = attach(rows, commits.select(*COMMIT, "place"), COMMIT)
         rows = rows.sort(*STREAM, pl.col("place").forward_fill().over(STREAM), maintain_order=True).drop("place")
-    return derived(rows, unfit)
+    return derived(*_mending(rows, verifications), unfit)
 
 
 def _candidates(ci_streams: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:

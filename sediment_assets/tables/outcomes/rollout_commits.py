@@ -31,6 +31,7 @@ class RolloutCommit(CommitId):
     repo: str
     repository_identity: RepositoryIdentity | None
     verdict: Verdict
+    verdict_source: str | None
     ambiguous: bool | None
     ci_resolution: CIResolution | None
     verifier_results: list[CIOutcome]
@@ -49,7 +50,7 @@ def rollout_commits(
     observed = rollouts["session_commit_observations"].explode().struct.unnest()
     edges = observed.join(keys.select("repository", observation_id="source_fact_id"), on="observation_id")
     resolutions = ci_resolutions.select(
-        *COMMIT, "verdict", "ambiguous", ci_resolution=_resolution, verifier_results="ci_outcomes"
+        *COMMIT, "verdict", "verdict_source", "ambiguous", ci_resolution=_resolution, verifier_results="ci_outcomes"
     )
     rows = attach(rollouts.select("session_id", "commits").explode("commits").unnest("commits"), resolutions, COMMIT)
     rows = attach(rows, edges.group_by(EDGE).agg(session_commit_observation_ids=pl.col("observation_id").sort()), EDGE)

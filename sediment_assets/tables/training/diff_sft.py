@@ -12,7 +12,7 @@ from sediment_assets.frames import CALL, COMMIT, Derived, derived, first_reason,
 from sediment_assets.shapes.scalars import CallId, CommitSha, Id, OrgId, Repo, SessionId
 from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
 from sediment_assets.shapes.text import unescape
-from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Split, Stamped
+from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Split, Stamped, VerdictSource
 from sediment_assets.tables.git.diffs import SECTION_SKIPS, commit_sections, patch_fault
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import (
@@ -93,6 +93,7 @@ class DiffSFTSample(Shape, schema="training-rows/diff-sft-sample/v3"):
     completion: Response = about("One assistant message that holds the patch.")
     tools: NoTools
     metadata: Annotated[DiffSFTMetadata, METADATA]
+    verdict_source: VerdictSource
 
 
 def _groups(members: pl.DataFrame) -> pl.DataFrame:
@@ -105,7 +106,7 @@ def _groups(members: pl.DataFrame) -> pl.DataFrame:
         members.sort("file_path")
         .group_by(PATCH)
         .agg(
-            pl.col(shared).first(),
+            pl.col(*shared, "verdict_source").first(),
             pl.col(united).explode().unique().sort(),
             pl.col("ambiguous").any(),
             pl.col("label_confidence", "retention_basis").min(),

@@ -99,6 +99,7 @@ class Label(Shape):
     attribution_source: AttributionSource | None
     shortfall: Shortfall | None
     verdict: Verdict
+    verdict_source: str | None
     suspected_flake: bool
     ambiguous: bool
     any_failed: bool
@@ -146,7 +147,7 @@ def labels(
     )
     refused = judged_edits.filter("refused_by_person")[CALL]
     flags = ["suspected_flake", "ambiguous", "any_failed", "unfinished"]
-    ci = ci_resolutions.select(*COMMIT, *flags, "verdict", ci_reliability="reliability")
+    ci = ci_resolutions.select(*COMMIT, *flags, "verdict", "verdict_source", ci_reliability="reliability")
     rows = _with_standings(attributed_completions, call_standings, undone_commits, session_splits)
     rows = attach(rows, _kept(edit_survivals), [CALL, "session_id", *FILE])
     rows = rows.join(ci, on=COMMIT, how="left").sort(EVIDENCE_ORDER)

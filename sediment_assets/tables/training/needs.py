@@ -7,7 +7,7 @@ import polars as pl
 
 def ci_results(_: pl.DataFrame, ci_outcomes: pl.DataFrame) -> Iterator[str]:
     if ci_outcomes.is_empty():
-        yield "CI results, which `sediment poll OWNER/NAME` reads from GitHub"
+        yield "CI results: `sediment verify REPO` runs the tests here, and `sediment poll OWNER/NAME` reads GitHub's"
 
 
 def a_verdict(rows: pl.DataFrame) -> Iterator[str]:

@@ -9,7 +9,7 @@ from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import Derived, attach, derived, field_of_each, sift
 from sediment_assets.shapes.scalars import OrgId, SessionId
 from sediment_assets.shapes.shape import Shape, Stored, about
-from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split
+from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split, VerdictSource
 from sediment_assets.tables.outcomes.rollout_commits import ambiguous_commits, with_verification
 from sediment_assets.tables.outcomes.standings import without_false_passes
 from sediment_assets.tables.training.declaration import training_table
@@ -72,6 +72,7 @@ class NemoGymRolloutRow(Shape, schema="training-rows/nemo-gym-rollout/v4"):
     response: NemoGymResponse = about("The segment's turns.")
     reward: Annotated[float, Stored.OMITTED] = about("1 if the session's verdict is a pass, and 0 if it is a failure.")
     metadata: Annotated[NemoGymMetadata, METADATA]
+    verdict_source: VerdictSource
 
 
 @training_table(NemoGymRolloutRow, scope="session", call=FIRST_CALL, skips=UNREWARDED, needs=[ci_results, a_verdict])

@@ -8,9 +8,10 @@ from sediment_assets.chat.faults import FAULTS
 from sediment_assets.engine.services import Memo, Upstream
 from sediment_assets.engine.table import Doubt
 from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.suites import LOCAL_ID
 from sediment_assets.frames import CALL, COMMIT, Derived, attach, derived, field_of_each, first_reason, sift, skipped
 from sediment_assets.shapes.shape import about
-from sediment_assets.tables.fields import Identity
+from sediment_assets.tables.fields import Identity, VerdictSource
 from sediment_assets.tables.git.diffs import RANGE
 from sediment_assets.tables.git.graph import Graphs
 from sediment_assets.tables.outcomes.recovery_samples import FailedEvidence, FixedEvidence, OfOrg, Recovery
@@ -44,6 +45,7 @@ class RecoveryRow(Recovery, _OfRecipe, schema="training-rows/recovery-row/v3"):
     fixed_attribution_evidence: FixedEvidence
     schema_id: Annotated[Literal["https://sediment.so/schemas/training-rows/recovery-row/v3.json"], SCHEMA_ID]
     schema_version: Annotated[Literal[3], SCHEMA_VERSION]
+    verdict_source: VerdictSource
 
 
 def _true_fixes(
@@ -91,7 +93,8 @@ def recovery(
     samples, short = (
         Derived(recovery_samples) if upstream else _true_fixes(fixes, ci_resolutions, undone_commits, commits)
     )
-    samples = samples.with_row_index()
+    local = pl.col("fixed_outcome_id").str.starts_with(LOCAL_ID)
+    samples = samples.with_columns(verdict_source=first_reason(local=local, ci=~local)).with_row_index()
     sides = openings.select(CALL, "session_id").join(session_splits, on="session_id")
     calls = pl.concat(_listed_calls(samples, side) for side in ("failed", "fixed"))
     calls = calls.join(sides, on=CALL, how="left")

@@ -9,7 +9,7 @@ from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import COMMIT, Derived, attach, derived, sift
 from sediment_assets.shapes.scalars import OrgId, SessionId
 from sediment_assets.shapes.shape import Shape, Stored, about
-from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split
+from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split, VerdictSource
 from sediment_assets.tables.git.ci_resolutions import CIResolution
 from sediment_assets.tables.outcomes.rollout_commits import ambiguous_commits
 from sediment_assets.tables.outcomes.standings import without_false_passes
@@ -52,6 +52,7 @@ class SedimentRolloutRow(Shape, schema="training-rows/sediment-rlvr-rollout/v4")
     repository_identity: Identity
     schema_id: Annotated[Literal["https://sediment.so/schemas/training-rows/sediment-rlvr-rollout/v4.json"], SCHEMA_ID]
     schema_version: Annotated[Literal[4], SCHEMA_VERSION]
+    verdict_source: VerdictSource
 
 
 @training_table(SedimentRolloutRow, scope="session", call=FIRST_CALL, skips=UNREWARDED, needs=[ci_results, a_verdict])

@@ -14,7 +14,7 @@ from sediment_assets.shapes.scalars import Content, Repo, Sha
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import escape
 from sediment_assets.sources.vocabulary import own_words
-from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split
+from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split, VerdictSource
 from sediment_assets.tables.git.diffs import RANGE, patch_fault, range_patches
 from sediment_assets.tables.git.graph import Graphs
 from sediment_assets.tables.outcomes.rollout_commits import ambiguous_commits, with_verdict, with_verification
@@ -75,6 +75,7 @@ class SedimentTaskRow(Shape, schema="training-rows/sediment-rlvr-task/v3"):
     repository_identity: Identity
     schema_id: Annotated[Literal["https://sediment.so/schemas/training-rows/sediment-rlvr-task/v3.json"], SCHEMA_ID]
     schema_version: Annotated[Literal[3], SCHEMA_VERSION]
+    verdict_source: VerdictSource
 
 
 def _own_parts(message: Row) -> list[Row]:

@@ -10,7 +10,7 @@ from sediment_assets.chat.strict import Mapper
 from sediment_assets.frames import CALL, Derived, derived, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, OrgId, Share
 from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
-from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Split, Stamped
+from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Split, Stamped, VerdictSource
 from sediment_assets.tables.sessions.edit_scores import RetentionBasis
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import (
@@ -77,6 +77,7 @@ class SFTSample(Shape, schema="training-rows/sft-sample/v3"):
     completion: Response = about("The response to learn.")
     tools: NoTools
     metadata: Annotated[SFTMetadata, METADATA]
+    verdict_source: VerdictSource
 
 
 def eligibility(labels: pl.DataFrame, recipe: SftRecipe) -> pl.DataFrame:
