@@ -62,6 +62,7 @@ class SuiteRun(Fact, schema="facts/suite-run/v1", own=True):
     attempt: Ordinal = about("Which repeat this is, from 1.")
     sandbox: Id = about("What confined it: `bubblewrap`, `docker`, `podman` or `none`.")
     ending: Ending = about("How it ended.")
+    exit_status: int | None = about("That of the test command, if it finished.", default=None)
     passed: list[Content] = about("The ids of the tests that passed, sorted.")
     failed: list[Content] = about("Those that failed, and the files that could not be loaded.")
     skipped: list[Content] = about("Those that were skipped.")
@@ -92,6 +93,6 @@ class CommitVerification(Fact, schema="facts/verification/v1", own=True):
     fail_to_pass: list[Content] = about("Of `passing`, those that never pass on the parent with this commit's tests.")
     pass_to_pass: list[Content] = about("Of `passing`, those that always pass there.")
     no_task: Id | None = about("Why `fail_to_pass` is empty; null if it is not.")
-    seconds: float = about("How long its quickest run took.")
+    seconds: float = about("How long the first run of its whole suite took.")
     suite_run_ids: list[Id] = about("The runs that were judged, sorted.")
     captured_at: CapturedAt

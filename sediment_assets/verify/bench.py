@@ -26,6 +26,7 @@ from sediment_resources.mirror.command import Git
 from sediment_resources.mirror.trees import Tree, check_out, drafting, patched, tree_of
 from sediment_resources.sandbox import host
 from sediment_resources.sandbox.kinds import Job, Mount, Sandbox, find_sandbox
+from sediment_resources.sandbox.limits import Exit
 from sediment_resources.settings import without_credentials
 
 REPORT_BYTES = 64 * 2**20
@@ -40,6 +41,7 @@ class Outcome(NamedTuple):
     tests: dict[str, Verdict]
     """Empty unless it finished. A test whose file could not be loaded is absent."""
     output: str
+    exit_status: int | None = None
 
 
 class _Stopped(Exception):
@@ -72,7 +74,7 @@ class _Copy:
     def work(self) -> Mount:
         return Mount(self.scratch / "work", WORK)
 
-    def _run(self, command: str, failure: Ending | None, cache: Path | None = None, only: Sequence[str] = ()) -> str:
+    def _run(self, command: str, failure: Ending | None, cache: Path | None = None, only: Sequence[str] = ()) -> Exit:
         """With a `cache` for packages it is the set-up, which alone has the network and may write to `env`."""
         env, tmp = Mount(self.env, ENV, writable=bool(cache)), Mount(self.scratch / "tmp", "/tmp")
         home = Mount(self.env / "home" if cache else self.scratch / "home", "/home/sandbox")
@@ -84,33 +86,38 @@ class _Copy:
         variables |= {"TMPDIR": seen(tmp), "JUNIT_XML": f"{seen(out)}/junit.xml"}
         mounts += environments.kept_mounts(self.work.outside, self.env, self.kept, self.scratch)
         job = Job(command, only, mounts, variables, online=bool(cache), hidden=self.hidden)
-        status, excess, output = self.sandbox.run(job, " ".join(self.recipe.model_dump().values()))
-        if ending := excess or (failure if status else None):
-            raise _Stopped(ending, output)
-        return output
+        ended = self.sandbox.run(job, " ".join(self.recipe.model_dump().values()))
+        if ending := ended.excess or (failure if ended.status else None):
+            raise _Stopped(ending, ended.output)
+        return ended
 
     def set_up(self, cache: Path) -> None:
         if self.recipe.setup:
             self._run(self.recipe.setup, "setup_failed", cache)
 
-    def test(self, tree: Tree, only: Sequence[str]) -> tuple[dict[str, Verdict], str]:
+    def test(self, tree: Tree, only: Sequence[str]) -> Outcome:
         (home := self.scratch / "home").mkdir()
         for installed in (self.env / "home").glob("*"):
             (home / installed.name).symlink_to(f"{self.sandbox.seen(Mount(self.env, ENV))}/home/{installed.name}")
         if self.recipe.build:
             self._run(self.recipe.build, "build_failed")
-        output, report = self._run(self.recipe.test, None, only=only), self.scratch / "out" / "junit.xml"
-        if report.is_symlink() or not report.is_file():
-            raise _Stopped("no_report", f"{output}\nthe command wrote nothing to $JUNIT_XML")
+        status, _, output = self._run(self.recipe.test, None, only=only)
+        tests = self._reported(tree, output)
+        if not tests and status and only:  # some runners report nothing of a file that they cannot load
+            tests = dict.fromkeys(only, "failed")
+        if not tests:
+            raise _Stopped("no_report", f"{output}\nthe command wrote no test to $JUNIT_XML")
+        return Outcome("finished", tests, output, status)
+
+    def _reported(self, tree: Tree, output: str) -> dict[str, Verdict]:
+        if (report := self.scratch / "out" / "junit.xml").is_symlink() or not report.is_file():
+            return {}
         if report.stat().st_size > REPORT_BYTES:
             raise _Stopped("too_much_output", output)
         try:
-            tests = read_report(report.read_bytes(), tree, self.sandbox.seen(self.work))
+            return read_report(report.read_bytes(), tree, self.sandbox.seen(self.work))
         except (SyntaxError, ValueError, LookupError, RecursionError) as error:
             raise _Stopped("no_report", f"{output}\n$JUNIT_XML cannot be read: {error}") from None
-        if not tests:
-            raise _Stopped("no_report", f"{output}\n$JUNIT_XML names no test")
-        return tests, output
 
 
 @dataclass(frozen=True)
@@ -153,10 +160,10 @@ class Bench:
                 else:
                     copy.set_up(self.folder / "packages")
                 copy.hidden = _packages(own)
-                ending, (verdicts, output) = "finished", copy.test(tree, only)
+                outcome = copy.test(tree, only)
             except _Stopped as stop:
-                verdicts, (ending, output) = {}, stop.args
-        return Outcome(ending, verdicts, without(without_credentials(output), secrets))  # type: ignore[arg-type]
+                outcome = Outcome(stop.args[0], {}, stop.args[1])
+        return outcome._replace(output=without(without_credentials(outcome.output), secrets))
 
     def _shared(self, tree: Tree, recipe: Recipe) -> tuple[Path, list[str]] | None:
         """The environment for these lock files, with the paths that it keeps, unless each run needs its own."""

@@ -3,6 +3,7 @@
 A commit's whole suite runs once. Its parent runs only if something failed, and repeats are only of what differed.
 """
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -17,6 +18,7 @@ SMALL_SUITE = 500
 """A suite of up to this many tests is repeated whole."""
 Tests = frozenset[str]
 NONE: Tests = frozenset()
+_SCRIPT = re.compile(r".+[._](?:test|spec)\.[cm]?[jt]sx?")
 
 
 class Order(NamedTuple):
@@ -35,6 +37,7 @@ class Run(NamedTuple):
     only: Tests
     attempt: int
     ending: str
+    exit_status: int | None
     passed: Tests
     failed: Tests
     skipped: Tests
@@ -67,6 +70,12 @@ class Evidence:
             ever = NONE.union(*(run.passed for run in finished))
             found.update(test for run in finished for test in ever - run.passed if run.covers([file_of(test)]))
         return frozenset(found)
+
+
+def _unreported(side: Side, run: Run) -> set[str]:
+    """The test files that a failed command says nothing of, as Bun does if it cannot load one."""
+    reported = map(file_of, run.passed | run.failed | run.skipped)
+    return set(filter(_SCRIPT.fullmatch, side.tests)).difference(reported) if run.exit_status else set()
 
 
 class _Undecided(Exception):
@@ -102,9 +111,12 @@ class Judgement:
         self.orders += [Order(side.subject, n, only if n > whole else [], *asked) for n in sorted(missing)]
         return [] if missing else runs
 
-    def _first(self, side: Side | None, files: Collection[str] = ()) -> Run:
-        if not side:
+    def _tested(self) -> Side:
+        if not self.change.after:
             raise _Undecided(self.change.passed_over)
+        return self.change.after
+
+    def _first(self, side: Side, files: Collection[str] = ()) -> Run:
         if not (runs := self._runs(side, files)):
             raise _Undecided("pending")
         return runs[0]
@@ -118,16 +130,17 @@ class Judgement:
             raise _Undecided("pending")
 
     def _judge_commit(self) -> None:
-        after, before, flaky = self._first(self.change.after), self.change.before, self.evidence.flaky
-        passing, failing = after.passed - flaky, after.failed - flaky
-        self.fields |= {"passing": sorted(passing), "failing": sorted(failing), "seconds": after.seconds}
-        self.fields["flaky"] = sorted((after.passed | after.failed) & flaky)
-        files = {file_of(test) for test in failing}
-        if files and before and self.change.after:
-            earlier = self._first(before, files & before.tests)
-            unloaded = {test for test in earlier.passed if file_of(test) in failing}
-            if broken := (earlier.passed & failing | unloaded) - after.passed - flaky:
-                self._repeat(broken, self.change.after, before)
+        after, before, flaky = self._tested(), self.change.before, self.evidence.flaky
+        run = self._first(after)
+        passing, failing = run.passed - flaky, run.failed - flaky
+        self.fields |= {"passing": sorted(passing), "failing": sorted(failing), "seconds": run.seconds}
+        self.fields["flaky"] = sorted((run.passed | run.failed) & flaky)
+        files, unreported = {file_of(test) for test in failing}, _unreported(after, run)
+        if before and (files := (files | unreported) - (after.tests - before.tests)):
+            earlier = self._first(before, () if unreported else files)
+            unloaded = {test for test in earlier.passed if file_of(test) in failing or file_of(test) in unreported}
+            if broken := (earlier.passed & failing | unloaded) - run.passed - flaky:
+                self._repeat(broken, after, before)
                 self.fields |= {"result": "failed", "broken": sorted(broken)}
                 return
             failing -= earlier.failed
@@ -136,8 +149,9 @@ class Judgement:
         self.fields["result"] = "passed"
 
     def _judge_task(self) -> None:
-        change, passing = self.change, self._first(self.change.after).passed - self.evidence.flaky
-        if not (change.base and change.after):
+        change, after = self.change, self._tested()
+        passing = self._first(after).passed - self.evidence.flaky
+        if not change.base:
             raise _Undecided("no_parent")
         if "source" not in change.roles:
             raise _Undecided("no_source_change")
@@ -147,5 +161,5 @@ class Judgement:
         base = self._first(change.base)
         if not (mended := passing - base.passed - base.skipped):
             raise _Undecided("no_fail_to_pass")
-        self._repeat(mended, change.after, change.base)
+        self._repeat(mended, after, change.base)
         self.fields |= {"fail_to_pass": sorted(mended), "pass_to_pass": sorted(passing & base.passed)}

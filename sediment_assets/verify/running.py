@@ -42,10 +42,10 @@ def store_facts(store: Store, facts: Iterable[tuple[str, Row]]) -> None:
 
 def _run(bench: Bench, target: Target, order: Order) -> Row:
     began, recipe = time.monotonic(), Recipe(**order.recipe)
-    ending, tests, output = bench.run(order.commit_sha, recipe, tests_from=order.tests_from, only=order.only)
+    ending, tests, output, status = bench.run(order.commit_sha, recipe, tests_from=order.tests_from, only=order.only)
     ids = {verdict: sorted(test for test in tests if tests[test] == verdict) for verdict in get_args(Verdict)}
     timed = {"seconds": round(time.monotonic() - began, 2), "captured_at": datetime.now(UTC)}
-    ended = {"sandbox": bench.sandbox.kind, "ending": ending, "output": output}
+    ended = {"sandbox": bench.sandbox.kind, "ending": ending, "exit_status": status, "output": output}
     return target._asdict() | order._asdict() | ended | ids | timed
 
 

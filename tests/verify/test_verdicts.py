@@ -37,7 +37,7 @@ def test_a_pytest_project_is_judged_against_each_parent(repo, sediment, real_pyt
     asked = ("verify", repo.path, "--commits", 3, "--test", real_pytest, "--repeats", 1, "--json")
     summary, found = sediment(*asked).json, verdicts()
 
-    assert (found[first]["result"], found[first]["no_task"]) == ("neutral", "no_fail_to_pass")
+    assert (found[first]["result"], found[first]["reason"]) == ("neutral", "new_tests_fail")
     assert found[feature]["result"] == "passed"
     assert found[feature]["failing"] == ["tests/test_calc.py::test_always_fails"]
     assert found[feature]["fail_to_pass"] == ["tests/test_mul.py::test_mul[1.5]"]
@@ -62,6 +62,16 @@ def test_a_flaky_test_is_left_out(repo, sediment, tmp_path, monkeypatch):
     found = verdicts()[commit]
     assert (found["result"], found["flaky"], summary["flaky"]) == ("passed", ["coin"], 1)
     assert (found["fail_to_pass"], found["pass_to_pass"]) == (["feature"], ["steady"])
+
+
+def test_a_file_that_the_runner_drops_in_silence_is_broken(repo, sediment):
+    repo.commit({"lib.js": "good", "a.test.js": "", "b.test.js": ""})
+    commit = repo.commit({"lib.js": "bad"})
+    case = """echo '<testcase file="%s.test.js" name="works"/>'"""
+    cases = f"{case % 'a'}; grep -q good lib.js && {case % 'b'}"
+    command = f"(echo '<testsuite>'; {cases}; echo '</testsuite>') > $JUNIT_XML; grep good lib.js"
+    assert sediment("verify", repo.path, "--commits", 1, "--test", command, "--repeats", 1).code == 0
+    assert verdicts()[commit]["broken"] == ["b.test.js::works"]
 
 
 def test_a_green_commit_that_changes_no_test_runs_once(repo, sediment):
