@@ -97,7 +97,7 @@ class _Copy:
 
     def test(self, tree: Tree, only: Sequence[str]) -> Outcome:
         (home := self.scratch / "home").mkdir()
-        for installed in (self.env / "home").glob("*"):
+        for installed in () if (self.env / "home").is_symlink() else (self.env / "home").glob("*"):
             (home / installed.name).symlink_to(f"{self.sandbox.seen(Mount(self.env, ENV))}/home/{installed.name}")
         if self.recipe.build:
             self._run(self.recipe.build, "build_failed")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from sediment_assets.tables.git.roles import role_of
@@ -55,6 +56,8 @@ def stamps(work: Path) -> Stamps:
 def keep_dependencies(work: Path, env: Path, before: Stamps) -> list[str]:
     """Move the folders of installed packages from the copy to the environment, and give their paths."""
     tracked, kept = {folder for file in before for folder in file.parents}, list[str]()
+    with suppress(FileNotFoundError):  # if the set-up made one, it may be a link out of the sandbox
+        (env / KEPT).rename(work.with_name(KEPT))
     for parent, folders, _ in os.walk(work):
         for folder in (Path(parent, name) for name in folders):
             if _holds_dependencies(folder) and folder not in tracked and not folder.is_symlink():

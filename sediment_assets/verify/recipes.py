@@ -114,7 +114,7 @@ def _needed_builds(packages: dict[str, dict[str, Any]], paths: Collection[str]) 
 
 
 def _javascript(project: Project) -> Recipe:
-    manifests = (path for path in sorted(project.paths) if re.fullmatch(r"(?:[^/]+/){0,3}package\.json", path))
+    manifests = (path for path in sorted(project.paths) if re.fullmatch(r"(?:[\w.@-]+/){0,3}package\.json", path))
     packages = {
         path.removesuffix("package.json"): project.parsed(path) for path in manifests if role_of(path) != "test"
     }
@@ -128,9 +128,7 @@ def _javascript(project: Project) -> Recipe:
     needs = any(root.get(key) for key in ("dependencies", "devDependencies")) or len(packages) > 1 or manager == "bun"
     setup = [install] * needs + ["npm install --global jest-junit@16"] * (runner == "jest")
     setup += ["(command -v bun || npm install --global bun)"] * (runner == "bun test" and manager != "bun")
-    builds = [
-        f"(cd {shlex.quote(folder)} && {manager} run build)" for folder in _needed_builds(packages, project.paths)
-    ]
+    builds = [f"(cd ./{folder} && {manager} run build)" for folder in _needed_builds(packages, project.paths)]
     if re.search(r"\bbuild\b", scripts[0] + str(root.get("scripts", {}).get("pretest"))):
         builds = [f"{manager} run --if-present build" if manager != "yarn" else "yarn run build"]
     return Recipe(setup=" && ".join(setup), build=" && ".join(builds), test=_RUNNERS[runner])

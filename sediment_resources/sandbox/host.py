@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uv
 
-_SYSTEM = ("usr", "bin", "sbin", "lib*", "nix/store")
+_SYSTEM = ("usr/*", "usr/local/*", "bin", "sbin", "lib*", "nix/store")
 _ETC = (
     *("alternatives", "ld.so.*", "localtime", "os-release", "passwd", "group", "mime.types", "fonts"),
     *("hosts", "resolv.conf", "nsswitch.conf", "protocols", "services", "python3*", "java*", "maven/m2.conf"),
@@ -32,7 +32,9 @@ _AS_FOR_PIP = {"UV_INDEX_URL": "PIP_INDEX_URL", "UV_EXTRA_INDEX_URL": "PIP_EXTRA
 
 
 def system() -> list[Path]:
-    return sorted(path for name in (*_SYSTEM, *(f"etc/{name}" for name in _ETC)) for path in Path("/").glob(name))
+    """Without `src` folders, in which container images keep their projects."""
+    paths = (path for name in (*_SYSTEM, *(f"etc/{name}" for name in _ETC)) for path in Path("/").glob(name))
+    return sorted(path for path in paths if path.name not in ("src", "local"))
 
 
 def search_path() -> str:

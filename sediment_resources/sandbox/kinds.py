@@ -51,6 +51,9 @@ class Sandbox:
     limits: Limits
     image: str | None
     paths: Sequence[Path]
+    """What the user wants shown."""
+    private: Sequence[Path]
+    """What stays hidden even if a folder above it is shown."""
 
     @property
     def search_path(self) -> str:
@@ -68,7 +71,7 @@ class Sandbox:
         if self.kind == "none":
             return self.limits.run(job.shell, folder, job.env)
         if self.kind == "bubblewrap":
-            return self.limits.run(_bubblewrap(job, [*host.tools(uses), *shown]), folder, job.env)
+            return self.limits.run(_bubblewrap(job, [*host.tools(uses), *shown], self.private), folder, job.env)
         name = f"sediment-{uuid.uuid4().hex}"
         try:
             return self.limits.run(self._container(job, shown, name), folder, os.environ)
@@ -88,18 +91,20 @@ class Sandbox:
         ]
 
 
-def _bubblewrap(job: Job, shown: Sequence[Path]) -> list[str]:
+def _bubblewrap(job: Job, shown: Sequence[Path], private: Sequence[Path]) -> list[str]:
     """Folders are mounted from the top down, since a tool may lie below /tmp."""
     paths = {*host.system(), *shown}
-    mounts = [*job.mounts, *(Mount(path, str(path), False) for path in paths if paths.isdisjoint(path.parents))]
+    tops = {path for path in paths if paths.isdisjoint(path.parents)}
+    mounts = [*job.mounts, *(Mount(path, str(path), False) for path in tops)]
     argv = [str(shutil.which("bwrap")), *_APART, *(["--share-net"] if job.online else [])]
     for outside, inside, writable in sorted(mounts, key=lambda mount: mount.inside):
         if outside.is_symlink() and inside == str(outside) and outside.parent.name in ("bin", "shims"):
             argv += ["--symlink", str(outside.resolve()), inside]  # a program finds its files from where it truly is
         else:
             argv += ["--bind" if writable else "--ro-bind-try", str(outside), inside]
-    for copy in host.installed_copies(job.hidden, (path for path in paths if paths.isdisjoint(path.parents))):
-        argv += ["--tmpfs", str(copy), "--remount-ro", str(copy)]
+    covered = (path for path in private if path.is_dir() and tops.intersection(path.parents))
+    for hidden in (*covered, *host.installed_copies(job.hidden, tops)):
+        argv += ["--tmpfs", str(hidden), "--remount-ro", str(hidden)]
     return [*argv, "--proc", "/proc", "--dev", "/dev", "--remount-ro", "/", "--chdir", job.mounts[0].inside, *job.shell]
 
 
@@ -117,10 +122,11 @@ def find_sandbox(settings: Settings) -> Sandbox:
     """The one that the settings name, or the first that works. An image asks for a container."""
     limits, image = Limits(settings.sandbox_seconds, settings.sandbox_memory_mib), settings.sandbox_image
     paths, faults = [Path(path).expanduser().absolute() for path in settings.sandbox_paths], []
+    private = [Path(path).expanduser().resolve() for path in (settings.lakehouse, settings.mirror_path) if path]
     usual = ["podman", "docker"] if image else list(_PROBES)
     for kind in usual if settings.sandbox == "auto" else [settings.sandbox]:
         if kind == "none" or not (fault := _fault(kind, image)):
-            return Sandbox(kind, limits, image if kind in ("podman", "docker") else None, paths)
+            return Sandbox(kind, limits, image if kind in ("podman", "docker") else None, paths, private)
         faults.append(fault)
     raise ResourceError(
         f"a repository's code runs only in a sandbox, and {', '.join(faults)}; install bubblewrap, "

@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 
 from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.facts.suites import Recipe
+from sediment_assets.verify.bench import Bench
+from sediment_resources.mirror.command import Git
+from sediment_resources.sandbox.kinds import find_sandbox
+from sediment_resources.settings import Settings
 
 
 @pytest.fixture(autouse=True)
@@ -14,6 +19,17 @@ def verify_cache(isolated, tmp_path, monkeypatch):
 @pytest.fixture
 def repo(org):
     return org.repository("shop")
+
+
+@pytest.fixture
+def run(repo, tmp_path):
+    """Run commands on a commit in the sandbox, with no lakehouse."""
+
+    def run(test, setup="", build="", commit="HEAD"):
+        bench = Bench(Git(repo.path / ".git"), find_sandbox(Settings()), tmp_path / "cache")
+        return bench.run(commit, Recipe(setup=setup, build=build, test=test))
+
+    return run
 
 
 @pytest.fixture
@@ -31,6 +47,11 @@ def checks(**commands):
         for name, command in commands.items()
     )
     return f"""(echo '<testsuite>'; {"; ".join(cases)}; echo '</testsuite>') > "$JUNIT_XML\""""
+
+
+def passed(outcome):
+    assert outcome.ending == "finished", outcome.output
+    return sorted(test for test, verdict in outcome.tests.items() if verdict == "passed")
 
 
 def stored(table):

@@ -2,18 +2,17 @@
 
 import pytest
 
-from tests.verify.conftest import checks, stored, verdicts
+from tests.verify.conftest import checks, passed
 
-NAME_IT = "mkdir -p node_modules && cat /proc/sys/kernel/random/uuid > node_modules/name"
+NAME_IT = "mkdir node_modules && cat /proc/sys/kernel/random/uuid > node_modules/name"
 
 
-def test_it_is_made_once_for_each_state_of_the_lock_files(repo, sediment):
+def test_it_is_made_once_for_each_state_of_the_lock_files(repo, run):
     commits = [repo.commit(files) for files in ({"yarn.lock": "1"}, {"a.js": "x"}, {"yarn.lock": "2"})]
-    command = checks(named="cat node_modules/name", locked="! touch node_modules/name 2>/dev/null")
-    summary = sediment("verify", repo.path, "--commits", 3, "--setup", NAME_IT, "--test", command, "--json").json
-    assert summary["commits"] == {"passed": 3}
-    names = {row["commit_sha"]: row["output"] for row in stored("suite_runs")}
-    assert names[commits[0]] == names[commits[1]] != names[commits[2]]
+    command = checks(named="cat node_modules/name", changed="touch node_modules/name 2>/dev/null")
+    first, second, third = (run(command, NAME_IT, commit=commit) for commit in commits)
+    assert passed(second) == ["named"]
+    assert first.output == second.output != third.output
 
 
 @pytest.mark.parametrize(
@@ -26,8 +25,7 @@ def test_it_is_made_once_for_each_state_of_the_lock_files(repo, sediment):
     ],
     ids=["built", "installed", "vendored", "editable"],
 )
-def test_each_commit_is_tested_with_its_own_code(repo, sediment, setup, installed):
-    good, bad = (repo.commit({"code.py": code}) for code in ("good", "bad"))
-    options = ("--setup", setup, "--test", checks(a=f"grep -i good {installed}"), "--repeats", 1)
-    assert sediment("verify", repo.path, "--commits", 2, *options).code == 0
-    assert [verdicts()[commit]["result"] for commit in (good, bad)] == ["passed", "failed"]
+def test_each_commit_is_tested_with_its_own_code(repo, run, setup, installed):
+    commits = [repo.commit({"code.py": code}) for code in ("good", "bad")]
+    command = checks(good=f"grep -i good {installed}", bad=f"grep -i bad {installed}")
+    assert [passed(run(command, setup, commit=commit)) for commit in commits] == [["good"], ["bad"]]

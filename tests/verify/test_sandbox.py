@@ -8,18 +8,7 @@ import psutil
 import pytest
 
 from sediment_resources.sandbox import limits
-from tests.verify.conftest import checks, stored
-
-
-@pytest.fixture
-def run(repo, sediment):
-    """The one run of the first commit."""
-
-    def run(test, *options):
-        assert sediment("verify", repo.path, "--commits", 1, "--test", test, *options).code == 0
-        return stored("suite_runs")[-1]
-
-    return run
+from tests.verify.conftest import checks, passed, stored
 
 
 def test_nothing_outside_the_copy_is_read_or_written(run, repo, tmp_path, monkeypatch):
@@ -36,8 +25,8 @@ def test_nothing_outside_the_copy_is_read_or_written(run, repo, tmp_path, monkey
         variables="env | grep -e SHOP_TOKEN -e PIP_TRUSTED_HOST",
         own="touch here /tmp/there ~/at-home",
     )
-    found = run(tests, "--setup", f'! ({reads}) && test "$SHOP_TOKEN$PIP_TRUSTED_HOST" = index.example.invalid')
-    assert (found["passed"], found["failed"]) == (["own"], ["reads", "variables", "writes"])
+    found = run(tests, f'! ({reads}) && test "$SHOP_TOKEN$PIP_TRUSTED_HOST" = index.example.invalid')
+    assert passed(found) == ["own"]
     assert not [*home.glob("written"), *repo.path.glob("written"), *repo.path.glob("here")]
 
 
@@ -46,19 +35,25 @@ def test_only_the_set_up_reaches_a_server_and_tests_may_serve_themselves(run):
         python = f"{sys.executable} -Sc 'from socket import *; %s'"
         connect = python % f'create_connection(("127.0.0.1", {server.getsockname()[1]}))'
         own = python % 's = create_server(("127.0.0.1", 0)); create_connection(s.getsockname())'
-        found = run(checks(outside=connect, own=own), "--setup", connect)
-    assert (found["passed"], found["failed"]) == (["own"], ["outside"])
+        found = run(checks(outside=connect, own=own), setup=connect)
+    assert passed(found) == ["own"]
+
+
+def test_the_lakehouse_is_hidden_within_a_folder_that_is_shown(run, lake, tmp_path, monkeypatch):
+    monkeypatch.setenv("SEDIMENT_SANDBOX_PATHS", str(tmp_path))
+    tests = checks(beside=f"ls {tmp_path}/org", lakehouse=f"ls {tmp_path}/lakehouse/lakehouse.json")
+    assert passed(run(tests)) == ["beside"]
 
 
 def test_a_copy_has_no_other_commit(run, repo):
     later = repo.commit({"answer": "42"})
-    repo.git("checkout", "--quiet", "HEAD~")
     tests = checks(alone="test $(git rev-list --all --count) = 1", later=f"git cat-file -e {later}")
-    assert run(tests)["passed"] == ["alone"]
+    assert passed(run(tests, commit="HEAD~")) == ["alone"]
 
 
-def test_a_hang_is_ended_with_all_that_it_started(run):
-    assert run("setsid sleep 86399 & sleep 86399", "--timeout", 1)["ending"] == "timed_out"
+def test_a_hang_is_ended_with_all_that_it_started(repo, sediment):
+    hang = ("--test", "setsid sleep 86399 & sleep 86399", "--timeout", 1)
+    assert sediment("verify", repo.path, "--commits", 1, *hang, "--json").json["errors"] == 1
     assert [row["result"] for row in stored("ci_outcomes")] == ["timed_out"]
     sleepers = [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "86399"]]
     assert psutil.wait_procs(sleepers, timeout=10)[1] == []
@@ -67,20 +62,34 @@ def test_a_hang_is_ended_with_all_that_it_started(run):
 def test_memory_is_limited(run, monkeypatch):
     monkeypatch.setenv("SEDIMENT_SANDBOX_MEMORY_MIB", "50")
     greedy = f"{sys.executable} -Sc 'import time; held = b\"x\" * 10**8; time.sleep(60)'"
-    assert run(greedy)["ending"] == "out_of_memory"
+    assert run(greedy).ending == "out_of_memory"
 
 
 def test_output_is_limited_and_redacted(run, monkeypatch):
     monkeypatch.setattr(limits, "OUTPUT_BYTES", 10_000)
     found = run("seq 9999; echo postgresql://shop:k8Jq2mZx7@db/shop; sleep 60")
-    assert found["ending"] == "too_much_output"
-    assert "9999\npostgresql://" in found["output"]
-    assert "k8Jq2mZx7" not in found["output"]
+    assert found.ending == "too_much_output"
+    assert "9999\npostgresql://" in found.output
+    assert "k8Jq2mZx7" not in found.output
+
+
+@pytest.mark.parametrize(
+    ("commands", "ending"),
+    [
+        ({"setup": "exit 3", "test": checks(a="false")}, "setup_failed"),
+        ({"build": "exit 3", "test": checks(a="false")}, "build_failed"),
+        ({"test": "exit 1"}, "no_report"),
+        ({"test": "echo '<testsuite' > $JUNIT_XML"}, "no_report"),
+        ({"test": "echo '<testsuite/>' > $JUNIT_XML"}, "no_report"),
+    ],
+)
+def test_a_run_that_says_nothing_of_the_code_has_no_failures(run, commands, ending):
+    assert run(**commands)[:2] == (ending, {})
 
 
 def test_a_report_that_is_a_link_is_not_followed(run, tmp_path):
     (tmp_path / "other.xml").write_text('<testsuite><testcase name="private"/></testsuite>')
-    assert run(f"ln -s {tmp_path}/other.xml $JUNIT_XML")["ending"] == "no_report"
+    assert run(f"ln -s {tmp_path}/other.xml $JUNIT_XML").ending == "no_report"
 
 
 def test_a_tool_in_the_home_folder_works_and_shows_nothing_beside_it(run, tmp_path, monkeypatch):
@@ -92,7 +101,7 @@ def test_a_tool_in_the_home_folder_works_and_shows_nothing_beside_it(run, tmp_pa
     (prefix / "bin").mkdir()
     (prefix / "bin/shop-tool").symlink_to("../lib/tool.sh")
     monkeypatch.setenv("PATH", str(prefix / "bin"), prepend=":")
-    assert run(checks(tool="shop-tool", token=f"cat {prefix}/token"))["passed"] == ["tool"]
+    assert passed(run(checks(tool="shop-tool", token=f"cat {prefix}/token"))) == ["tool"]
 
 
 def test_without_a_sandbox_it_runs_only_when_told_to(repo, sediment, monkeypatch):

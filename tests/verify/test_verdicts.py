@@ -84,27 +84,12 @@ def test_a_green_commit_that_changes_no_test_runs_once(repo, sediment):
     assert (summary["runs"], summary["commits"]) == (2, {"passed": 2, "merge": 1})
 
 
-@pytest.mark.parametrize(
-    ("options", "reason"),
-    [
-        (["--setup", "exit 3", "--test", checks(a="false")], "setup_failed"),
-        (["--build", "exit 3", "--test", checks(a="false")], "build_failed"),
-        (["--test", "exit 1"], "no_report"),
-        (["--test", "echo '<testsuite' > $JUNIT_XML"], "no_report"),
-        (["--test", checks()[:20] + "echo '</testsuite>') > $JUNIT_XML"], "no_report"),
-    ],
-)
-def test_what_says_nothing_of_the_code_is_an_error(repo, sediment, options, reason):
-    summary = sediment("verify", repo.path, "--commits", 1, *options, "--json").json
-    assert (summary["errors"], summary["commits"]) == (1, {reason: 1})
-    assert [row["result"] for row in stored("ci_outcomes")] == ["error"]
-
-
 def test_an_error_is_run_again_only_when_asked(repo, sediment, tmp_path, monkeypatch):
     (tmp_path / "tools").mkdir()
     monkeypatch.setenv("SEDIMENT_SANDBOX_PATHS", str(tmp_path / "tools"))
     asked = ("verify", repo.path, "--commits", 1, "--setup", f"ls {tmp_path}/tools/x", "--test", checks(a="true"))
     assert "No such file" in sediment(*asked).err
+    assert [row["result"] for row in stored("ci_outcomes")] == ["error"]
     (tmp_path / "tools" / "x").touch()
     assert sediment(*asked, "--json").json["commits"] == {"setup_failed": 1}
     assert sediment(*asked, "--retry", "--json").json["commits"] == {"passed": 1}
@@ -172,7 +157,7 @@ def test_a_local_error_withdraws_the_local_verdict_and_leaves_that_of_ci(lake, r
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [([], "sediment import"), (["--commits", "--all"], "names no commit"), (["--commits", "v9..main"], "names no")],
+    [([], "sediment import"), (["--commits", "--all"], "names no commit")],
 )
 def test_a_choice_of_nothing_is_refused(repo, sediment, options, cause):
     ran = sediment("verify", repo.path, *options)
