@@ -91,7 +91,7 @@ class CommitVerification(Fact, schema="facts/verification/v1", own=True):
     broken: list[Content] = about("Those that always passed at the parent, and never do here.")
     flaky: list[Content] = about("Those of its tests that both passed and did not, on the same files of any commit.")
     fail_to_pass: list[Content] = about("Of `passing`, those that never pass on the parent with this commit's tests.")
-    pass_to_pass: list[Content] = about("Of `passing`, those that always pass there.")
+    pass_to_pass: list[Content] = about("Of `passing`, those that were seen to pass there.")
     no_task: Id | None = about("Why `fail_to_pass` is empty; null if it is not.")
     seconds: float = about("How long the first run of its whole suite took.")
     suite_run_ids: list[Id] = about("The runs that were judged, sorted.")

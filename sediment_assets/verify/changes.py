@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sediment_assets.errors import InputError
 from sediment_assets.facts.suites import Recipe
 from sediment_assets.shapes.text import fingerprint
-from sediment_assets.tables.git.roles import Role, role_of
+from sediment_assets.tables.git.roles import role_of
 from sediment_assets.verify.bench import with_tests_of
 from sediment_assets.verify.recipes import Given, Project, recipe_of
 from sediment_resources.mirror.command import Git
@@ -30,8 +30,8 @@ class Change(NamedTuple):
     parent_sha: str | None
     passed_over: str | None
     """Why it is not run at all."""
-    roles: frozenset[Role] = frozenset()
-    """Those of the files that it changes."""
+    paths: frozenset[str] = frozenset()
+    """The files that it changes."""
     after: Side | None = None
     before: Side | None = None
     base: Side | None = None
@@ -54,17 +54,17 @@ def changes_of(git: Git, commits: Sequence[str], given: Given) -> list[Change]:
         if others:
             return Change(commit, parent, "merge")
         new, old = tree(commit), tree(parent) if parent else {}
-        roles = frozenset(role_of(path) for path, _ in new.items() ^ old.items())
-        if roles <= {"prose"} and not given.test:
+        paths = frozenset(path for path, _ in new.items() ^ old.items())
+        if all(role_of(path) == "prose" for path in paths) and not given.test:
             return Change(commit, parent, "only_prose")
         if not (after := side(new, commit)):
             return Change(commit, parent, "no_tests")
         if not parent:
-            return Change(commit, None, None, roles, after)
+            return Change(commit, None, None, paths, after)
         files = with_tests_of(old, new)
         subject = fingerprint(files, after.recipe.model_dump())
         base = after._replace(subject=subject, commit_sha=parent, tests_from=commit)
-        return Change(commit, parent, None, roles, after, side(old, parent), base)
+        return Change(commit, parent, None, paths, after, side(old, parent), base)
 
     listed = git.lines("rev-list", "--no-walk=unsorted", "--parents", "--stdin", stdin=commits)
     return [change(*line.split()) for line in listed]

@@ -11,11 +11,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sediment_assets.shapes.codec import Row
+from sediment_assets.tables.git.roles import is_test, role_of
 from sediment_assets.verify.changes import Change, Side
 from sediment_assets.verify.reports import file_of
 
 SMALL_SUITE = 500
-"""A suite of up to this many tests is repeated whole."""
+"""A suite of up to this many tests always runs whole. Of a larger one, further runs take only the files that matter."""
 Tests = frozenset[str]
 NONE: Tests = frozenset()
 _SCRIPT = re.compile(r".+[._](?:test|spec)\.[cm]?[jt]sx?")
@@ -42,6 +43,14 @@ class Run(NamedTuple):
     failed: Tests
     skipped: Tests
     seconds: float
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.passed) + len(self.failed) <= SMALL_SUITE
+
+    @property
+    def files(self) -> set[str]:
+        return set(map(file_of, self.passed | self.failed | self.skipped))
 
     def covers(self, files: Iterable[str]) -> bool:
         return not self.only or (bool(files := set(files)) and self.only.issuperset(files))
@@ -74,8 +83,7 @@ class Evidence:
 
 def _unreported(side: Side, run: Run) -> set[str]:
     """The test files that a failed command says nothing of, as Bun does if it cannot load one."""
-    reported = map(file_of, run.passed | run.failed | run.skipped)
-    return set(filter(_SCRIPT.fullmatch, side.tests)).difference(reported) if run.exit_status else set()
+    return set(filter(_SCRIPT.fullmatch, side.tests)) - run.files if run.exit_status else set()
 
 
 class _Undecided(Exception):
@@ -119,12 +127,12 @@ class Judgement:
     def _first(self, side: Side, files: Collection[str] = ()) -> Run:
         if not (runs := self._runs(side, files)):
             raise _Undecided("pending")
-        return runs[0]
+        return min(runs, key=lambda run: (bool(run.only), sorted(run.only)))
 
     def _repeat(self, tests: Tests, after: Side, other: Side) -> None:
         """The commit's last repeat is always of these tests' files alone, as `grade` runs them."""
         first, files, times = self._first(after), {file_of(test) for test in tests}, 1 + self.repeats
-        whole = times if len(first.passed | first.failed) <= SMALL_SUITE else 0
+        whole = times if first.is_small else 0
         repeats = self._runs(after, files, max(times, whole + 1), whole), self._runs(other, files, times, whole)
         if not all(repeats):
             raise _Undecided("pending")
@@ -150,16 +158,19 @@ class Judgement:
 
     def _judge_task(self) -> None:
         change, after = self.change, self._tested()
-        passing = self._first(after).passed - self.evidence.flaky
+        run, roles = self._first(after), set(map(role_of, change.paths))
+        passing, known = run.passed - self.evidence.flaky, self.evidence.of(change.before) if change.before else []
         if not change.base:
             raise _Undecided("no_parent")
-        if "source" not in change.roles:
+        if "source" not in roles:
             raise _Undecided("no_source_change")
-        known = self.evidence.of(change.before) if change.before else []
-        if "test" not in change.roles and all(passing <= run.passed or not run.failed for run in known):
+        if "test" not in roles and all(passing <= earlier.passed or not earlier.failed for earlier in known):
             raise _Undecided("no_test_change")
-        base = self._first(change.base)
-        if not (mended := passing - base.passed - base.skipped):
+        changed = set(filter(is_test, change.paths))
+        base = self._first(change.base, changed if not run.is_small and changed <= run.files else ())
+        tried = {test for test in passing if base.covers([file_of(test)])}
+        if not (mended := frozenset(tried - base.passed - base.skipped)):
             raise _Undecided("no_fail_to_pass")
         self._repeat(mended, after, change.base)
-        self.fields |= {"fail_to_pass": sorted(mended), "pass_to_pass": sorted(passing & base.passed)}
+        kept = (tried & base.passed).union(*((passing - tried) & earlier.passed for earlier in known))
+        self.fields |= {"fail_to_pass": sorted(mended), "pass_to_pass": sorted(kept)}

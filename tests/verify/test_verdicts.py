@@ -8,6 +8,7 @@ import time
 import pytest
 
 from sediment_assets.demo.organisation import said, wrote
+from sediment_assets.verify import judging
 from sediment_assets.verify.bench import Bench
 from tests.verify.conftest import checks, stored, verdicts
 
@@ -72,6 +73,18 @@ def test_a_file_that_the_runner_drops_in_silence_is_broken(repo, sediment):
     command = f"(echo '<testsuite>'; {cases}; echo '</testsuite>') > $JUNIT_XML; grep good lib.js"
     assert sediment("verify", repo.path, "--commits", 1, "--test", command, "--repeats", 1).code == 0
     assert verdicts()[commit]["broken"] == ["b.test.js::works"]
+
+
+def test_of_a_large_suite_only_the_files_that_matter_run_again(repo, sediment, monkeypatch):
+    monkeypatch.setattr(judging, "SMALL_SUITE", 1)
+    repo.commit({"tests/old": "true"})
+    commit = repo.commit({"feature": "", "tests/new": "test -e feature"})
+    case = """echo "<testcase file='$f' name='t'>$(sh $f || echo '<failure/>')</testcase>\""""
+    command = f"""[ $# = 0 ] && set -- tests/*; echo "<testsuite>$(for f in "$@"; do {case}; done)</testsuite>" """
+    assert sediment("verify", repo.path, "--commits", 2, "--test", f"{command} > $JUNIT_XML", "--repeats", 1).code == 0
+    assert [row["only"] for row in stored("suite_runs")] == [[]] * 2 + [["tests/new"]] * 3
+    found = verdicts()[commit]
+    assert (found["fail_to_pass"], found["pass_to_pass"]) == (["tests/new::t"], ["tests/old::t"])
 
 
 def test_a_green_commit_that_changes_no_test_runs_once(repo, sediment):
