@@ -88,7 +88,8 @@ def test_tools_and_exactness_reach_the_rows(t, lake, tmp_path):
         for row in lake.shown("kto")
     }
     function = {"name": "Edit", "description": "Edits.", "parameters": {"type": "object"}}
-    assert said == {"session": (True, False, [{"type": "function", "function": function}]), "old": (False, True, [])}
+    tools = [{"type": "function", "function": function}]
+    assert said == {"session": (True, False, tools), "old": (False, True, tools)}
 
 
 def test_rendered_attachments_are_context_without_a_recorded_request(t):

@@ -14,6 +14,7 @@ from sediment_assets.shapes.scalars import Id
 from sediment_assets.shapes.shape import Shape, about
 
 FIDELITY = ["flags", "prompt_exact"]
+_STAND_IN = r"^((?:supplied|borrowed|inferred)(?:\+inferred)?):"
 _LISTS = pl.Schema({"definitions_id": pl.String(), "tools": pl.List(pl.String)})
 
 
@@ -50,13 +51,15 @@ def requests(inference_calls: pl.DataFrame, messages: Messages) -> Derived:
 class OfferedTools(Shape, schema="derived-bundle/offered-tools/v1", own=True):
     """One distinct list of tools, and the calls that were offered it."""
 
-    definitions_id: Id = about("The list, in tool_definitions.")
+    definitions_id: Id = about(
+        "The list, in tool_definitions. That of a stand-in starts with `supplied`, `borrowed` or `inferred`."
+    )
     tools: Tools
     inference_call_ids: list[Id] = about("The calls, sorted.")
 
 
 @step(OfferedTools, scope="definitions_id", whole=["requests", "tool_offers"])
-def offered_tools(
+def recorded_tools(
     requests: pl.DataFrame, inference_calls: pl.DataFrame, tool_offers: pl.DataFrame, tool_definitions: pl.DataFrame
 ) -> Derived:
     """Each distinct list of `tools`, as function schemas, with the calls that were offered it."""
@@ -70,11 +73,18 @@ def offered_tools(
     return Derived(pl.DataFrame(lists, _LISTS, orient="row").join(calls, on="definitions_id").sort("definitions_id"))
 
 
+def with_request(rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.DataFrame) -> pl.DataFrame:
+    """Add the `definitions_id` of each call's tools, and how faithful its prompt is. Flags tell of stand-in tools."""
+    origins = pl.col("definitions_id").str.extract(_STAND_IN).str.split("+").list.eval("tools_" + pl.element())
+    lists = offered_tools.select("definitions_id", origins=origins, inference_call_id="inference_call_ids")
+    rows = attach(attach(rows, lists.explode(CALL), CALL), requests.select(CALL, *FIDELITY), CALL)
+    return rows.with_columns(pl.concat_list("flags", "origins").list.sort()).drop("origins")
+
+
 def described(
     rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.DataFrame, session_splits: pl.DataFrame
 ) -> pl.DataFrame:
     """Add each row's `split`, the `tools` of its call, and how faithful its prompt is."""
-    lists = offered_tools.select("definitions_id", inference_call_id="inference_call_ids").explode(CALL)
-    rows = attach(attach(rows.drop("tools"), lists, CALL), offered_tools.select(*_LISTS), "definitions_id")
-    rows = attach(attach(rows, requests.select(CALL, *FIDELITY), CALL), session_splits, "session_id")
+    rows = with_request(rows.drop("tools"), requests, offered_tools)
+    rows = attach(attach(rows, offered_tools.select(*_LISTS), "definitions_id"), session_splits, "session_id")
     return rows.with_columns(prompt_reconstructed=pl.col("flags").list.contains("reconstructed"))

@@ -9,7 +9,7 @@ from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import MessageRef, Messages, likenesses
 from sediment_assets.frames import CALL, Derived, attach
 from sediment_assets.shapes.shape import Shape
-from sediment_assets.tables.sessions.requests import FIDELITY
+from sediment_assets.tables.sessions.requests import with_request
 
 BATCH = 5000
 _SAID = ["input_messages", "output_messages"]
@@ -90,6 +90,7 @@ def conversations(
     kept_labels: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
+    offered_tools: pl.DataFrame,
     messages: Messages,
     memo: Memo,
     upstream: Upstream,
@@ -100,5 +101,5 @@ def conversations(
     mapped = map_calls(calls, messages, memo, mapper_for(Mapper, upstream), unique_ids=upstream)
     request = pl.struct("source_model", likenesses(mapped["prompt"], messages.likeness()))
     mapped = mapped.with_columns(request_key=request.hash().reinterpret(signed=True))
-    rows = attach(attach(rows, mapped.drop("prompt"), CALL), requests.select(CALL, *FIDELITY), CALL)
+    rows = with_request(attach(rows, mapped.drop("prompt"), CALL), requests, offered_tools)
     return Derived(rows.join(mapped.select(CALL, "prompt"), on=CALL, how="left", maintain_order="left"))

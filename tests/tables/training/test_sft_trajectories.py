@@ -29,7 +29,7 @@ def test_each_conversation_is_one_row_with_each_message_once(desk, made):
     session.lines += helper.lines
     (side, main), skips = made("sft_trajectories", desk.imported())
     assert [message["role"] for message in main["messages"]] == ["user", *["assistant", "tool"] * 11, "assistant"]
-    assert (len(side["messages"]), side["metadata"]["flags"]) == (20, ["reconstructed", "subagent"])
+    assert (len(side["messages"]), side["metadata"]["flags"]) == (20, ["reconstructed", "subagent", "tools_inferred"])
     assert [len(row["metadata"]["inference_call_ids"]) for row in (main, side)] == [12, 10]
     assert (main["metadata"]["eligibility_source"], main["metadata"]["surviving_share"]) == ("shipped", 1.0)
     assert skips == {"no_tool_use": 1, "response_not_replayed": 1}
