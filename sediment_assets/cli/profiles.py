@@ -42,12 +42,12 @@ class Form:
 def export_profile(export: "Export", table: str, form: Form) -> None:
     from sediment_assets.engine.catalog import TABLES
     from sediment_assets.errors import InputError
+    from sediment_assets.export.offered import tools_for
     from sediment_assets.export.profiles.files import (
         PARQUET,
         TOKENISED,
         profiles_for,
         read_config,
-        tools_of,
         write_profile,
     )
     from sediment_assets.export.profiles.preparation import Preparation, chats_of
@@ -73,7 +73,7 @@ def export_profile(export: "Export", table: str, form: Form) -> None:
         reasoning_loss=form.reasoning_loss,
     )
     build = export.chosen(table)
-    preparation.offered = tools_of(build.store, build.snapshot)
+    preparation.offered = tools_for(build)
     report = write_profile(build, table, profile, out, preparation, config)
     export.record(build, {name: file["sha256"] for name, file in report["files"].items()})
     if export.as_json:

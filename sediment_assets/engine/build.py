@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from sediment_assets.chat.lenient import mapper_for
 from sediment_assets.engine import services
-from sediment_assets.engine.catalog import FOR_TRAINERS, STEPS, TRAINING, code_of_table, is_ours
+from sediment_assets.engine.catalog import CLEANED, STEPS, TRAINING, code_of_table, is_ours
 from sediment_assets.engine.code import code_of
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.messages import StoredMessages
@@ -136,7 +136,7 @@ class Build:
 
     def renderer(self, name: str) -> Renderer:
         table = STEPS[name]
-        messages = self.for_export(chat=bool(table.mapper)) if name in FOR_TRAINERS else self.messages
+        messages = self.for_export(chat=bool(table.mapper)) if name in CLEANED else self.messages
         mapper = table.mapper and mapper_for(table.mapper, self.snapshot.policy.upstream)
         return Renderer(table.shape, self.snapshot.origin, messages, mapper, measures=name in TRAINING)
 
@@ -168,7 +168,7 @@ class Build:
 
     def content(self, name: str) -> str:
         """A name for the rows of a table as they are published."""
-        terms = self.cleaner.state if name in FOR_TRAINERS and self.cleaner else None
+        terms = self.cleaner.state if name in CLEANED and self.cleaner else None
         return fingerprint(self.result(name).rows, code_of_table(STEPS[name]), astuple(self.snapshot.origin), terms)
 
     def reading(self, reader: Table, name: str) -> str:

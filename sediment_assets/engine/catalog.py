@@ -93,6 +93,8 @@ TABLES = {name: table for name, table in STEPS.items() if table.published}
 TRAINING = [name for name, table in STEPS.items() if table.group == "training"]
 FOR_TRAINERS = [name for name, table in TABLES.items() if name in TRAINING or not is_ours(table)]
 """The training tables and the user's: their text is redacted, `export` writes them, and `why` lists them."""
+CLEANED = [*FOR_TRAINERS, "offered_tools"]
+"""Those, and the tools that an export adds to their rows."""
 
 
 def steps_in(name: str, kind: object) -> list[str]:

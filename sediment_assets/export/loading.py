@@ -19,7 +19,7 @@ from sediment_assets.errors import InputError
 from sediment_assets.export.conditions import PLACE, places_where
 from sediment_assets.export.earlier import scan_table
 from sediment_assets.export.finding import finished, refuse_quarantined
-from sediment_assets.export.profiles.files import tools_of
+from sediment_assets.export.offered import tools_of
 from sediment_assets.export.profiles.preparation import Preparation, split_of
 from sediment_assets.export.progress import Progress
 from sediment_resources.extras import optional

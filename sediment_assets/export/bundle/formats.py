@@ -19,8 +19,8 @@ from sediment_assets.tables.git.repositories import repository_evidence
 from sediment_assets.tables.outcomes.standings import CallStanding, SessionStanding, call_standings, session_standings
 from sediment_assets.tables.outcomes.undone_work import UndoneCommit, undone_commits
 from sediment_assets.tables.sessions.judged_edits import EDIT, judged_edits
-from sediment_assets.tables.sessions.replies import replies
 from sediment_assets.tables.sessions.offered_tools import offered_tools
+from sediment_assets.tables.sessions.replies import replies
 from sediment_assets.tables.sessions.requests import OfferedTools
 from sediment_assets.tables.sessions.session_splits import SessionSplit, session_splits
 from sediment_assets.tables.tasks.passed import PassedTask, passed_tasks

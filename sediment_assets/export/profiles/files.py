@@ -15,13 +15,9 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from sediment_assets.chat.strict import Unmappable
-from sediment_assets.chat.tools import Offered
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import FOR_TRAINERS, TABLES, TRAINING, is_ours
-from sediment_assets.engine.generations import Snapshot
-from sediment_assets.engine.lakehouse.messages import StoredMessages
-from sediment_assets.engine.lakehouse.store import Store
-from sediment_assets.engine.publishing.redacting import Redactor, for_export
+from sediment_assets.engine.publishing.redacting import for_export
 from sediment_assets.errors import InputError, describe
 from sediment_assets.export.cards import card_lines
 from sediment_assets.export.files import DRAFT, DRAFTED, holds_out
@@ -35,29 +31,10 @@ from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.plain import json_fields
 from sediment_assets.shapes.text import canonical
-from sediment_assets.tables.sessions.requests import offered_tools, requests
 from sediment_resources.drafts import draft_in
 
 PARQUET, TOKENISED = "parquet-v1", "tokens-v1"
 _CALL = ("inference_call_id", "model", "observed_at", "input_messages", "output_messages")
-
-
-def tools_of(store: Store, snapshot: Snapshot | None) -> Offered:
-    """A bundle carries no tool definitions."""
-    if not (snapshot and snapshot.fact_versions.get("tool_definitions")):
-        return {}
-    if (facts := store.facts_of(snapshot)) is None:
-        raise InputError("the fact tables no longer hold the tools that the build read; run `sediment build`")
-    calls = facts.visible("inference_calls").drop("input_messages", "output_messages").collect()
-    tools = (facts.visible(table).collect() for table in ("tool_offers", "tool_definitions"))
-    messages, policy = StoredMessages(facts), snapshot.policy.redaction
-    lists = offered_tools(requests(calls, messages).rows, calls, *tools).rows
-    lists = Redactor(messages, policy).rows(lists) if policy else lists
-    offered: Offered = {}
-    for texts, call_ids in lists.select("tools", "inference_call_ids").iter_rows():
-        schemas = list(map(json.loads, texts))
-        offered |= dict.fromkeys(call_ids, schemas)
-    return offered
 
 
 def read_config(file: Path | None) -> ConsumerConfig:

@@ -60,7 +60,9 @@ def test_a_subagents_own_file_replaces_the_copies_of_its_turns(desk):
         desk.session.add("progress", data={"type": "agent_progress", "agentId": "x", "message": copy})
     desk.commit({"a.py": desk.code("price")})
     build = desk.imported()
-    assert build.rows("sft_shipped")["flags"].to_list() == [["reconstructed", "subagent", "text_omitted", "tools_inferred"]]
+    assert build.rows("sft_shipped")["flags"].to_list() == [
+        ["reconstructed", "subagent", "text_omitted", "tools_inferred"]
+    ]
     assert build.skips("sft_trajectories")["reason"].to_list() == ["text_omitted"]
 
     agent.assistant("It is written.")

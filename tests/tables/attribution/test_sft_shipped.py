@@ -40,7 +40,13 @@ def test_an_untidy_conversation_keeps_its_row(desk):
     ]
     [response] = first["completion"]
     assert (response["content"], len(response["tool_calls"])) == ("Before.\n\nAfter.", 2)
-    assert first["metadata"]["flags"] == ["compacted", "encrypted_omitted", "images_omitted", "reconstructed", "tools_inferred"]
+    assert first["metadata"]["flags"] == [
+        "compacted",
+        "encrypted_omitted",
+        "images_omitted",
+        "reconstructed",
+        "tools_inferred",
+    ]
     assert (first["metadata"]["surviving_share"], first["metadata"]["file_paths"]) == (0.75, ["cut.py", "kept.py"])
     assert [message["role"] for message in second["prompt"][3:]] == ["assistant", "tool", "tool"]
 

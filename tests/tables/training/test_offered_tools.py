@@ -11,6 +11,7 @@ from sediment_assets import load
 from sediment_assets.demo.transcript import Transcript, text
 from sediment_assets.engine.lakehouse.policies import find_policy
 from sediment_assets.errors import InputError
+from sediment_assets.export.offered import tools_for
 from sediment_assets.ingest.files import ingest
 from sediment_assets.tables.sessions.offered_tools import inferred_schema
 
@@ -57,11 +58,11 @@ def test_tools_are_inferred_then_borrowed_then_supplied(desk, lake, tmp_path):
     other.lines[-1]["requestRef"] = "one"
     (file := tmp_path / "other.jsonl").write_bytes(other.encode())
     ingest(lake.store, [str(file)])
-    borrowed, flags = tools(lake.publish())
+    borrowed, flags = tools(build := lake.publish())
     assert described(borrowed) == {"Write": "Writes.", "Grep": "Finds.", "Bash": ""}
     assert flags == ["tools_borrowed", "tools_inferred"]
-    [curated] = load("sft_curated").dataset()
-    assert (curated["tools"], curated["metadata"]["flags"]) == (borrowed, ["reconstructed", *flags])
+    [curated] = load("sft_curated").frame()["metadata"]
+    assert (tools_for(build)[curated["completion_id"]], curated["flags"]) == (borrowed, ["reconstructed", *flags])
 
     (tmp_path / "ours.json").write_text(json.dumps([tool("Bash", "Ours."), tool("Write", "Ours too.")]))
     (policy := tmp_path / "p.toml").write_text("schema_version = 1\ntools.files = ['ours.json']")

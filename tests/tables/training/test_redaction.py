@@ -12,8 +12,9 @@ from sediment_assets.engine.catalog import TRAINING
 from sediment_assets.engine.publishing.publish import generation_table
 from sediment_assets.engine.publishing.redacting import Redactor
 from sediment_assets.export.bundle.files import open_bundle, write_bundle
+from sediment_assets.export.offered import tools_of
 from sediment_assets.export.profiles.config import ConsumerConfig
-from sediment_assets.export.profiles.files import PARQUET, TOKENISED, profiles_for, tools_of, write_profile
+from sediment_assets.export.profiles.files import PARQUET, TOKENISED, profiles_for, write_profile
 from sediment_assets.export.profiles.preparation import Preparation
 from sediment_assets.policy.policy import RedactionPolicy
 from sediment_assets.redaction.spans import MARKER
