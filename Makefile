@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients train windows-audit fine-tune harnesses bench redaction-audit names-audit checks-audit negatives-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses bench redaction-audit names-audit checks-audit negatives-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -37,7 +37,10 @@ nights: install ## Run four nights with the real daemon on the early history of 
 clients: install ## Run the real Claude Code and Codex against a stand-in; CLAUDE_CODE and CODEX name versions, or latest
 	npm install --prefix .clients --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)
 	npm list --prefix .clients
-	$(BIN)/pytest tests/clients
+	$(BIN)/pytest tests/clients --ignore tests/clients/test_toolchains.py
+
+toolchains: install ## Verify small projects with the real uv, Poetry, npm, pnpm, yarn and bun
+	$(BIN)/pytest tests/clients/test_toolchains.py
 
 train: .venv-train/installed ## Run real TRL steps and chat templates on the demo's tables, in an environment of their own
 	.venv-train/bin/pytest -s tests/trainers/test_trl.py tests/trainers/test_templates.py
