@@ -36,7 +36,7 @@ class Exam(NamedTuple):
         return self.bench.run(self.base_commit, self.recipe, tests_from=self.commit, patch=patch, only=only)
 
     def _graded(self, patch: bytes, tests: Sequence[str], only: Sequence[str] = ()) -> Grade:
-        ending, verdicts, output = self._run(patch, only)
+        ending, verdicts, output, _ = self._run(patch, only)
         if ending == "setup_failed" and (not patch.strip() or self._run(b"", only).ending == ending):
             raise ResourceError(f"the set-up fails without the patch too, so nothing can be graded: {output[-500:]}")
         passed = all(verdicts.get(test) == "passed" for test in tests)
