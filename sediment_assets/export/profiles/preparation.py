@@ -99,7 +99,7 @@ class Preparation:
             raise InputError("to take no loss on reasoning needs a tokenizer, and a table of supervised examples")
         template = None if tokenizer is None else Template(load_tokenizer(tokenizer), reasoning_key)
         return cls(
-            budget=template and Budget(template, max_tokens, reasoning_loss),
+            budget=Budget(template, max_tokens, reasoning_loss) if template else None,
             reasoning_key=template.reasoning_key if template else reasoning_key or REASONING_KEYS[0],
             developer_as_system=developer_as_system,
             spans_turns=_spans_turns(schema),
