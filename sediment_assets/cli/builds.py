@@ -19,15 +19,26 @@ app.add_typer(deployment.app)
 SHOWN_ROWS, SHOWN_CHARACTERS = 5, 160
 
 
+def _holdout_cut(store: "Store", record: "BuildRecord") -> str | None:
+    from sediment_assets.engine.publishing.publish import generation_table
+
+    [splits] = (table for table in record.tables if table.name == "session_splits")
+    rows = generation_table(store, record.generation, splits.name).scan(splits.version).select("cut").drop_nulls()
+    return next((cut.isoformat() for cut in rows.head(1).collect()["cut"]), None)
+
+
 def build_summary(store: "Store", record: "BuildRecord") -> dict[str, Any]:
     folder = store.objects.table_uri(f"generations/{record.generation}")
     tables = {t.name: {"uri": f"{folder}/{t.name}", "version": t.version, "rows": t.rows} for t in record.tables}
-    return {"generation": record.generation, "build_id": record.build_id, "tables": tables}
+    cut = _holdout_cut(store, record)
+    return {"generation": record.generation, "build_id": record.build_id, "holdout_cut": cut, "tables": tables}
 
 
 def print_build(store: "Store", record: "BuildRecord") -> None:
     print(f"build {record.build_id} is in {store.objects.uri(f'generations/{record.generation}')}")
     print_table(["table", "rows"], ((table.name, table.rows) for table in record.tables))
+    if cut := _holdout_cut(store, record):
+        print(f"sessions from {cut} on are held out")
 
 
 @app.command()

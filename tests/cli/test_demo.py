@@ -13,6 +13,7 @@ def test_the_demo_fills_every_table_for_any_delta_client(sediment, tmp_path):
     assert sediment("demo").code == 0
     built = sediment("build", "--json").json
     assert list(built["tables"]) == list(TABLES)
+    assert built["holdout_cut"] == pl.read_delta(built["tables"]["session_splits"]["uri"])["cut"][0].isoformat()
     for name, table in built["tables"].items():
         assert 0 < table["rows"] == pl.read_delta(table["uri"], version=table["version"]).height, name
     for name in TRAINING:

@@ -120,6 +120,9 @@ def test_what_leaks_is_left_out_and_the_check_fails_if_it_is_not(halved, lake, w
     [(check, faults)] = faults_in(build, eval_leaks)
     assert (check.blocks(build.snapshot.policy), faults) == (True, [])
 
+    [cut] = build.rows("session_splits")["cut"].unique()
+    assert cut == build.rows("inference_calls").filter(session_id="read")["observed_at"].item()
+
     write_bundle(build, "whole", Scope())
     bundle = open_bundle(lake.store, "whole")
     assert leaks(bundle, "sft_curated") == leaks(build, "sft_curated")
