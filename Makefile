@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses bench redaction-audit names-audit checks-audit negatives-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -74,6 +74,9 @@ checks-audit: install ## Print a sample to judge; ARGS is verdicts or repairs, a
 
 negatives-audit: install ## Print a sample to judge; ARGS is a label source, a count, a seed and lakehouses
 	$(BIN)/python -m tests.tables.training.audit_negatives $(ARGS)
+
+leaks-audit: install ## Search the train rows of the lakehouse ARGS for its eval answers
+	$(BIN)/python -m tests.tables.training.audit_leaks $(ARGS)
 
 schemas: install ## Generate schemas/ and the reference pages from the contracts
 	$(BIN)/python -m sediment_assets.reference.schemas
