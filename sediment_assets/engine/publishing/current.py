@@ -44,7 +44,8 @@ def served_labels(store: Store) -> set[str | None]:
 def served_tables(store: Store) -> dict[str, Table]:
     """What builds have put into `current/`, with the columns that it has there. It need not be declared here."""
     built = builds_table(store).scan().select(pl.col("tables").explode().struct["name"].unique().drop_nulls())
-    tables = {name: Table(store.objects, f"current/{name}", pl.Schema()) for name in sorted(built.collect()["name"])}
+    names = sorted({*TABLES, *built.collect()["name"]})
+    tables = {name: Table(store.objects, f"current/{name}", pl.Schema()) for name in names}
     return {name: table for name, table in tables.items() if table.last_commit().label}
 
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -15,6 +16,8 @@ from sediment_assets.engine.lakehouse.damage import mend, note_sound
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import Manifest, current_revision, latest_build, manifest_of, record_build
 from sediment_assets.engine.publishing.current import publish_current
+from sediment_assets.engine.publishing.redacting import redactor_of
+from sediment_assets.engine.publishing.render import Renderer
 from sediment_assets.engine.publishing.shares import in_shares
 from sediment_assets.engine.publishing.withdrawal import mark_quarantined
 from sediment_assets.engine.quarantine.citations import facts_in
@@ -67,6 +70,14 @@ def written(build: Build, name: str) -> Version | None:
     return latest if table.last_commit().label == content and (latest := table.latest()).label == content else None
 
 
+def _renderer(build: Build, name: str) -> Renderer:
+    """A derived table loses its secrets and home names too, since whoever trains may read all of `current/`."""
+    render, policy = build.renderer(name), build.snapshot.policy.redaction
+    return (
+        replace(render, messages=redactor_of(build.messages, policy)) if policy and name not in FOR_TRAINERS else render
+    )
+
+
 def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFile]:
     """Write the rows of a share of the sessions. No reader sees them until `commit_table`.
 
@@ -79,7 +90,7 @@ def write_shard(build: Build, name: str, shard: int, shards: int) -> list[DataFi
         rows = rows.filter(sessions.is_in(ours))
     if rows.is_empty():
         return []
-    table, render, files = _table(build, name), build.renderer(name), []
+    table, render, files = _table(build, name), _renderer(build, name), []
     blocks = in_blocks(rows, build.rows(session_blocks))
     present = table.files()
     for block in blocks:

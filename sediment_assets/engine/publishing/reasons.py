@@ -19,6 +19,9 @@ _SUBJECT = pl.Schema({"session_id": pl.String, CALL: pl.String})
 _WATCHED = {"split": "split_changed", "reward": "reward_changed", "chars": "text_changed"}
 _OUTLINE = pl.Schema(dict.fromkeys(["row_id", *_SUBJECT, *_WATCHED], pl.String()))
 _RULES = {"policy_changed", "upgraded"}
+_ADDED, _WITHDRAWN = pl.col("change") == "added", pl.col("change") == "withdrawn"
+_AT_ONCE = pl.col("at_once")
+"""Whether a quarantine had withdrawn the row already, without a build."""
 
 
 class Published:
@@ -105,35 +108,39 @@ def _skip(rows: pl.DataFrame, name: str, ours: Published, theirs: Published) -> 
     return pl.coalesce(pl.col(key).replace_strict(by, default=None, return_dtype=pl.String) for key, by in reasons)
 
 
+def _certain(old: Published, new: Published, causes: list[str]) -> pl.Expr:
+    """The reasons that hold whatever else differs between the builds."""
+    hidden_then, hidden_now = old.calls.filter("hidden"), new.calls.filter("hidden")
+    hidden, shown = hidden_now.join(hidden_then, CALL, "anti"), hidden_then.join(hidden_now, CALL, "anti")
+    arrived = _ADDED & (old.facts is not None)
+    return first_reason(
+        quarantined=(_WITHDRAWN & _AT_ONCE) | (~_ADDED & _among(hidden)),
+        released=~_WITHDRAWN & (_among(shown) | (_AT_ONCE & ("released" in causes))),
+        new_session=arrived & ~pl.col("session_id").is_in(old.calls["session_id"].implode()),
+        new_call=arrived & ~_among(old.calls),
+    )
+
+
+def _moved(column: str) -> pl.Expr:
+    """The old and the new value, if a row that both builds have differs there."""
+    was, now = pl.col(f"{column}_was"), pl.col(column)
+    differs = ~_ADDED & ~_WITHDRAWN & pl.col("split_was").is_not_null() & was.ne_missing(now)
+    return pl.when(differs).then(pl.format(column + " {} -> {}", was.fill_null("null"), now.fill_null("null")))
+
+
 def with_reasons(changes: pl.DataFrame, name: str, old: Published | None, new: Published) -> pl.DataFrame:
-    """Add each change's `reason` and `detail`. `at_once` marks a row that a quarantine had withdrawn already."""
+    """Add each change's `reason` and `detail`."""
     if old is None:
         return changes.with_columns(reason=pl.lit("first_build"))
     rows = changes.join(new.outline(name), "row_id", "left", maintain_order="left")
     rows = rows.join(old.outline(name), "row_id", "left", suffix="_was", maintain_order="left")
     rows = rows.with_columns(pl.coalesce(key, f"{key}_was") for key in _SUBJECT)
-    added, changed, withdrawn = (pl.col("change") == kind for kind in ("added", "changed", "withdrawn"))
-    hidden_then, hidden_now = old.calls.filter("hidden"), new.calls.filter("hidden")
-    arrived = added & pl.lit(old.facts is not None)
-    certain = first_reason(
-        quarantined=(withdrawn & pl.col("at_once")) | (~added & _among(hidden_now.join(hidden_then, CALL, "anti"))),
-        released=~withdrawn & _among(hidden_then.join(hidden_now, CALL, "anti")),
-        new_session=arrived & ~pl.col("session_id").is_in(old.calls["session_id"].implode()),
-        new_call=arrived & ~_among(old.calls),
-    )
-    moved = {column: changed & (pl.col(column).ne_missing(pl.col(f"{column}_was"))) for column in _WATCHED}
-    moved = {column: differs & pl.col("split_was").is_not_null() for column, differs in moved.items()}
-    skip = pl.when(withdrawn).then(_skip(rows.filter(withdrawn), name, new, old))
-    own = first_reason(skip, **{_WATCHED[column]: differs for column, differs in moved.items()})
-    values = (
-        pl.when(differs).then(
-            pl.format(f"{column} {{}} -> {{}}", *(pl.col(f"{column}{end}").fill_null("null") for end in ("_was", "")))
-        )
-        for column, differs in moved.items()
-    )
     causes, evidence = _causes(old, new)
-    general = pl.lit(" or ".join(causes))
-    return rows.with_columns(
+    certain, general = _certain(old, new, causes), pl.lit(" or ".join(causes))
+    skip = pl.when(_WITHDRAWN).then(_skip(rows.filter(_WITHDRAWN), name, new, old))
+    own = first_reason(skip, **{reason: _moved(column).is_not_null() for column, reason in _WATCHED.items()})
+    return rows.select(
+        *changes.columns,
         reason=pl.coalesce(certain, general if _RULES & {*causes} else own, general),
-        detail=pl.when(certain.is_null()).then(pl.coalesce(skip, *values, pl.lit(evidence, pl.String))),
-    ).select(*changes.columns, "reason", "detail")
+        detail=pl.when(certain.is_null()).then(pl.coalesce(skip, *map(_moved, _WATCHED), pl.lit(evidence, pl.String))),
+    )

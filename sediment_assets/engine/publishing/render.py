@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from sediment_assets.chat.strict import Mapper
 from sediment_assets.engine.publishing.cleaning import Cleaner
 from sediment_assets.engine.publishing.marking import with_marks
+from sediment_assets.engine.publishing.redacting import Redactor
 from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
 from sediment_assets.shapes.codec import PLAIN, Style, as_captured, json_writer
 from sediment_assets.shapes.conform import Origin, conform, hashes_in
@@ -87,7 +88,7 @@ class Renderer:
         return content_hash(self._shaped(rows).hash_rows().to_numpy().tobytes() + terms.encode()).hex()
 
     def _finished(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return self.messages.rows(self._shaped(rows)) if isinstance(self.messages, Cleaner) else self._shaped(rows)
+        return self.messages.rows(self._shaped(rows)) if isinstance(self.messages, Redactor) else self._shaped(rows)
 
     def _prompts(self, batch: pl.DataFrame) -> list[list[str]]:
         assert self.mapper
