@@ -18,7 +18,7 @@ BATCH = 2000
 _ROLES = pl.Schema(
     {
         "hash": pl.Binary(),
-        "answers": pl.UInt32(),
+        "answers": pl.Int64(),  # Delta has no unsigned type
         "person_speaks": pl.Boolean(),
         "acting": pl.List(pl.String),
         "names": pl.List(pl.String),
@@ -63,4 +63,4 @@ def roles_of(hashes: pl.Series, messages: Messages, memo: Memo) -> pl.DataFrame:
             found += [_role(digest, json.loads(text), mapper) for digest, text in texts.items()]
         return pl.DataFrame(found, _ROLES)
 
-    return memo("roles", hashes.drop_nulls().unique().to_frame("hash"), _ROLES, compute)
+    return memo("roles", hashes.drop_nulls().unique().to_frame("hash"), _ROLES, compute).cast({"answers": pl.UInt32})

@@ -26,7 +26,7 @@ from sediment_resources.delta import Table
 from tests.engine.upkeep.following import assert_changes_give_current, guide, read
 
 SEEDS = int(os.environ.get("SEEDS", 1))
-TABLE, HOME = "sft_curated", "/home/margarethe/shop"
+TABLE, HOME = "sft_curated", "/home/margarethe"
 
 
 class Killed(BaseException):
@@ -45,10 +45,8 @@ class Shop:
         org, files, calls = self.lake.org, {}, []
         for name in (org.new_id("session").replace("-", "_") for _ in range(sessions)):
             files[f"{name}.py"] = code = "".join(f"{name}_{line} = price_of_{name}({line})\n" for line in "abc")
-            calls.append(
-                org.call(name, [said("user", f"Write {HOME}/{name}")], wrote(org.new_id("tool"), f"{name}.py", code))
-            )
-            org.decide(calls[-1])
+            calls.append(org.call(name, [said("user", f"Write {name}")], wrote(org.new_id("tool"), f"{name}.py", code)))
+            org.decide(calls[-1], raw={"cwd": f"{HOME}/till"})
         self.commits.append(self.repository.commit(files))
         self.repository.push(*(call["session_id"] for call in calls))
         self.repository.ci("passed")
@@ -121,7 +119,7 @@ def test_weeks_list_what_changed_and_why(shop, sediment):
         pl.concat(pl.DataFrame(group) for share in shares for group in share), today, check_row_order=False
     )
 
-    assert "rollouts" in holding(store, "Write /") and not holding(store, HOME)
+    assert "attributed_completions" in holding(store, "/till") and not holding(store, HOME)
     private = calls[0]["session_id"]
     assert {"rollouts", "session_splits", TABLE} <= holding(store, private)
     assert "rollouts 1" in sediment("quarantine", "--session", private, "--reason", "private").out

@@ -91,7 +91,7 @@ def test_current_loses_the_rows_at_once_and_gc_its_old_versions(lake, work, curr
     with pytest.raises(InputError, match="since been quarantined"):
         load("sft_curated")
     assert collect(lake.store, timedelta(hours=24), apply=True).builds == [first]
-    stored = [pl.read_parquet(file).write_ndjson() for file in lake.store.local_folder.glob("[cg]*/**/part-*.parquet")]
+    stored = [repr(pl.read_parquet(file).rows()) for file in lake.store.local_folder.glob("[cg]*/**/part-*.parquet")]
     assert any(kept in rows for rows in stored) and not any(hidden in rows for rows in stored)
     lake.publish()
     assert current() == [kept]
