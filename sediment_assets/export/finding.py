@@ -19,13 +19,9 @@ from sediment_assets.policy.policy import Policy
 
 def _since_quarantined(store: Store, record: BuildRecord) -> str | None:
     """A fact that the build read and that is hidden now. It may have swayed a row that does not cite it."""
-    then = store.facts_of(snapshot_of(store, record.build_id))
-    if then and current_revision(store) == record.quarantine_revision:
-        return None
-    now = store.facts()
-    if then is None:
-        return " ".join(now.quarantined.row(0)) if now.quarantined.height else None
-    return hidden_since(now, record.quarantine_revision).under(snapshot_of(store, record.build_id)).read_in(then)
+    snapshot = snapshot_of(store, record.build_id)
+    since = record.quarantine_revision if store.facts_of(snapshot) else 0  # else the log may have been restored
+    return hidden_since(store.facts(), since).read_by(store, snapshot) if current_revision(store) > since else None
 
 
 def _default_build(store: Store) -> BuildRecord | None:
