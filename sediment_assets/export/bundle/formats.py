@@ -24,10 +24,12 @@ from sediment_assets.tables.sessions.replies import replies
 from sediment_assets.tables.sessions.requests import OfferedTools
 from sediment_assets.tables.sessions.session_splits import SessionSplit, session_splits
 from sediment_assets.tables.tasks.passed import PassedTask, passed_tasks
+from sediment_assets.tables.training.traits import SessionTraits, session_traits
 
 MANIFEST = "manifest.json"
 COMPLETIONS, ROLLOUTS, CALLS = "attributed_completions", "rollouts", "inference_calls"
 SPLITS, TASKS = "session_splits", "passed_tasks"
+TRAITS = "session_traits"
 IDENTITIES, EVIDENCE, RENAMES = "inference_call_identities", "repository_identities", "repository_renames"
 
 
@@ -77,7 +79,10 @@ _SECOND_TABLES = _EDIT_TABLES | {
     "running_commits": BundleTable(RunningCommit, ["commit_sha"], running_commits),
     "offered_tools": BundleTable(OfferedTools, ["definitions_id"], offered_tools),
 }
-_OWN_TABLES = _SECOND_TABLES | {TASKS: BundleTable(PassedTask, ["instance_id"], passed_tasks)}
+_OWN_TABLES = _SECOND_TABLES | {
+    TASKS: BundleTable(PassedTask, ["instance_id"], passed_tasks),
+    TRAITS: BundleTable(SessionTraits, ["session_id"], session_traits),
+}
 SEED, OWN = Format(shapes.BundleManifest, _SEED_TABLES), Format(shapes.LakehouseManifest, _OWN_TABLES)
 FORMATS: dict[int | str, Format] = {
     shapes.SEED_VERSION: SEED,

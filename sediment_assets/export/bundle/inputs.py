@@ -8,7 +8,16 @@ from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.terms import private_terms
 from sediment_assets.engine.snapshots import code_version, take_snapshot
-from sediment_assets.export.bundle.formats import COMPLETIONS, EVIDENCE, IDENTITIES, OWN, RENAMES, ROLLOUTS
+from sediment_assets.export.bundle.formats import (
+    CALLS,
+    COMPLETIONS,
+    EVIDENCE,
+    IDENTITIES,
+    OWN,
+    RENAMES,
+    ROLLOUTS,
+    TRAITS,
+)
 from sediment_assets.export.bundle.linking import PLACE, Frames
 from sediment_assets.export.bundle.manifest import aliases_of
 from sediment_assets.export.bundle.shapes import BundleManifest
@@ -22,11 +31,7 @@ from sediment_assets.tables.outcomes.shipments import shipments
 from sediment_assets.tables.outcomes.undone_work import undone_work
 from sediment_assets.tables.sessions.mistakes import Mistake, mistakes
 from sediment_assets.tables.sessions.refusals import refusals
-
-_UNCARRIED = {"session_rewards": SessionReward} | {
-    name: FACTS[name] for name in ("session_repositories", "developer_decisions")
-}
-"""Only the plain columns of training rows need these, and are null without them."""
+from sediment_assets.tables.training.traits import session_traits
 
 
 def _evidence_of_success(tables: Frames) -> Frames:
@@ -47,6 +52,12 @@ def _evidence_of_success(tables: Frames) -> Frames:
     }
 
 
+def _traits(tables: Frames) -> pl.DataFrame:
+    """For a version that lacks them: as much as its calls and rollouts tell, which is no reward."""
+    unknown = (FACTS["session_repositories"], FACTS["developer_decisions"], SessionReward)
+    return session_traits(tables[CALLS], tables[ROLLOUTS], *(schema_of(shape).to_frame() for shape in unknown)).rows
+
+
 def as_steps(frames: Frames) -> Frames:
     """Each table under its step's name. One that the bundle's version lacks is empty."""
     tables = {name: schema_of(table.shape).to_frame() for name, table in OWN.tables.items()} | frames
@@ -54,7 +65,8 @@ def as_steps(frames: Frames) -> Frames:
     if "undone_calls" in tables:
         del tables["call_standings"], tables["session_standings"]
         tables |= _evidence_of_success(tables)
-    tables |= {name: schema_of(shape).to_frame() for name, shape in _UNCARRIED.items()}
+    if TRAITS not in frames:
+        tables[TRAITS] = _traits(frames)
     steps = {name: table.source.name for name, table in OWN.tables.items() if table.source}
     return {steps.get(name, name): rows.drop(*PLACE, "provenance", strict=False) for name, rows in tables.items()}
 

@@ -7,8 +7,8 @@ import polars as pl
 
 from sediment_assets.engine.table import step
 from sediment_assets.frames import CALL, attach, field_of_each
-from sediment_assets.shapes.scalars import AgentHarness, Time
-from sediment_assets.shapes.shape import Shape
+from sediment_assets.shapes.scalars import AgentHarness, SessionId, Time
+from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import fingerprint
 
 Key = Sequence[str | pl.Expr]
@@ -27,13 +27,15 @@ def call_traits(inference_calls: pl.DataFrame) -> pl.DataFrame:
     return inference_calls.select(*CallTraits.model_fields).sort(CALL)
 
 
-class SessionTraits(Shape):
-    session_id: str
-    repo: str | None
-    agent: str | None
-    model: str | None
-    observed_at: Time
-    reward: float | None
+class SessionTraits(Shape, schema="derived-bundle/session-traits/v1", own=True):
+    """What a session's training rows are chosen by."""
+
+    session_id: SessionId
+    repo: str | None = about("The repository of its last commit, or else of its import, or else of its pull request.")
+    agent: str | None = about("Its coding agent, if known.")
+    model: str | None = about("The model of most of its calls, if known.")
+    observed_at: Time = about("When its first call was made.")
+    reward: float | None = about("Its reward in session_rewards, if it has one.")
 
 
 def _commonest(column: pl.Expr) -> pl.Expr:
@@ -50,7 +52,6 @@ def session_traits(
 ) -> pl.DataFrame:
     """Each session's repository, agent, model, start and reward.
 
-    Its repository is that of its last commit, or the one that it was imported for, or that of its pull request.
     A transcript's reader puts the agent's name before the id of each call. Of a gateway's calls, only decisions tell.
     """
     reader = pl.col(CALL).str.extract(f"^({'|'.join(get_args(AgentHarness))}):")
@@ -65,7 +66,7 @@ def session_traits(
     ):
         rows = attach(rows, known, "session_id")
     repo, agent = pl.coalesce("committed_to", "imported_for", "repo"), pl.coalesce("agent", "agent_harness")
-    return rows.with_columns(repo=repo, agent=agent).sort("session_id")
+    return rows.with_columns(repo=repo, agent=agent).select(*SessionTraits.model_fields).sort("session_id")
 
 
 def _filled(rows: pl.DataFrame, known: pl.DataFrame, ids: pl.Expr) -> pl.DataFrame:

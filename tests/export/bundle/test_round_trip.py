@@ -7,6 +7,7 @@ from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.export.bundle.files import open_bundle, write_bundle
 from sediment_assets.export.bundle.shapes import Scope
 from sediment_assets.frames import tally
+from sediment_assets.shapes.plain import PLAIN_COLUMNS
 
 EXPORTED = [
     table
@@ -30,6 +31,8 @@ def test_every_export_from_a_bundle_equals_the_direct_one(policy, demo_builds, d
     opened = open_bundle(direct.store, demo_bundles / policy)
     assert {table: exported(opened, table) for table in EXPORTED} == expected
     assert stored(direct.store) == before
+    plain = [name for name in PLAIN_COLUMNS if policy == "thorough" or name not in ("agent", "reward", "content_hash")]
+    assert opened.published("sft_curated").select(plain).equals(direct.published("sft_curated").select(plain))
     assert all(expected[table][0] for table in ("sft_curated", "diff_sft_verified", "rlvr_tasks", "nemo_gym_rollouts"))
 
 
