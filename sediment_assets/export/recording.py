@@ -37,8 +37,9 @@ def record_export(
         return
     shaped = [TABLES[name].in_shape(rows, build.snapshot.origin) for name, rows in build.tables.items()]
     cited = pl.concat(cited_facts(rows).with_columns(in_conversation=has_conversations(rows)) for rows in shaped)
-    for name in build.tables.keys() & TRAINING if not isinstance(build.whole, Published) else ():
-        save_order(store, build_id, name, build.whole.rows(name))
+    if not isinstance(build.whole, Published):
+        for name in build.tables.keys() & TRAINING:
+            save_order(store, build_id, name, build.whole.rows(name))
     record = same | {
         "exported_at": datetime.now(UTC),
         "destination": escape(str(out.resolve())),

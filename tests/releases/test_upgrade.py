@@ -116,7 +116,8 @@ def test_a_bundle_gives_its_rows(old, sediment, tmp_path):
 
 def test_its_pinned_build_gives_the_rows_that_it_exported(old, sediment, tmp_path):
     def rows(folder):
-        return sorted(line for file in folder.glob("sft*.jsonl") for line in file.read_bytes().splitlines())
+        found = (json.loads(line) for file in folder.glob("sft*.jsonl") for line in file.read_bytes().splitlines())
+        return sorted(found, key=lambda row: row["metadata"]["completion_id"])
 
     ran = sediment("export", "sft", "--build", old.build["build_id"], "--allow-quarantined", "--out", "again")
     assert ran.code == 0 and "other code wrote" in ran.err, ran.err

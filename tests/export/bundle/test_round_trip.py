@@ -12,7 +12,17 @@ from sediment_assets.shapes.plain import PLAIN_COLUMNS
 EXPORTED = [
     table
     for table in TRAINING
-    if table not in ("recovery", "dpo_retry", "kto", "sft_trajectories", "sft_repairs", "sft_turns", "outcome_rollouts")
+    if table
+    not in (
+        "recovery",
+        "dpo_retry",
+        "kto",
+        "sft_trajectories",
+        "sft_repairs",
+        "sft_turns",
+        "outcome_rollouts",
+        "verified_tasks",
+    )
 ]
 
 
