@@ -65,7 +65,7 @@ def _chars(values: pa.Array) -> np.ndarray | int:
         return np.diff(so_far[_offsets(values)]).astype(np.int64)
     if isinstance(values, pa.StructArray):
         return sum(_chars(field) for name, field in _fields(values).items() if name != PROVENANCE)
-    return _each_distinct(values, len, pa.int64()).fill_null(0).to_numpy() if "string" in str(values.type) else 0
+    return np.asarray(_each_distinct(values, len, pa.int64()).fill_null(0)) if "string" in str(values.type) else 0
 
 
 def measured(rows: pa.Table) -> pa.Table:

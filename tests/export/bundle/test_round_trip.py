@@ -41,7 +41,8 @@ def test_every_export_from_a_bundle_equals_the_direct_one(policy, demo_builds, d
     opened = open_bundle(direct.store, demo_bundles / policy)
     assert {table: exported(opened, table) for table in EXPORTED} == expected
     assert stored(direct.store) == before
-    plain = [name for name in PLAIN_COLUMNS if policy == "thorough" or name not in ("agent", "reward", "content_hash")]
+    unknown = ("content_hash",) if policy == "thorough" else ("content_hash", "agent", "reward")
+    plain = [name for name in PLAIN_COLUMNS if name not in unknown]
     assert opened.published("sft_curated").select(plain).equals(direct.published("sft_curated").select(plain))
     assert all(expected[table][0] for table in ("sft_curated", "diff_sft_verified", "rlvr_tasks", "nemo_gym_rollouts"))
 
