@@ -117,9 +117,7 @@ def holders(
 
     kind, name = _subject(table, fact_id, session, user, repo)
     if as_json:
-        found = holders.holders(open_store(), kind, [name])
-        listed = {key: [each._asdict() for each in getattr(found, key)] for key in ("builds", "exports")}
-        print_json(found._asdict() | listed)
+        print_json(holders.holders(open_store(), kind, [name]).as_json())
     else:
         _print_holders(open_store(), kind, [name])
 

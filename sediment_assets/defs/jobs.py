@@ -61,8 +61,7 @@ def _order_job(action: Action, description: str) -> dg.JobDefinition:
         table, ids = _subject(config)
         revision, withdrawn = record_action(lakehouse, action, table, ids, config.reason, ahead=config.ahead)
         list_generations(context.instance, lakehouse)
-        builds, current, bundles = holders(lakehouse, table, ids)
-        held = {"builds": [build._asdict() for build in builds], "current": current, "bundles": bundles}
+        held = holders(lakehouse, table, ids).as_json()
         context.add_output_metadata({"quarantine_revision": revision, "withdrawn": withdrawn, "held_by": held})
 
     form = {"ops": {record.name: {"config": {"session_id": "", "table": CALLS, "fact_ids": [], "reason": ""}}}}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -42,6 +42,10 @@ class Holders(NamedTuple):
     bundles: dict[str, str]
     """The build behind each destination."""
     exports: list[HoldingExport]
+
+    def as_json(self) -> dict[str, Any]:
+        builds, exports = ([each._asdict() for each in listed] for listed in (self.builds, self.exports))
+        return self._asdict() | {"builds": builds, "exports": exports}
 
 
 def record_bundle(store: Store, build_id: str, destination: str) -> None:
