@@ -33,6 +33,7 @@ def variables(env: str, cache: str, home: str, search_path: str) -> dict[str, st
         "YARN_NODE_LINKER": "node-modules",
         "npm_config_update_notifier": "false",
         "HOME": home,
+        "PYTEST_ADDOPTS": "--continue-on-collection-errors",
         "LANG": "C.UTF-8",
         "TZ": "UTC",
         "PATH": f"{env}/venv/bin:{env}/npm/bin:{search_path}",

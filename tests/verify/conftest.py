@@ -36,7 +36,7 @@ def run(repo, tmp_path):
 def real_pytest(monkeypatch):
     """The pytest that runs these tests, so that nothing is downloaded."""
     monkeypatch.setenv("SEDIMENT_SANDBOX_PATHS", str(Path(pytest.__file__).parents[1]))
-    options = '--disable-plugin-autoload --assert=plain --continue-on-collection-errors --junitxml="$JUNIT_XML"'
+    options = '--disable-plugin-autoload --assert=plain --junitxml="$JUNIT_XML"'
     return f'{sys.executable} -m pytest -q {options} "$@"'
 
 
