@@ -45,10 +45,10 @@ def changes_of(git: Git, commits: Sequence[str], given: Given) -> list[Change]:
         )
     tree, blob = lru_cache(4)(partial(tree_of, git)), cache(lambda oid: b"".join(filter(None, git.objects([oid]))))
 
-    def side(files: Tree, commit: str, tests_from: str | None = None) -> Side | None:
+    def side(files: Tree, commit: str) -> Side | None:
         recipe = recipe_of(Project(files, lambda path: blob(files[path][1])), given)
         tests = frozenset(path for path in files if role_of(path) == "test")
-        return recipe and Side(fingerprint(files, recipe.model_dump()), commit, tests_from, recipe, tests)
+        return Side(fingerprint(files, recipe.model_dump()), commit, None, recipe, tests) if recipe else None
 
     def change(commit: str, parent: str | None = None, *others: str) -> Change:
         if others:

@@ -63,7 +63,7 @@ class Evidence:
         self._runs: dict[str, dict[tuple[Tests, int], Run]] = defaultdict(dict)
         for row in rows:
             sets = {name: frozenset(map(sys.intern, row[name])) for name in ("only", "passed", "failed", "skipped")}
-            run = Run(**{name: row[name] for name in Run._fields} | sets)
+            run = Run._make(sets.get(name, row[name]) for name in Run._fields)
             self._runs[row["subject"]][run.only, run.attempt] = run
 
     def of(self, side: Side, files: Collection[str] = ()) -> list[Run]:
