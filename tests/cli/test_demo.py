@@ -24,6 +24,8 @@ def test_the_demo_fills_every_table_for_any_delta_client(sediment, tmp_path):
     whole = [row | {side: list(map(json.loads, row[side])) for side in ("prompt", "completion")} for row in stored]
     for row in whole:  # columns of the table that are no part of the JSON shape
         del row["metadata"]["prompt_exact"], row["metadata"]["flags"], row["metadata"]["retention_basis"]
+        for name in row.keys() - {"prompt", "completion", "tools", "metadata"}:
+            del row[name]
     shown = list(map(json.loads, sediment("show", "sft_curated", "--json").out.splitlines()))
     assert sorted(whole, key=lambda row: row["metadata"]["completion_id"]) == shown
     assert sediment("demo").code == 0
