@@ -29,7 +29,7 @@ quarantines: install ## Quarantine, resume, fork and import at random, with SEED
 	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/engine/upkeep/test_quarantine.py -k marked_text
 
 changes: install ## Follow `changes` through random weeks, with SEEDS seeds
-	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/engine/upkeep/test_changes.py -k last_weeks
+	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/engine/upkeep/test_changes.py
 
 nights: install ## Run four nights with the real daemon on the early history of CLONE, which has Entire checkpoints
 	$(BIN)/python -m tests.nights.rehearsal $(CLONE)

@@ -86,7 +86,8 @@ def _steps(store: Store, log: pl.LazyFrame, heads: dict[str, Any], listed: dict[
 
 def list_changes(store: Store) -> None:
     """Bring the log up to `current/`. It looks again after each step, since `current/` may have moved meanwhile."""
-    table, listed, reached = changes_table(store), store.objects.cached_json(LISTED) or {"tables": {}}, {}
+    table, listed = changes_table(store), store.objects.cached_json(LISTED) or {"tables": {}}
+    reached: dict[str, Any] = {}
 
     def next_step(log: pl.LazyFrame) -> pl.DataFrame:
         names = sorted({*TRAINING, *listed["tables"]})

@@ -74,7 +74,7 @@ def _causes(old: Published, new: Published) -> tuple[list[str], str | None]:
     """Each way in which the inputs of two builds differ, and the kinds of evidence that are new."""
     if (then := old.snapshot) is None or (now := new.snapshot) is None:
         return ["rebuilt"], None
-    orders = new.facts.log["action"][then.quarantine_revision :] if new.facts else []
+    orders = {*new.facts.log["action"][then.quarantine_revision :]} if new.facts else set()
     evidence = [name for name, at in now.fact_versions.items() if at != then.fact_versions.get(name, 0)]
     evidence = sorted({*evidence} - {"quarantine_records", "messages", "raw_fragments"})
     evidence += ["commits"] * (now.mirrors != then.mirrors) + ["verifiers"] * (now.verifiers != then.verifiers)

@@ -211,6 +211,7 @@ def test_last_weeks_copy_and_changes_give_todays_table(shop, seed, tmp_path, mon
         assert_changes_give_current(store)
 
 
+@pytest.mark.skipif(SEEDS == 1, reason="`make changes` runs it")
 def test_a_writer_that_stalls_while_a_policy_goes_and_comes_back_leaves_the_log_true(shop, tmp_path, monkeypatch):
     (tmp_path / "half.toml").write_text("schema_version = 1\nsplit.eval_fraction = 0.5\n")
     shop.work(10)
