@@ -39,7 +39,7 @@ def outermost(paths: Iterable[Path]) -> set[Path]:
 
 def work_folders(by_repository: Mapping[str, set[Path]]) -> dict[Path, str]:
     """Each checkout, and its repository's name. A folder that only holds a checkout, such as `~/code`, is none."""
-    folders = {}
+    folders: dict[Path, str] = {}
     for name, paths in sorted(by_repository.items(), reverse=True):
         holders = {outer for path in paths if path[-1] == name for outer in _above(path) if outer[-1] != name}
         folders |= dict.fromkeys(outermost(paths - holders), name)

@@ -1,7 +1,7 @@
 """Search every column of a lakehouse's training tables for homes, authors' addresses and clients' noise.
 
 Usage: search_tables.py LAKEHOUSE CLONE [LAKEHOUSE CLONE ...]. It shares no code with the product: authors come from
-`git log`, and homes from the stored facts. It fails if it finds either.
+`git log`, and homes from the stored facts. It fails if it finds either. A training table has `chars`.
 """
 
 import re
@@ -52,7 +52,7 @@ def rows_holding(table, patterns):
 
 def homes_in(lakehouse):
     """Those that sessions worked in."""
-    texts = DeltaTable(lakehouse / "facts/raw_fragments").to_pyarrow_table(columns=["text"])["text"].to_pylist()
+    texts = (text for batch in batches(lakehouse / "facts/raw_fragments") for text in batch["text"].to_pylist())
     return {name for text in texts for name in re.findall(rf'"cwd": "(?:\w:)?[/\\]+{HOME}([^/\\"]+)', text)}
 
 
@@ -69,6 +69,7 @@ def search(lakehouse, clone):
         "noise": NOISE,
     }
     tables = sorted(log.parent for log in lakehouse.glob("current/*/_delta_log"))
+    tables = [table for table in tables if "chars" in DeltaTable(table).to_pyarrow_dataset().schema.names]
     if not (homes and authors and tables):
         sys.exit(f"{lakehouse} has no home, author or training table to search")
     print(f"{lakehouse}: {len(homes)} homes, {len(authors)} addresses, {len(tables)} tables")

@@ -17,6 +17,7 @@ from sediment_assets.redaction.people import handle_rules, phrase_rules
 from sediment_assets.redaction.spans import Change
 from sediment_assets.redaction.terms import Rule, Rules, Text
 from sediment_assets.shapes.text import fingerprint
+from sediment_assets.sources.noise import without_colour
 
 _CODE = re.compile(r"(?i).*(?:patch|_diff|commands?|_to_pass)|repo(?:sitory|_.*)?|host|setup|build|test")
 """Columns that must still fit the repository."""
@@ -72,6 +73,8 @@ class Cleaner(Replacer):
         return [*self._rules.changes(text), *(addresses(text) if self._policy.home_names else ())]
 
     def _of_column(self, name: str) -> Callable[[str], str]:
+        if name == "reason":  # of a CI run
+            return lambda text: self(without_colour(text))
         return self._code if _CODE.fullmatch(name) else self
 
     def message(self, text: str) -> str:

@@ -78,7 +78,7 @@ def _read(spelled: str) -> str:
 def _folders(workplaces: pl.DataFrame, session_repositories: pl.DataFrame) -> dict[Path, str]:
     """A folder of no known repository keeps its own name."""
     repos = dict(session_repositories.group_by("session_id").agg(pl.min("repo")).iter_rows())
-    named, unnamed = defaultdict(set), set()
+    named, unnamed = defaultdict[str, set[Path]](set), set[Path]()
     for session, folders in workplaces.drop_nulls("folder").group_by("session_id").agg("folder").iter_rows():
         paths = outermost(parts_of(_read(folder)) for folder in folders)
         (named[repos[session].rpartition("/")[2]] if session in repos else unnamed).update(paths)

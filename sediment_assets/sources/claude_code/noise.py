@@ -7,6 +7,7 @@ _NEEDED = (
     r"(?:(?!</system-reminder>).){0,400}?(?:# claudeMd|# gitStatus|Contents of \S|CLAUDE\.md|AGENTS\.md|# Environment"
     r"|[Ww]orking directory|hook (?:blocking error|stopped continuation|feedback|additional context)"
     r"|[Pp]lan mode|Called the \w+ tool|Result of calling|The user (?:selected|opened)|was modified, either by"
+    r"|user instructions|deferred tools|agent types|MCP Server Instructions|hook (?:error|denied|blocked)"
     r"|skills (?:are available|were invoked)|<new-diagnostics>|<task-notification>|Warning: |\[Truncated)"
 )
 """Instructions, files and refusals that a later turn may rest on. Any other reminder is noise."""
@@ -21,7 +22,6 @@ _ECHO = r"(?:<command-message>[^<]*</command-message>\s*)?"
 _COMMAND = (
     rf"{_ECHO}<command-name>(?P<name>{{}})</command-name>\s*{_ECHO}<command-args>(?P<args>{{}})</command-args>\s*"
 )
-
 _NOTIFICATION = (
     r"<task-notification>(?P<body>.*?)</task-notification>(?P<gap>\s*)"
     r"(?:(?:Read the output file|Full transcript available)[^\n]*)?"
