@@ -128,7 +128,7 @@ class Build:
     @cached_property
     def cleaner(self) -> Cleaner | None:
         policy = self.snapshot.policy.redaction
-        return policy and Cleaner(self.messages, policy, self.rows(private_terms))
+        return Cleaner(self.messages, policy, self.rows(private_terms)) if policy else None
 
     def for_export(self, *, chat: bool = False) -> Messages:
         """The messages as they leave: for a mapper to `chat` form, or as they were captured."""

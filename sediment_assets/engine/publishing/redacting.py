@@ -82,10 +82,6 @@ class Redactor:
 redactor_of = lru_cache(1)(Redactor)  # shared by the tables of a build
 
 
-def for_export(messages: Messages, policy: RedactionPolicy | None) -> Messages:
-    return redactor_of(messages, policy) if policy else messages
-
-
 def _holds_mark(message: str) -> bool:
     """In what the model wrote, that is. Entire also takes some ids of tool calls for secrets."""
     parts = json.loads(message)["parts"] if "REDACTED" in message else []
@@ -94,7 +90,7 @@ def _holds_mark(message: str) -> bool:
 
 def marked(messages: Messages, hashes: pl.Series, policy: RedactionPolicy | None) -> pl.Series:
     """The distinct ones of these messages that, as exported, hold a mark in the place of a secret."""
-    shown, found = for_export(messages, policy), []
+    shown, found = redactor_of(messages, policy) if policy else messages, []
     for batch in hashes.drop_nulls().unique().sort().to_frame().iter_slices(MARKED_BATCH):
         found += [digest for digest, text in shown.texts(batch.to_series()).items() if _holds_mark(text)]
     return pl.Series(hashes.name, found, pl.Binary)

@@ -37,7 +37,7 @@ class Context:
     preparation: Preparation
     config: ConsumerConfig
     calls: pl.DataFrame
-    messages: Messages
+    messages: Callable[[], Messages]
     published: Callable[[], pl.DataFrame]
     """Gives the table's rows with the columns that their JSON lacks."""
 
@@ -84,9 +84,9 @@ def _segment_calls(ids: list[str], context: Context) -> list[Row]:
     calls = calls.with_columns(
         input=pl.col("input_messages").list.slice(said.shift(fill_value=0)), output="output_messages"
     )
-    calls = calls.drop("input_messages", "output_messages")
-    calls = context.messages.rows(calls) if isinstance(context.messages, Cleaner) else calls
-    texts = context.messages.texts(pl.concat([calls["input"].explode(), calls["output"].explode()]))
+    calls, messages = calls.drop("input_messages", "output_messages"), context.messages()
+    calls = messages.rows(calls) if isinstance(messages, Cleaner) else calls
+    texts = messages.texts(pl.concat([calls["input"].explode(), calls["output"].explode()]))
     return [
         call | {side: [json.loads(texts[key]) for key in call[side]] for side in ("input", "output")}
         for call in calls.iter_rows(named=True)

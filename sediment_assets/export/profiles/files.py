@@ -17,7 +17,6 @@ from pydantic import ValidationError
 from sediment_assets.chat.strict import Unmappable
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import FOR_TRAINERS, TABLES, TRAINING, is_ours
-from sediment_assets.engine.publishing.redacting import for_export
 from sediment_assets.errors import InputError, describe
 from sediment_assets.export.cards import card_lines
 from sediment_assets.export.files import DRAFT, DRAFTED, holds_out
@@ -150,9 +149,8 @@ def write_profile(
         if profile in (PARQUET, TOKENISED):
             rows = _write_parquet(build, table, preparation, folder)
         else:
-            messages = for_export(build.messages, build.snapshot.policy.redaction)
             calls = build.rows("inference_calls").select(_CALL)
-            context = Context(preparation, config, calls, messages, lambda: build.published(table))
+            context = Context(preparation, config, calls, build.for_export, lambda: build.published(table))
             rows = _write_lines(build, table, profile, context, folder)
         report: Row = {
             "profile": {"id": profile, "canonical_schema": TABLES[table].shape.schema_uri},
