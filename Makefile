@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -43,7 +43,7 @@ toolchains: install ## Verify small projects with the real uv, Poetry, npm, pnpm
 	$(BIN)/pytest tests/clients/test_toolchains.py
 
 train: .venv-train/installed ## Run real TRL steps and chat templates on the demo's tables, in an environment of their own
-	.venv-train/bin/pytest -s tests/trainers/test_trl.py tests/trainers/test_templates.py
+	.venv-train/bin/pytest -s tests/trainers/test_trl.py tests/trainers/test_templates.py tests/trainers/test_grpo.py
 
 windows-audit: .venv-train/installed ## Export windows and judge their tokens; ARGS is a lakehouse and a budget
 	.venv-train/bin/python -m tests.trainers.audit_windows $(ARGS)
@@ -57,8 +57,11 @@ fine-tune: .venv-train/installed ## Train a small model on the windows of the la
 	$(UV) pip install --quiet --python .venv-train --editable '.[datasets,tokens]' trl pytest hypothesis
 	touch $@
 
-harnesses: install ## Read two profiles with swebench and nemo-gym, which needs HARNESS_PYTHON to be 3.13 or later
+harnesses: install ## Read exports with swebench, Harbor and nemo-gym, which needs HARNESS_PYTHON to be 3.13 or later
 	UV=$(CURDIR)/$(UV) UV_PYTHON=$(HARNESS_PYTHON) $(BIN)/pytest tests/trainers/test_harnesses.py
+
+tasks-audit: install ## Grade each task's reference and the empty patch; ARGS is a lakehouse, or a Harbor export
+	$(BIN)/python -m tests.tasks.audit $(ARGS)
 
 bench: install ## Time the commands on a synthetic organisation; ARGS is month, year or million, and --policy
 	$(BIN)/python -m tests.benchmarks $(ARGS)

@@ -46,6 +46,9 @@ def test_statements_and_skips(org, lake):
     bare = change(shop, "bare")
     talk.turn("Something for later.")
 
+    (late := Talk(org, "late")).turn("<system_instruction>A file is attached.</system_instruction>", writes="bags")
+    late.turn("Mention it in the guide too.", writes="guide")
+    bags = change(shop, "bags", "Sell paper bags", files={"guide.py": code("guide")})
     alone = change(shop, "alone", "Charge for bags\n\nEach costs a coin.\n\nSigned-off-by: A <a@example.test>")
     shop.switch("topic", new=True)
     pulled = change(shop, "pulled")
@@ -68,6 +71,7 @@ def test_statements_and_skips(org, lake):
         cart: ("user", "Why is the cart's total wrong?"),
         till: ("user", "Now give the till a drawer."),
         bare: ("user", "ok, go ahead"),
+        bags: ("commit", "Sell paper bags"),
         alone: ("commit", "Charge for bags\n\nEach costs a coin."),
         pulled: ("pull_request", "Offer gift wrap\n\nPeople ask for it."),
     }

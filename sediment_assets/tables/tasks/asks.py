@@ -43,8 +43,12 @@ def _said(calls: pl.DataFrame, messages: Messages) -> Iterator[Said]:
 
 
 def _stretch(said: list[Said], since: datetime | None, first: datetime, last: datetime) -> list[Said]:
-    """What was said after the session's earlier work and up to `last`; at least the words that `first` answered."""
-    answered = max((each.at for each in said if each.at <= first), default=first)
+    """What was said after the session's earlier work and up to `last`; at least the words that `first` answered.
+
+    If no words came before the work, as when the request was an attachment, later ones do not state it.
+    """
+    if (answered := max((each.at for each in said if each.at <= first), default=None)) is None:
+        return []
     return [each for each in said if each.at <= last and (not since or each.at > since or each.at >= answered)]
 
 

@@ -10,14 +10,14 @@ from sediment_assets.tables.git.roles import role_of
 Flag = Literal["needs_context", "holds_solution", "unstated_names"]
 TELLING_WORDS = 3
 SOLUTION_SHARE, SOLUTION_LINES, LINE_CHARS = 0.5, 5, 12
-_FILLER = re.compile(
-    r"""a|add|again|ahead|all|also|an|and|are|as|be|both|branch|can|changes?|ci|commit|continue|could|create|do|does
-    |done|everything|finish|first|fix|for|from|go|going|good|great|i|if|implement|in|into|is|it|its|just|keep|let|lets
-    |like|looks|main|make|me|merge|nice|no|now|of|ok|okay|on|one|open|option|please|pls|pr|proceed|pull|push|rebase
-    |request|run|s|second|ship|so|sounds|sure|tests?|thanks|that|the|them|then|these|this|those|to|try|update|we|with
-    |y|yeah|yep|yes|you|your|\d+""",
-    re.VERBOSE,
-)
+_FILLER = """
+    a actions add again ahead all also an and any are as attached be both branch can change changes ci commit
+    conflicts continue could create do does done everything existing failing failure finish first fix for from go
+    going good great i if implement in into is it its just keep let lets like logs looks main make me merge nice no
+    now of ok okay on one open option please pls pr proceed pull push rebase remote request resolve retry run s
+    second ship so sounds sure test tests thanks that the them then these this those to try update ve we with y yeah
+    yep yes you your
+"""
 _ANSWER = re.compile(r"(?i)\W*(?:y|yes|yeah|yep|no|nope|ok|okay|sure|nice|great|continue|go ahead|do (?:it|that))\b")
 _ELSEWHERE = re.compile(
     r"""(?ix) \[image\ (?:omitted|\#\d+)\] | \battached\b | \bscreenshot\b
@@ -27,15 +27,19 @@ _ELSEWHERE = re.compile(
 _LINK = re.compile(r"https?://\S+|#\d+")
 _DOCUMENT = re.compile(r"(?<![\w./:-])@?([\w./-]+\.(?:md|txt|log))\b")
 _NAME = re.compile(r"--[a-z][\w-]+|[A-Za-z_]\w+")
-_DECLARES = r"\b(?:def|class|function|const|let|var|enum|func|fn|struct)\ +(?:\([^)]*\)\ *)?(\w+)"
-_DECLARED = re.compile(rf"(?mx) {_DECLARES} | ^\ *(\w+)\ =\ ")
-_DEFINED = re.compile(rf"""(?mx) {_DECLARES} | (?:^\s*|[(,{{]\ ?|self\.|this\.)(\w+)\??\ ?[:=](?!=) | ["'](--[\w-]+)""")
+_DECLARES = r"\b(?:def|class|function|enum|func|fn|struct)\ +(?:\([^)]*\)\ *)?(\w+)"
+_DECLARED = re.compile(rf"(?mx) {_DECLARES} | \b(?:const|let|var)\ +(\w+) | ^\ *(\w+)\ =\ ")
+_DEFINED = re.compile(
+    rf"""(?mx) {_DECLARES} | ^(?:export\ )?(?:const\ |let\ |var\ )?(\w+)\ =\  | (?:self|this)\.(\w+)\ ?[:=](?!=)
+    | (?:^\s*|[(,{{]\ ?)(\w+)\??[:=](?!=) | ["'](--[\w-]+)"""
+)
+"""What other files can name: a function, a class, a global, a field, a named parameter or an option."""
 
 
 def _telling(text: str) -> set[str]:
-    """The words that say what is wanted. A script without spaces has about one to two characters."""
+    """The words that say what is wanted. Where a script has no spaces, two characters count as one."""
     words = re.findall(r"[\u3040-\u9fff]{1,2}|[^\W_]+", _LINK.sub("", text).lower())
-    return {word for word in words if not _FILLER.fullmatch(word)}
+    return {word for word in words if not word.isdigit()}.difference(_FILLER.split())
 
 
 def is_errand(text: str) -> bool:
@@ -68,7 +72,7 @@ def _holds_solution(statement: str, patch: str) -> bool:
 
 
 def _found(pattern: re.Pattern[str], text: str) -> set[str]:
-    return {name for groups in pattern.findall(text) for name in groups if name}
+    return {name for groups in pattern.findall(text) for name in groups if len(name) > 2}
 
 
 def unstated_names(statement: str, patch: str, test_patch: str, before: dict[str, str]) -> list[str]:
