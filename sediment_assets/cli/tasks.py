@@ -18,7 +18,7 @@ app = typer.Typer()
 def grade(
     task: Annotated[str, typer.Argument(metavar="TASK", help="A task_id of verified_tasks.")],
     patch: Annotated[typer.FileBinaryRead, typer.Option(metavar="FILE", help="A diff to its base commit, or -.")],
-    quick: Annotated[bool, typer.Option("--quick", help="Of a large suite, only the files of FAIL_TO_PASS.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Run only the files of FAIL_TO_PASS.")] = False,
     no_sandbox: NoSandbox = False,
     policy: PolicyName = None,
     as_json: Json = False,

@@ -44,16 +44,17 @@ class Exam(NamedTuple):
         return Grade(int(passed), {test: verdicts.get(test, "missing") for test in tests}, reason, output)
 
     def _first_files(self) -> list[str]:
-        """Those of the fail-to-pass tests, if `verify` ran them alone too. Most patches get no further."""
+        """Those of the fail-to-pass tests, if the command can run them alone, as `verify` then did."""
         files = sorted({file_of(test) for test in self.fail_to_pass})
-        is_large = len(self.fail_to_pass) + len(self.pass_to_pass) > SMALL_SUITE
-        return files if is_large and "$@" in self.recipe.test and {*map(role_of, files)} == {"test"} else []
+        return files if "$@" in self.recipe.test and {*map(role_of, files)} == {"test"} else []
 
     def grade(self, patch: bytes, *, quick: bool = False) -> Grade:
-        """With `quick`, the first files of a large suite decide alone."""
+        """Most patches fail in the first files, so a large suite runs whole only after them. With `quick`, never."""
         tests, files = [*self.fail_to_pass, *self.pass_to_pass], self._first_files()
+        near = [test for test in tests if file_of(test) in files]
+        suffice = quick or near == tests
         try:
-            first = files and self._graded(patch, [test for test in tests if file_of(test) in files], files)
-            return first if first and (quick or not first.reward) else self._graded(patch, tests)
+            first = self._graded(patch, near, files) if files and (suffice or len(tests) > SMALL_SUITE) else None
+            return first if first and (suffice or not first.reward) else self._graded(patch, tests)
         except PatchRefused as error:
             return Grade(0, {}, "patch_does_not_apply", str(error))
