@@ -115,5 +115,6 @@ def test_swe_bench_has_a_session_once_and_under_an_id_fit_for_a_container(org, l
     rows = lake.build().published("swe_bench_tasks").sort("instance_id")
     assert [name.rpartition("-")[0] for name in rows["instance_id"]] == ["acme-team-cart", "acme__shop"]
     assert rows["FAIL_TO_PASS"].to_list() == [None, ["test_till.py::test_it"]]
+    assert rows["verdict_source"].to_list() == ["ci", "ci"]
     upstream = lake.build("sediment-0.6.1").rows("swe_bench_tasks")["instance_id"].to_list()
     assert (upstream[0].startswith("acme-team/cart-"), upstream[1:]) == (True, [f"acme-till-{sha[:7]}"])

@@ -35,6 +35,7 @@ class PassedTask(Shape, schema="derived-bundle/passed-task/v1", own=True):
     split: Split
     attribution_source: LinkSource
     session_commit_observation_ids: ObservationIds
+    verdict_source: str = about("Who gave the verdict: `ci`, `local` or `both`.")
     verifier_results: VerifierResults
     ci_resolution: Resolution
 
@@ -49,7 +50,9 @@ def passed_tasks(
 ) -> Derived:
     """Each verified task whose commit passed CI, with that evidence. Sediment 0.6.1 has none."""
     resolution = pl.struct(name for name in CIResolution.model_fields if name not in ("org_id", "provenance"))
-    judged = ci_resolutions.select(*COMMIT, "verdict", ci_resolution=resolution, verifier_results="ci_outcomes")
+    judged = ci_resolutions.select(
+        *COMMIT, "verdict", "verdict_source", ci_resolution=resolution, verifier_results="ci_outcomes"
+    )
     rows = attach(verified_tasks.clear() if upstream else verified_tasks, judged, COMMIT)
     rows = attach(rows, rollout_commits.select(*EDGE, "session_commit_observation_ids"), EDGE)
     rows = attach(rows, noted_sessions.with_columns(attribution_source=pl.lit("git_notes")), EDGE).with_columns(

@@ -10,7 +10,7 @@ from sediment_assets.facts.suites import Recipe as Commands
 from sediment_assets.frames import Derived, derived, sift
 from sediment_assets.shapes.scalars import Content, Repo
 from sediment_assets.shapes.shape import Shape, Stored, about
-from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split
+from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split, VerdictSource
 from sediment_assets.tables.outcomes.rollout_commits import with_verification
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import METADATA, SCHEMA_ID, SCHEMA_VERSION
@@ -53,7 +53,7 @@ class SWEBenchMetadata(Shape, schema="training-rows/swe-bench-metadata/v3"):
 
 
 class SWEBenchTaskRow(Shape, schema="training-rows/swe-bench-task/v3"):
-    """A session whose commits passed CI, under SWE-bench's field names."""
+    """A verified task, or a session whose commits passed CI, under SWE-bench's field names."""
 
     instance_id: InstanceId
     repo: Repo
@@ -61,6 +61,7 @@ class SWEBenchTaskRow(Shape, schema="training-rows/swe-bench-task/v3"):
     problem_statement: Problem
     patch: Patch
     metadata: Annotated[SWEBenchMetadata, METADATA]
+    verdict_source: VerdictSource
     test_patch: Annotated[Content | None, Stored.EXTRA] = about("A verified task's test patch; else null.")
     FAIL_TO_PASS: Annotated[list[Content] | None, Stored.EXTRA] = about("Its tests that the patch makes pass.")
     PASS_TO_PASS: Annotated[list[Content] | None, Stored.EXTRA] = about("Those that pass before and after.")
