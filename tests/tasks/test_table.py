@@ -79,7 +79,7 @@ def test_statements_and_skips(org, lake):
     assert [tasks[sha]["session_id"] for sha in (cart, alone)] == ["chat", None]
     assert [tasks[cart][part].count("diff --git") for part in ("patch", "test_patch")] == [2, 2]
     assert "pyproject.toml" in tasks[cart]["test_patch"]
-    reasons = ["no_statement", "redacted_tests", "unsupported_diff_section", "breaks_tests", "no_fail_to_pass"]
+    reasons = ["no_statement", "changed_by_redaction", "unsupported_diff_section", "breaks_tests", "no_fail_to_pass"]
     skips = tally(build.skips("task_candidates", "verified_tasks"))
     assert skips == dict.fromkeys([*reasons, "reverted", "repeated_task"], 1)
 

@@ -79,7 +79,8 @@ def task_asks(
     """For each candidate and session of it: the person's `texts` that led to it, and the `source_lines` it wrote."""
     edges = pl.concat(rows.select(EDGE) for rows in (edit_survivals, session_commits))
     sessions = edges.join(task_candidates, on=COMMIT, how="semi").select("session_id").unique()
-    work = _work(*(rows.join(sessions, on="session_id") for rows in (edit_survivals, session_commits)), commits)
+    edits, links = (rows.join(sessions, on="session_id") for rows in (edit_survivals, session_commits))
+    work = _work(edits, links, commits)
     calls = attach(turns.join(sessions, on="session_id"), call_names.select(CALL, "observed_at"), CALL)
     calls = calls.join(requests.filter(pl.col("flags").list.contains("subagent")), on=CALL, how="anti")
     calls = calls.sort("observed_at", CALL).with_columns(opens=pl.struct("session_id", "segment").is_first_distinct())

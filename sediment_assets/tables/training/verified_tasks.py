@@ -35,7 +35,7 @@ SKIPS = UNREAD_FILES | {
     "reference_patch_unavailable": "Git cannot give the whole patch.",
     "file_changes_role": "The commit renames a file into or out of the tests, so its patch cannot be cut in two.",
     "no_statement": "No person asked for the commit, and its message says nothing of its change.",
-    "redacted_tests": "Redaction would change the test patch, or the id of every fail-to-pass test.",
+    "changed_by_redaction": "Redaction would change one of the patches, or the id of every fail-to-pass test.",
     "repeated_task": "An earlier commit has the same fail-to-pass tests and the same change to them, as a copy does.",
 }
 UNSAFE_IN_ID = r"[^A-Za-z0-9_.-]"
@@ -111,7 +111,7 @@ def _as_published(
     return rows.with_columns(
         FAIL_TO_PASS=pl.col("fail_to_pass").list.eval(listed),
         PASS_TO_PASS=pl.col("pass_to_pass").list.eval(listed),
-        redacted=~is_plain(rows["test_patch"]),
+        redacted=~(is_plain(rows["patch"]) & is_plain(rows["test_patch"])),
     ).drop("fail_to_pass", "pass_to_pass")
 
 
@@ -153,19 +153,12 @@ def verified_tasks(
     """One task per verified commit that makes tests pass: its statement, reference patch, test patch and test lists."""
     rows, uncut = _with_patches(named(task_candidates, repositories), history, memo)
     rows = with_statements(_as_published(rows, messages, redaction_policy, private_terms), task_asks, landings, history)
-    rows, unfit = sift(
-        rows,
-        "commit",
-        no_statement=pl.col("statement").is_null(),
-        redacted_tests=pl.col("redacted") | (pl.col("FAIL_TO_PASS").list.len() == 0),
-    )
-    change = pl.col("test_patch").str.extract_all(r"(?m)^[+-].*")
-    rows, copies = sift(
-        rows, "commit", repeated_task=~pl.struct("repository", "FAIL_TO_PASS", change).is_first_distinct()
-    )
-    rows = rows.hstack(
-        pl.DataFrame([_flags(task, history) for task in rows.iter_rows(named=True)], _FLAGS, orient="row")
-    )
+    altered = pl.col("redacted") | (pl.col("FAIL_TO_PASS").list.len() == 0)
+    rows, unfit = sift(rows, "commit", no_statement=pl.col("statement").is_null(), changed_by_redaction=altered)
+    tested = pl.struct("repository", "FAIL_TO_PASS", pl.col("test_patch").str.extract_all(r"(?m)^[+-].*"))
+    rows, copies = sift(rows, "commit", repeated_task=~tested.is_first_distinct())
+    flags = [_flags(task, history) for task in rows.iter_rows(named=True)]
+    rows = rows.hstack(pl.DataFrame(flags, _FLAGS, orient="row"))
     name = pl.col("repo").str.replace_all("/", "__").str.replace_all(UNSAFE_IN_ID, "-")
     rows = attach(rows, session_splits.select("session_id", "split"), "session_id").with_columns(
         task_id=pl.concat_str(name, pl.col("commit_sha").str.head(12), separator="-"),
