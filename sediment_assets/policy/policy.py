@@ -200,7 +200,7 @@ class Policy(Section):
         if self.upstream:
             return self
         split = {"by": "time", "eval_fraction": 0.2} | self.split.model_dump(exclude_unset=True)
-        return self.model_copy(update={"split": SplitPolicy(**split)})
+        return self.model_copy(update={"split": SplitPolicy.model_validate(split)})
 
     @property
     def upstream(self) -> bool:

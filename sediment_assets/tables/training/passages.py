@@ -39,7 +39,7 @@ def hashed_lines(texts: pl.DataFrame) -> pl.DataFrame:
 
 def passages(drafts: Iterable[tuple[Any, Draft]], owners: type[pl.DataType]) -> pl.DataFrame:
     """A passage for each owner and draft."""
-    columns = {"owner": owners, "text": pl.String, "share": pl.Float64}
+    columns = pl.Schema({"owner": owners(), "text": pl.String(), "share": pl.Float64()})
     rows = pl.DataFrame([(owner, json.dumps(lines), share) for owner, (lines, share) in drafts], columns, orient="row")
     each = hashed_lines(rows.with_row_index()).group_by("index", "owner", "share", maintain_order=True)
     needed = (pl.col("lines").list.len() * pl.col("share")).round(6).ceil().cast(pl.Int64)
