@@ -30,7 +30,7 @@ def _cases(suite: Element, groups: tuple[str, ...] = ()) -> Iterator[tuple[Eleme
 
 def _id(case: Element, groups: tuple[str, ...], paths: Collection[str], modules: dict[str, str]) -> str:
     """A node id for pytest. Otherwise `file::group > name`, as far as the report tells."""
-    name, owner, stated = case.get("name", ""), case.get("classname", ""), case.get("file", "")
+    name, owner, stated = case.get("name", "").strip(), case.get("classname", ""), case.get("file", "")
     if name in paths:
         return name
     if file := next((each for each in (stated, owner, *groups) if each in paths and not each.endswith(".py")), None):

@@ -75,6 +75,7 @@ def test_the_users_commands_replace_those_that_were_worked_out():
         ('<testcase classname="test_a" name="t"><skipped/></testcase>', {"tests/test_a.py::t": "skipped"}),
         ('<testcase classname="" name="tests.test_a"><error/></testcase>', {"tests/test_a.py": "failed"}),
         ('<testcase classname="a.test.js" name="sum &gt; adds"/>', {"a.test.js::sum > adds": "passed"}),
+        ('<testcase classname="a.test.js" name=" adds"/>', {"a.test.js::adds": "passed"}),
         ('<testsuite name="sum"><testcase classname="test" name="adds"/></testsuite>', {"sum > adds": "passed"}),
         ('<testcase name="/testbed/a.test.js"><failure/></testcase>', {"a.test.js": "failed"}),
         ('<testcase name="twice"><failure/></testcase><testcase name="twice"/>', {"twice": "failed"}),
