@@ -74,7 +74,8 @@ def audit(lakehouse):
     tables = sorted(log.parent for log in lakehouse.glob("current/*/_delta_log"))
     trained, asked, sizes = set(), {}, {}
     for table in tables:
-        rows = pl.scan_delta(str(table))
+        if "content_hash" not in (rows := pl.scan_delta(str(table))).collect_schema():
+            continue  # it is no training table
         sizes[table.name] = [rows.filter(split=side).select(pl.len()).collect().item() for side in ("train", "eval")]
         for batch in rows.filter(split="train").collect_batches(chunk_size=100):
             trained.update(text for column in batch for text in strings(column))
