@@ -62,7 +62,7 @@ def _chars(values: pa.Array) -> np.ndarray | int:
     if _is_list(values):
         items = values.flatten()
         so_far = np.concatenate([[0], np.cumsum(np.broadcast_to(_chars(items), len(items)))])
-        return np.diff(so_far[_offsets(values)]).astype(np.int64)
+        return np.asarray(np.diff(so_far[_offsets(values)]), np.int64)
     if isinstance(values, pa.StructArray):
         return sum(_chars(field) for name, field in _fields(values).items() if name != PROVENANCE)
     return np.asarray(_each_distinct(values, len, pa.int64()).fill_null(0)) if "string" in str(values.type) else 0

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.lakehouse.policies import find_policy
 from sediment_assets.engine.lakehouse.store import Store
-from sediment_assets.engine.mirrors.clones import placed
+from sediment_assets.engine.mirrors.clones import imported, placed
+from sediment_assets.engine.mirrors.following import Following, save_following
 from sediment_assets.engine.snapshots import take_snapshot
 from sediment_assets.errors import InputError
 from sediment_assets.frames import COMMIT
@@ -56,6 +57,8 @@ def make_plan(
     """Register the clone if it is new, and bring its mirror up to date."""
     registration = placed(store, registration_of(Clone.at(repo)))
     chosen = _listed_commits(repo, commits.strip()) if commits else []
+    if registration["mirror"] not in imported(store, store.facts()):
+        save_following(store, registration["mirror"], Following())  # its transcripts wait for an import
     import_clone(store, registration, [])
     target = Target(*(registration[name] for name in Target._fields))
     snapshot = take_snapshot(store, find_policy(store, None), refresh=True)

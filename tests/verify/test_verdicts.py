@@ -8,6 +8,8 @@ import time
 import pytest
 
 from sediment_assets.demo.organisation import said, wrote
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.ingest.following import following_of
 from sediment_assets.verify import judging
 from sediment_assets.verify.bench import Bench
 from tests.verify.conftest import checks, stored, verdicts
@@ -95,6 +97,14 @@ def test_a_green_commit_that_changes_no_test_runs_once(repo, sediment):
     repo.merge("side")
     summary = sediment("verify", repo.path, "--commits", "HEAD~2..HEAD", "--test", checks(a="true"), "--json").json
     assert (summary["runs"], summary["commits"]) == (2, {"passed": 2, "merge": 1})
+
+
+def test_a_clone_that_was_only_verified_gives_the_night_no_transcripts(repo, sediment):
+    repo.commit({"calc.py": CALC})
+    sediment("verify", repo.path, "--commits", 1, "--test", checks(one="true"))
+    [registration] = stored("clone_registrations")
+    following = following_of(Store(), registration["mirror"])
+    assert (following.checkpoints, following.places) == (False, {})
 
 
 def test_an_error_is_run_again_only_when_asked(repo, sediment, tmp_path, monkeypatch):
