@@ -28,7 +28,7 @@ def check_every_call(build):
         lines = list(table_lines(build.store, table, lambda: build, None)[1])
         skips = build.skips(table)
         for call, session in calls.select(CALL, "session_id").rows():
-            name = f"-{session}-" if table.endswith("_tasks") else json.dumps(call)
+            name = f"-{session}-" if table in ("rlvr_tasks", "swe_bench_tasks") else json.dumps(call)
             rows = [number for number, line in enumerate(lines, 1) if name in line]
             assert sorted(held.filter(inference_call_id=call)["row"]) == rows, (table, call)
             recorded = {*skips.filter(inference_call_id=call)["reason"]}.difference(doubts)

@@ -89,7 +89,7 @@ def swe_bench_tasks(
     sessions, replaced = sift(sessions, "session", has_verified_task=covered)
     if not upstream:
         sessions = sessions.with_columns(pl.col("instance_id").str.replace_all(UNSAFE_IN_ID, "-"))
-    tasks = with_verification(passed_tasks, verifiers).with_columns(
+    tasks = with_verification(passed_tasks.drop("inference_call_ids"), verifiers).with_columns(
         name="instance_id",
         patch="reference_patch",
         reward_source=pl.lit("resolved_ci_pass"),

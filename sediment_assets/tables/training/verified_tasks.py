@@ -6,6 +6,7 @@ import polars as pl
 
 from sediment_assets.engine.publishing.cleaning import exported
 from sediment_assets.engine.services import History, Memo
+from sediment_assets.engine.table import Otherwise
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.suites import Recipe
 from sediment_assets.frames import Derived, attach, derived, sift
@@ -38,6 +39,7 @@ SKIPS = UNREAD_FILES | {
     "changed_by_redaction": "Redaction would change one of the patches, or the id of every fail-to-pass test.",
     "repeated_task": "An earlier commit has the same fail-to-pass tests and the same change to them, as a copy does.",
 }
+UNASKED = Otherwise("states_no_task", "The call was not the first to be sent words that state a verified task.")
 UNSAFE_IN_ID = r"[^A-Za-z0-9_.-]"
 """What a folder's or a container's name cannot hold."""
 _CUT = pl.Schema(dict.fromkeys(["patch", "test_patch", "fault"], pl.String()))
@@ -135,7 +137,15 @@ def _side(rows: pl.DataFrame, session_splits: pl.DataFrame, holdout_cut: pl.Data
     return pl.when(newer.round(9) <= policy.eval_fraction).then(pl.lit("eval")).otherwise(pl.lit("train"))
 
 
-@training_table(VerifiedTask, scope="repository", key=["task_id"], skips=SKIPS, patches=True, needs=[verified_commits])
+@training_table(
+    VerifiedTask,
+    scope="repository",
+    key=["task_id"],
+    skips=SKIPS,
+    patches=True,
+    needs=[verified_commits],
+    otherwise=[UNASKED],
+)
 def verified_tasks(
     task_candidates: pl.DataFrame,
     task_asks: pl.DataFrame,
