@@ -51,8 +51,9 @@ def answers(value, within=False):
         for item in value:
             yield from answers(item, within)
     elif isinstance(value, dict) and value.get("role", "assistant") == "assistant" and value.get("train", True):
+        joined = ("completion",) if value.get("tool_calls") else ()  # a rollout's turn puts each argument on a line
         for key, item in value.items():
-            if key not in (NO_ANSWER if within else CONTEXT):
+            if key not in (*(NO_ANSWER if within else CONTEXT), *joined):
                 yield from answers(item, within or key in ANSWERS + PATCHES)
     elif isinstance(value, str) and within:
         yield added(value)
