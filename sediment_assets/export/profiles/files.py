@@ -161,7 +161,7 @@ def write_profile(
             "canonical_skipped": tally(build.skips(table)),
             "files": {file.name: _described(file, rows) for file in sorted(folder.iterdir())},
             "training_execution": "not_run",
-            "tool_definitions": "not_inferred",
+            "tool_definitions": "not_inferred" if build.snapshot.policy.upstream else "see_flags",
             "diagnostics": _diagnostics(rows, preparation),
         }
         if rows:
