@@ -14,6 +14,7 @@ import dagster as dg
 from filelock import FileLock
 
 from sediment_assets.defs.context import BUILD_TAG, GENERATIONS, PARTITION_TAG, StepFailure
+from sediment_assets.defs.event_log import OpenEventLog
 from sediment_assets.defs.partitions import list_generations
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.store import Store
@@ -25,6 +26,7 @@ from sediment_resources.settings import Settings, without_credentials
 
 BUILD, PUBLISH = "build", "publish"
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+SQLITE = (files("sediment_assets.defs") / "dagster.yaml").read_bytes()
 POSTGRES = b"storage:\n  postgres:\n    postgres_url:\n      env: SEDIMENT_POSTGRES_URL\n"
 DATABASES = ("history/runs.db", "history/runs/index.db", "history/runs/.db", "schedules/schedules.db")
 WORKSPACE = b"load_from:\n  - python_module: sediment_assets.definitions\n"
@@ -35,9 +37,7 @@ def dagster_home(store: Store) -> Path:
     if store.settings.celery_broker and not store.settings.postgres_url:
         raise InputError("workers report to Dagster through PostgreSQL; set SEDIMENT_POSTGRES_URL too")
     home = Folder(os.environ.get("DAGSTER_HOME") or str(store.local_folder / "state" / "dagster"))
-    config = (files("sediment_assets.defs") / "dagster.yaml").read_bytes() + POSTGRES * bool(
-        store.settings.postgres_url
-    )
+    config = SQLITE + POSTGRES * bool(store.settings.postgres_url)
     if not (home.path / "workspace.yaml").exists():
         home.put("workspace.yaml", WORKSPACE)
     found = home.get("dagster.yaml") if (home.path / "dagster.yaml").exists() else None
@@ -64,6 +64,14 @@ def _drop_damaged_databases(home: Path) -> None:
                     file.with_name(file.name + suffix).unlink(missing_ok=True)
 
 
+def _overrides(home: Path) -> dict[str, Any]:
+    """None for PostgreSQL, or for a dagster.yaml that the user has made their own."""
+    if (home / "dagster.yaml").read_bytes() != SQLITE:
+        return {}
+    log = {"module": OpenEventLog.__module__, "class": OpenEventLog.__name__}
+    return {"event_log_storage": log | {"config": {"base_dir": str(home / "history" / "runs")}}}
+
+
 def open_instance(store: Store) -> dg.DagsterInstance:
     """The instance, with a partition for each generation that can be built."""
     home = dagster_home(store)
@@ -71,7 +79,7 @@ def open_instance(store: Store) -> dg.DagsterInstance:
     with FileLock(home / "setup.lock"):  # SQLite's tables cannot be created by two at once
         if not os.environ.get("DAGSTER_HOME"):
             _drop_damaged_databases(home)
-        instance = dg.DagsterInstance.from_config(str(home))
+        instance = dg.DagsterInstance.local_temp(str(home), _overrides(home))
         list_generations(instance, store)
     return instance
 
