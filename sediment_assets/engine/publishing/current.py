@@ -118,6 +118,6 @@ def _link(store: Store, name: str, present: Version) -> tuple[list[DataFile], st
     manifest = manifest_of(store, record) if record and record.build_id != present.label else None
     if record is None or manifest is None or name not in manifest.files:
         return None
-    for file in manifest.files[name]:
+    for file in {*manifest.files[name]} - {*present.files}:
         store.objects.copy(f"generations/{record.generation}/{name}/{file.name}", f"current/{name}/{file.name}")
     return manifest.files[name], record.build_id
