@@ -16,11 +16,17 @@ from sediment_assets.redaction.folders import folder_rules
 from sediment_assets.redaction.people import handle_rules, phrase_rules
 from sediment_assets.redaction.spans import Change
 from sediment_assets.redaction.terms import Rule, Rules, Text
+from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.noise import without_colour
 
 _CODE = re.compile(r"(?i).*(?:patch|_diff|commands?|_to_pass)|repo(?:sitory|_.*)?|host|setup|build|test")
 """Columns that must still fit the repository."""
+_NO_PARTS = '"parts": []'
+
+
+def _is_noise(message: Row) -> bool:
+    return bool(message["parts"]) and not quiet(message)["parts"]
 
 
 def _rules(terms: pl.DataFrame) -> Iterator[Rule]:
@@ -106,10 +112,9 @@ class CapturedCleaner(Cleaner):
     def _column(self, column: pl.Expr, values: pl.Series) -> pl.Expr | None:
         if values.dtype != pl.List(pl.Binary) or values.name == "raw":
             return super()._column(column, values)
-        said = (
-            (digest, json.loads(text)) for digest, text in self._messages.texts(values.explode().drop_nulls()).items()
-        )
-        noise = [digest for digest, message in said if message["parts"] and not quiet(message)["parts"]]
+        emptied = [digest for digest, text in self.texts(values.explode()).items() if _NO_PARTS in text]
+        said = self._messages.texts(pl.Series(emptied, dtype=pl.Binary)).items()
+        noise = [digest for digest, text in said if _is_noise(json.loads(text))]
         return column.list.filter(~pl.element().is_in(pl.Series(noise, dtype=pl.Binary).implode())) if noise else None
 
 

@@ -15,6 +15,7 @@ from sediment_assets.redaction.spans import MARKER, Change, find, replace
 from sediment_assets.shapes.text import content_hash
 
 REMEMBERED = 2**19
+KEPT_BYTES = 2**25
 _IDS = ("_id", "_ids", "_sha", "_digest")  # rows are joined by them
 _PART_ID = re.compile(r'"type": "tool_call(?:_response)?", "id": "([^"]+)"')  # and results find their calls by these
 MARKED_BATCH = 5000
@@ -28,6 +29,8 @@ class Redactor:
     def __init__(self, messages: Messages, policy: RedactionPolicy) -> None:
         self._messages, self._policy = messages, policy
         self._changes: dict[bytes, tuple[Change, ...]] = {}
+        self._kept: dict[bytes, str] = {}
+        self._room = KEPT_BYTES
 
     def __call__(self, text: str) -> str:
         return replace(text, self.changes(text))
@@ -52,7 +55,14 @@ class Redactor:
         return self(text)
 
     def texts(self, hashes: pl.Series) -> dict[bytes, str]:
-        return {digest: self.message(text) for digest, text in self._messages.texts(hashes).items()}
+        """The latest are kept, since the next table or batch mostly asks for the same."""
+        if self._room < 0:
+            self._kept, self._room = {}, KEPT_BYTES
+        kept, wanted = self._kept, hashes.drop_nulls().unique().sort().to_list()
+        new = self._messages.texts(pl.Series([digest for digest in wanted if digest not in kept], dtype=pl.Binary))
+        kept.update({digest: self.message(text) for digest, text in new.items()})
+        self._room -= sum(map(len, new.values()))
+        return {digest: kept[digest] for digest in wanted if digest in kept}
 
     def payloads(self, raws: pl.Series) -> list[str]:
         return list(map(self, self._messages.payloads(raws)))

@@ -24,17 +24,22 @@ _ERROR = re.compile(
     r"|Working directory .* was deleted|File does not exist|File content .* exceeds|EISDIR: |MCP error "
 )
 _OWN_LINES = re.compile(r"(?ms)^\(\w+ completed with no output\)$|^Shell cwd was reset to .*|<system-reminder>.*")
-_CUT = re.compile(r"\A<persisted-output>|truncated\] \.\.\.\s*\Z")
+_OWN_WORDS = ("with no output)", "Shell cwd was", "<system-reminder>")
+"""A quick test for those, which most results fail."""
+
+
+def _is_whole(output: str) -> bool:
+    return not (output.startswith("<persisted-output>") or output.rstrip().endswith("truncated] ..."))
 
 
 def result_of(text: str) -> Result:
-    output = _OWN_LINES.sub("", text)
+    output = _OWN_LINES.sub("", text) if any(words in text for words in _OWN_WORDS) else text
     if STOPPED in text[:1000] or _INTERRUPTED.match(text):
         return Result("interrupted", output)
     if REFUSED.match(text):
         return Result("refused", output)
     if ended := _EXIT.match(output):
-        return Result("error", output[ended.end() :], int(ended[1]), whole=not _CUT.search(output))
+        return Result("error", output[ended.end() :], int(ended[1]), whole=_is_whole(output))
     if started := _BACKGROUND.match(text):
         return Result("running", "", process=started[1])
     if polled := _POLLED.match(text):
@@ -42,7 +47,7 @@ def result_of(text: str) -> Result:
         if not polled[2]:
             return Result("running" if polled[1] == "running" else "interrupted", shown)
         return Result("error" if int(polled[2]) else "ok", shown, int(polled[2]))
-    return Result("error" if _ERROR.match(text) else "ok", output, whole=not _CUT.search(output))
+    return Result("error" if _ERROR.match(text) else "ok", output, whole=_is_whole(output))
 
 
 def states_failures(client: dict[str, Any]) -> bool:
