@@ -109,6 +109,7 @@ class Mapper:
         self._texts, self._size = texts, 0
         self._tool_ids: dict[bytes, list[str]] = {}
         self._chats: dict[tuple[bytes | str | None, ...], Chat] = {}
+        self._prompts: dict[bytes, tuple[list[bytes], Chat]] = {}
 
     @classmethod
     def of(cls, messages: Messages, hashes: pl.Series) -> "Mapper":
@@ -130,18 +131,29 @@ class Mapper:
         return []
 
     def prompt(self, hashes: Iterable[bytes]) -> Chat:
-        return self._map(hashes, {}, response=False)
+        known, chat = self._continued(hashes := list(hashes))
+        chat = self._map(hashes[known:], chat, response=False)
+        if hashes:
+            self._prompts[hashes[-1]] = hashes, chat
+        return Chat([*chat.texts, *chat.spare], chat.fault, chat.names)
+
+    def _continued(self, hashes: list[bytes]) -> tuple[int, Chat]:
+        """The length and chat form of an earlier prompt that this one begins with, and now takes the place of."""
+        for last in filter(self._prompts.__contains__, reversed(hashes)):
+            earlier, chat = self._prompts[last]
+            if hashes[: len(earlier)] == earlier:
+                del self._prompts[last]
+                return len(earlier), chat
+        return 0, Chat([], None, {})
 
     def completion(self, hashes: Iterable[bytes], prompt: Chat) -> Chat:
-        chat = self._map(hashes, dict(prompt.names), response=True)
+        chat = self._map(hashes, Chat([], None, prompt.names), response=True)
         if not chat.texts:
             raise Unmappable("completionless")
         return chat
 
-    def _map(self, hashes: Iterable[bytes], names: ToolNames, *, response: bool) -> Chat:
-        texts: list[str] = []
-        spare: Sequence[str] = ()
-        fault = None
+    def _map(self, hashes: Iterable[bytes], before: Chat, *, response: bool) -> Chat:
+        texts, fault, names, spare = before.texts.copy(), before.fault, before.names.copy(), before.spare
         for digest in hashes:
             ids = self._tool_ids.get(digest)
             chat = None if ids is None or response else self._chats.get((digest, *map(names.get, ids)))
@@ -153,7 +165,7 @@ class Mapper:
             texts += chat.texts
             fault = fault or chat.fault
             names.update(chat.names)
-        return Chat([*texts, *spare] if spare else texts, fault, names)
+        return Chat(texts, fault, names, spare)
 
     def _convert(self, digest: bytes, names: ToolNames, response: bool) -> Chat:
         message = self.parse(self._texts[digest])

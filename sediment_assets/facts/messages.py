@@ -1,6 +1,6 @@
 """The messages of a call, as they were captured."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Annotated, Literal, Protocol
 
 import polars as pl
@@ -86,4 +86,19 @@ def likenesses(lists: pl.Series, likeness: pl.DataFrame) -> pl.Series:
     return lists.list.eval(pl.element().replace_strict(likeness["hash"], likeness["likeness"], return_dtype=pl.Int64))
 
 
+def call_batches(calls: pl.DataFrame, lengths: pl.Series) -> Iterator[pl.DataFrame]:
+    """At least one slice, each of a bounded number of messages: a session's requests grow with its square."""
+    start = 0
+    for count in (lengths.cast(pl.Int64).cum_sum() // BATCH_MESSAGES).unique_counts().to_list() or [0]:
+        yield calls.slice(start, count)
+        start += count
+
+
+def request_hashes(calls: pl.DataFrame, *further: str) -> pl.Series:
+    """A hash of each call's `input_messages`, and of these columns. It is signed, since Delta has no other type."""
+    batches = call_batches(calls.select("input_messages", *further), calls["input_messages"].list.len())
+    return pl.concat(batch.hash_rows() for batch in batches).reinterpret(signed=True)
+
+
+BATCH_MESSAGES = 2**20
 PAYLOAD_ROWS = 200

@@ -1,8 +1,9 @@
 """Check and redact each distinct message, and each distinct piece of a raw payload, only once."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from sediment_assets.errors import InputError
 from sediment_assets.facts.messages import InferenceMessage
@@ -14,11 +15,6 @@ from sediment_assets.shapes.text import canonical, content_hash
 SPLIT_BYTES = 2048
 SPLIT_DEPTH = 4
 FREE_JSON = ("arguments", "result")
-
-
-class Seen(NamedTuple):
-    hash: bytes
-    secrets: Secrets
 
 
 def _whole_numbers(value: Any) -> Any:
@@ -53,20 +49,21 @@ class SharedText:
     def __init__(self) -> None:
         self.rows: dict[str, dict[bytes, Row]] = {"messages": {}, "raw_fragments": {}}
         self.size = 0
-        self._messages: dict[tuple[bytes, Redaction], Seen] = {}
+        self._messages: defaultdict[Redaction, dict[bytes, bytes]] = defaultdict(dict)
+        self._secrets: defaultdict[Redaction, dict[bytes, Secrets]] = defaultdict(dict)
         self._fragments: dict[tuple[str, bytes, str, Redaction], bytes] = {}
 
     def of_call(
         self, inputs: list[bytes], outputs: list[bytes], raw: bytes, basic: bool = False
     ) -> tuple[list[bytes], ...]:
         """The hashes of a call's input messages, output messages and raw fragments."""
-        redaction = Redaction(basic)
-        seen = [self._message(text, redaction) for text in (*inputs, *outputs)]
+        redaction, texts = Redaction(basic), [*inputs, *outputs]
+        hashes = self._hashes(texts, redaction)
         # A secret in one message is hunted through the whole call, so such a call has messages of its own.
-        if secrets := NO_SECRETS.union(*(message.secrets for message in seen)):
+        held = self._secrets[redaction]
+        if held and (secrets := NO_SECRETS.union(*filter(None, map(held.get, texts)))):
             redaction = Redaction(basic, secrets)
-            seen = [self._message(text, redaction) for text in (*inputs, *outputs)]
-        hashes = [message.hash for message in seen]
+            hashes = self._hashes(texts, redaction)
         if not raw.lstrip().startswith(b"{"):
             raise InputError("raw: must be an object")
         return hashes[: len(inputs)], hashes[len(inputs) :], list(self._split("", raw, "", redaction, 0))
@@ -74,15 +71,17 @@ class SharedText:
     def select(self, table: str, hashes: Iterable[bytes]) -> list[Row]:
         return [self.rows[table][digest] for digest in hashes]
 
-    def _message(self, text: bytes, redaction: Redaction) -> Seen:
-        if (seen := self._messages.get((text, redaction))) is None:
-            valid = InferenceMessage.model_validate(parse(text))
-            message = vars(valid) | {"parts": [vars(part) for part in valid.parts]}
-            secrets = _redact_message(message, redaction)
-            digest = self._keep("messages", json.dumps(message), likeness=likeness(message))
-            seen = self._messages[text, redaction] = Seen(digest, secrets)
-            self.size += len(text)
-        return seen
+    def _hashes(self, texts: list[bytes], redaction: Redaction) -> list[bytes]:
+        known = self._messages[redaction]
+        return [known.get(text) or known.setdefault(text, self._message(text, redaction)) for text in texts]
+
+    def _message(self, text: bytes, redaction: Redaction) -> bytes:
+        valid = InferenceMessage.model_validate(parse(text))
+        message = vars(valid) | {"parts": [vars(part) for part in valid.parts]}
+        if secrets := _redact_message(message, redaction):
+            self._secrets[redaction][text] = secrets
+        self.size += len(text)
+        return self._keep("messages", json.dumps(message), likeness=likeness(message))
 
     def _split(self, lead: str, text: bytes, key: str, redaction: Redaction, depth: int) -> Iterator[bytes]:
         """Cut a payload at its large members and their elements, where a resent history repeats itself."""

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -89,7 +90,7 @@ class Batch:
     def _append_text(self, calls: list[Row]) -> None:
         """Store what the calls refer to, and only that: a batch also holds text of calls that do not land."""
         for table, columns in (("messages", MESSAGE_LISTS), ("raw_fragments", ("raw",))):
-            hashes = dict.fromkeys(digest for call in calls for column in columns for digest in call[column])
+            hashes = dict.fromkeys(chain.from_iterable(call[column] for call in calls for column in columns))
             self._append_distinct(table, "hash", self.shared.select(table, hashes))
 
     def _append_distinct(self, table: str, key: str, rows: list[Row]) -> None:

@@ -1,7 +1,9 @@
 import json
+import random
 
 import pytest
 
+from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.strict import Mapper, Unmappable
 from sediment_assets.demo.organisation import said
 
@@ -81,3 +83,16 @@ def test_failures(reason):
 def test_the_first_fault_is_found_in_sorted_key_order():
     mapper = mapper_of(message("assistant", call(z=float("nan"), a="\ud800")))
     assert mapper.prompt(hashes(0)).fault == "unrepresentable_unicode"
+
+
+def test_a_prompt_that_continues_or_forks_another_is_mapped_as_if_it_were_the_first():
+    noise = message("user", "<system-reminder>\nThe todo list is empty.\n</system-reminder>")
+    calls = [message("assistant", call(name=name)) for name in "fg"]
+    messages = [noise, message("user", "Go."), message("assistant", "Done."), *calls, message("tool", result(1))]
+    texts = {bytes([n]): json.dumps(each) for n, each in enumerate(messages)}
+    draw, mapper, prompts = random.Random(1), LenientMapper(texts), [[]]
+    for _ in range(300):
+        prompts.append(prompt := draw.choice(prompts[-4:]) + draw.choices(list(texts), k=draw.randrange(3)))
+        chat = mapper.prompt(prompt)
+        assert chat == LenientMapper(texts).prompt(prompt)
+        mapper.completion(hashes(draw.choice([3, 4])), chat)

@@ -8,8 +8,8 @@ import polars as pl
 from sediment_assets.errors import InputError
 from sediment_assets.export.bundle.decoding import Decoder, strict_json, strict_members
 from sediment_assets.facts.messages import InferenceMessage
-from sediment_assets.facts.redaction import NO_SECRETS, Redaction
-from sediment_assets.facts.shared_text import SPLIT_BYTES, Seen, SharedText, likeness
+from sediment_assets.facts.redaction import Redaction
+from sediment_assets.facts.shared_text import SPLIT_BYTES, SharedText, likeness
 from sediment_assets.shapes.codec import Row
 
 
@@ -19,14 +19,12 @@ class BundleTexts(SharedText):
     def keep_message(self, message: Row) -> bytes:
         return self._keep("messages", json.dumps(message), likeness=likeness(message))
 
-    def _message(self, text: bytes, redaction: Redaction) -> Seen:
-        if (seen := self._messages.get((text, redaction))) is None:
-            try:
-                digest = Decoder(message=self.keep_message).plain(InferenceMessage, strict_json(text))
-            except InputError as error:
-                raise InputError(f"in a message, {error}") from None
-            seen = self._messages[text, redaction] = Seen(digest, NO_SECRETS)
-        return seen
+    def _message(self, text: bytes, redaction: Redaction) -> bytes:
+        try:
+            digest: bytes = Decoder(message=self.keep_message).plain(InferenceMessage, strict_json(text))
+        except InputError as error:
+            raise InputError(f"in a message, {error}") from None
+        return digest
 
     def _split(self, lead: str, text: bytes, key: str, redaction: Redaction, depth: int) -> Iterator[bytes]:
         if len(text) > SPLIT_BYTES and text.startswith(b"{"):

@@ -3,16 +3,19 @@
 import polars as pl
 
 
+def stem_of(asked: pl.Expr, calls: pl.DataFrame) -> pl.Expr:
+    """A request, up to the last response of one of these calls that it holds."""
+    salt = pl.col("session_id").hash().reinterpret(signed=True)  # so that only the session's own responses count
+    endings = calls.filter("answered").select(pl.col("said").list.last() + salt).to_series().unique().implode()
+    ends = pl.element().is_in(endings) * (pl.int_range(pl.len()) + 1)
+    return asked.list.head((asked + salt).list.eval(ends.max()).list.first().fill_null(0))
+
+
 def _parents(calls: pl.DataFrame) -> pl.Series:
     """The call that each request continues: it begins with that call's request, and holds no later response."""
-    asked, said, place = pl.col("asked"), pl.col("said"), pl.int_range(pl.len())
-    salt = pl.col("session_id").hash().reinterpret(signed=True)  # so that only the session's own responses count
-    endings = calls.filter("answered").select(said.list.last() + salt).to_series().unique().implode()
-    replayed = (asked + salt).list.eval((pl.element().is_in(endings) * (place + 1)).max()).list.first().fill_null(0)
-    stems = calls.select(
-        "session_id", stem=asked.list.head(replayed).hash(), before=place - 1, adjacent=pl.col("segment").diff() == 0
-    )
-    wholes = calls.select("session_id", "answered", stem=pl.concat_list(asked, said).hash(), parent=place)
+    place = pl.int_range(pl.len())
+    stems = calls.select("session_id", "stem", before=place - 1, adjacent=pl.col("segment").diff() == 0)
+    wholes = calls.select("session_id", "answered", stem="whole", parent=place)
     found = stems.join_asof(
         wholes.filter("answered"),
         left_on="before",
@@ -42,6 +45,6 @@ def threaded(calls: pl.DataFrame) -> pl.DataFrame:
     opens = pl.col("segment").is_first_distinct()
     return rows.sort("segment", maintain_order=True).with_columns(
         segment=opens.cum_sum(),
-        known=pl.when(opens).then(0).otherwise(pl.col("asked").list.len().shift()),
+        known=pl.when(opens).then(0).otherwise(pl.col("sent").shift()),
         reason=pl.when(opens & pl.col("follows")).then(pl.col("reason").fill_null("input_history_changed")),
     )

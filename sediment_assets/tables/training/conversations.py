@@ -6,7 +6,7 @@ from sediment_assets.chat.lenient import LenientMapper, mapper_for
 from sediment_assets.chat.strict import Mapper, Unmappable
 from sediment_assets.engine.services import Memo, Upstream
 from sediment_assets.engine.table import step
-from sediment_assets.facts.messages import MessageRef, Messages, likenesses
+from sediment_assets.facts.messages import MessageRef, Messages, likenesses, request_hashes
 from sediment_assets.frames import CALL, Derived, attach
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.sessions.requests import with_request
@@ -44,8 +44,9 @@ def map_calls(
 
     `prompt` stays a list of message hashes. It grows with the square of a session, so its text is joined in last.
     """
-    calls = calls.select(CALL, "session_id", "model", *_SAID).sort("session_id", CALL)
-    calls = calls.with_columns(said=pl.struct(_SAID).hash().reinterpret(signed=True))
+    calls = calls.select(CALL, "session_id", "model", *_SAID)
+    calls = calls.sort("session_id", pl.col("input_messages").list.len(), CALL)  # so that each continues the last
+    calls = calls.with_columns(said=request_hashes(calls, "output_messages"))
 
     def compute(new: pl.DataFrame) -> pl.DataFrame:
         asked, mapped = attach(new, calls, _KEY), []

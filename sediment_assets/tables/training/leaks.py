@@ -10,7 +10,7 @@ from sediment_assets.engine.quarantine.citations import citing
 from sediment_assets.engine.quarantine.quotes import QUOTED
 from sediment_assets.engine.services import Memo, PolicyFiles, Upstream
 from sediment_assets.engine.table import step
-from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.messages import Messages, request_hashes
 from sediment_assets.frames import CALL, first_reason
 from sediment_assets.policy.policy import EvaluationPolicy
 from sediment_assets.shapes.kinds import kind_of
@@ -156,7 +156,7 @@ def leaked_calls(
     overlapping_calls: pl.DataFrame,
 ) -> pl.DataFrame:
     """Each call that no table may have as an answer, with the `reason`."""
-    calls = inference_calls.select("session_id", CALL, request=pl.col("input_messages").hash())
+    calls = inference_calls.select("session_id", CALL, request=request_hashes(inference_calls))
     reason = first_reason(
         overlaps_evaluation_set=pl.col(CALL).is_in(overlapping_calls[CALL].implode()),
         also_in_train=_held_out & (~_held_out).any().over("request"),

@@ -79,7 +79,8 @@ def _with_completions(rows: pl.DataFrame, messages: Messages, memo: Memo) -> pl.
             mapper = LenientMapper(texts := messages.texts(batch["whole"].explode()))
             for key, prompt, whole in batch.iter_rows():
                 helped = any(typed(json.loads(texts[digest]) for digest in whole[len(prompt) :]))
-                found.append((key, mapper.prompt(whole).texts[len(mapper.prompt(prompt).texts) :], helped))
+                shown = len(mapper.prompt(prompt).texts)
+                found.append((key, mapper.prompt(whole).texts[shown:], helped))
         return pl.DataFrame(found, _TAILS, orient="row")
 
     return attach(rows, memo("repair_completions", rows.select("key"), _TAILS, compute), "key").drop("whole", "key")

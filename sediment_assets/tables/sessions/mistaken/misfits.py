@@ -91,8 +91,8 @@ def _unpaired(failed: set[str], retry: set[str], quoted: list[str], prompt: list
     return None if quoted and all(text in known for text in needed) else "retry_knew_more"
 
 
-def _judged(row: Row, texts: Mapping[bytes, str]) -> tuple[str | None, str | None]:
-    prompt = [seen for digest in row["input_messages"] for seen in _seen(json.loads(texts[digest]))]
+def _judged(row: Row, texts: Mapping[bytes, str], shown: Mapping[bytes, list[Seen]]) -> tuple[str | None, str | None]:
+    prompt = [seen for digest in row["input_messages"] for seen in shown[digest]]
     failed = row["tool"], part_of(texts[row["said_in"]], row["tool_call_id"], "arguments")
     if (quoted := quoted_by(*failed)) and _may_be_stale(quoted, prompt, row["shared"]):
         return "file_may_have_changed", None
@@ -131,7 +131,8 @@ def misfits(
         for batch in failed.join(new, on="key", how="semi").unique("key").iter_slices(BATCH):
             hashes = batch.select(pl.concat_list("input_messages", "said_in", "retry_in").explode().drop_nulls())
             texts = messages.texts(hashes.to_series())
-            found += [(row["key"], *_judged(row, texts)) for row in batch.iter_rows(named=True)]
+            shown = {digest: list(_seen(json.loads(text))) for digest, text in texts.items()}
+            found += [(row["key"], *_judged(row, texts, shown)) for row in batch.iter_rows(named=True)]
         return pl.DataFrame(found, _JUDGED, orient="row")
 
     edits = tool_calls.with_columns(began=pl.min("position").over("thread")).filter(pl.col("paths").list.len() > 0)
