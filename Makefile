@@ -63,7 +63,7 @@ harnesses: install ## Read exports with swebench, Harbor and nemo-gym, which nee
 tasks-audit: install ## Grade each task's reference and the empty patch; ARGS is a lakehouse, or a Harbor export
 	$(BIN)/python -m tests.tasks.audit $(ARGS)
 
-bench: install ## Time the commands on a synthetic organisation; ARGS is month, year or million, and --policy
+bench: install ## Time the commands on a synthetic organisation; ARGS is month, year, million or session, and --policy
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 redaction-audit: install ## Print each line that redaction changes in the folders ARGS

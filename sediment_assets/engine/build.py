@@ -118,7 +118,12 @@ class Build:
 
     def rows(self, table: Table | str) -> pl.DataFrame:
         """Those of a step, with hashes in the place of messages, or the visible ones of a fact table."""
-        if (name := _name(table)) in self._given:
+        rows = self._all_rows(name := _name(table))
+        return rows.clear() if name in self.snapshot.policy.tables.unbuilt else rows
+
+    def _all_rows(self, name: str) -> pl.DataFrame:
+        """What our steps read, even of a table that the policy leaves unbuilt."""
+        if name in self._given:
             return self._given[name]
         return self._load(name, "rows") if name in STEPS else self._frame(name, name, lambda: self._facts(name))
 
@@ -151,7 +156,7 @@ class Build:
         def provide(name: str, kind: Any) -> Any:
             if kind is not pl.DataFrame:
                 return memo if memo and kind is services.Memo else provided(self, kind).value()
-            return self.rows(name) if is_ours(reader) or name not in STEPS else self.published(name)
+            return self._all_rows(name) if is_ours(reader) or name not in STEPS else self.published(name)
 
         return provide
 

@@ -64,7 +64,7 @@ def provided(build: "Build", kind: Any) -> Provided:
         case services.TrainingSets:
             return Provided(
                 lambda: {name: partial(build.rows, name) for name in steps},
-                lambda: {name: build.result(name).rows for name in steps},
+                lambda: {name: build.result(name).rows for name in steps if name not in snapshot.policy.tables.unbuilt},
             )
     section = getattr(snapshot.policy, SECTIONS[kind])
     return Provided(lambda: section, lambda: section and section.model_dump())

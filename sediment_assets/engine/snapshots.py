@@ -4,7 +4,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from sediment_assets.engine.catalog import STEPS, code_of_table, is_ours
+from sediment_assets.engine.catalog import STEPS, TRAINING, code_of_table, is_ours
 from sediment_assets.engine.code import OURS, code_of
 from sediment_assets.engine.generations import MirrorState, Snapshot
 from sediment_assets.engine.lakehouse.damage import refuse_damage
@@ -13,6 +13,7 @@ from sediment_assets.engine.lakehouse.store import DEFAULT_ORG_ID, Facts, Store
 from sediment_assets.engine.mirrors.aliases import clone_keys, find_aliases
 from sediment_assets.engine.mirrors.refresh import refresh_mirrors
 from sediment_assets.engine.mirrors.states import last_mirrors
+from sediment_assets.errors import InputError
 from sediment_assets.facts.repositories import MENTIONING, mentions_in, resolve
 from sediment_assets.policy.policy import Policy
 from sediment_assets.policy.verifiers import parse_verifiers
@@ -38,6 +39,8 @@ def _aliases(facts: Facts, mirrors: dict[str, MirrorState], upstream: bool) -> d
 
 def take_snapshot(store: Store, policy: Policy, *, refresh: bool) -> Snapshot:
     """The lakehouse as it is now. Without `refresh`, mirrors are taken as their last refresh left them."""
+    for name in sorted({*policy.tables.unbuilt} - {*TRAINING}):
+        raise InputError(f"the policy's tables.unbuilt names {name}; the training tables are {', '.join(TRAINING)}")
     file = store.settings.verifier_commands_file
     verifiers = parse_verifiers(file.read_bytes(), str(file)) if file else {}
     refuse_damage(store)

@@ -141,6 +141,10 @@ class ToolsPolicy(FilesPolicy):
     files: list[str] = about("JSON lists of tool definitions, for calls whose source recorded none.", default=[])
 
 
+class TablesPolicy(Section):
+    unbuilt: list[str] = about("Training tables to leave without rows. The other tables stay as they are.", default=[])
+
+
 def _without_switches(document: dict[str, Any]) -> dict[str, Any]:
     return {
         key: _without_switches(value) if isinstance(value, dict) else value
@@ -164,6 +168,7 @@ class Policy(Section):
     checks: ChecksPolicy | None = _further("Which further commands are checks.", ChecksPolicy())
     evaluation: EvaluationPolicy = _further("What no row may overlap.", EvaluationPolicy())
     tools: ToolsPolicy = _further("The tools of calls that have none on record.", ToolsPolicy())
+    tables: TablesPolicy = _further("Which tables are filled.", TablesPolicy())
 
     _format_1_document: dict[str, Any] | None = None
 

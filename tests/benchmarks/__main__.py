@@ -9,9 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from sediment_assets.engine.lakehouse.policies import SHIPPED
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.ingest.files import ingest
 from sediment_assets.shapes.json_text import parse
+from tests.benchmarks.long_session import long_session
 from tests.benchmarks.synthetic import Organisation, Profile
 
 PROFILES = {
@@ -19,6 +21,8 @@ PROFILES = {
     "year": Profile(calls=36_500, turns=10, lines=10, committing=0.8, days=365),
     "million": Profile(calls=1_000_000, turns=4, lines=2, committing=0.2, days=100),
 }
+SESSION_TURNS = (1_000, 2_000, 4_000)
+HEADING = "| work | seconds | CPU seconds | MiB |\n|---|---|---|---|"
 STRICTER = "schema_version = 1\n[attribution.jaccard]\nmin_similarity = 0.8\n"
 
 
@@ -76,21 +80,39 @@ def nights(org: Organisation, days: list[Path], policy: list[str]) -> None:
         timed(f"one more day, after {name}", ["ingest", night], ["build", *policy])
 
 
+def long_sessions(folder: Path, policy: str) -> None:
+    """One session of each length, imported into a lakehouse of its own."""
+    print(HEADING)
+    for turns in SESSION_TURNS:
+        clone, transcript = long_session(folder / str(turns), turns)
+        os.environ["SEDIMENT_LAKEHOUSE"] = str(folder / str(turns) / "lakehouse")
+        timed(None, ["policy", "use", policy])
+        timed(f"{turns} turns, imported and built", ["import", clone, "--transcripts", transcript])
+
+
+def organisation(folder: Path, profile: str, policy: str) -> None:
+    org = Organisation(folder, PROFILES[profile])
+    os.environ.update(org.environment)
+    days = [org.day(number) for number in range(org.profile.days)]
+    size = sum(file.stat().st_size for day in days for file in day.iterdir())
+    print(f"{org.profile}: {size / 1e6:.0f} MB\n\n{HEADING}")
+    (nights if profile == "year" else changes)(org, days, ["--policy", policy])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
-    parser.add_argument("profile", choices=PROFILES, nargs="?", default="month")
+    parser.add_argument("profile", choices=[*PROFILES, "session"], nargs="?", default="month")
     parser.add_argument("--policy", default="thorough")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        policy = args.policy if args.policy in SHIPPED else str(Path(args.policy).resolve())
         os.chdir(folder)  # away from any .env file
-        org = Organisation(Path(folder), PROFILES[args.profile])
         for name in [name for name in os.environ if name.startswith(("SEDIMENT_", "DAGSTER_"))]:
             del os.environ[name]
-        os.environ.update(org.environment)
-        days = [org.day(number) for number in range(org.profile.days)]
-        size = sum(file.stat().st_size for day in days for file in day.iterdir())
-        print(f"{org.profile}: {size / 1e6:.0f} MB\n\n| work | seconds | CPU seconds | MiB |\n|---|---|---|---|")
-        (nights if args.profile == "year" else changes)(org, days, ["--policy", args.policy])
+        if args.profile == "session":
+            long_sessions(Path(folder), policy)
+        else:
+            organisation(Path(folder), args.profile, policy)
 
 
 if __name__ == "__main__":

@@ -122,12 +122,12 @@ def _because(calls: pl.DataFrame, reason: str, meaning: str) -> pl.DataFrame:
 
 @_once_a_build
 def is_off(build: Build, name: str) -> bool:
-    """Whether a step is empty because the policy lacks a section that it, or what it sifts, asks for."""
+    """Whether a step is empty because the policy says so, or lacks a section that it, or what it sifts, asks for."""
     if name not in STEPS:
         return False
     sections = (getattr(build.snapshot.policy, SECTIONS[k]) for k in STEPS[name].inputs.values() if k in SECTIONS)
     lacking = None in sections or any(is_off(build, sifted) for sifted in frames_read(STEPS[name])[:1])
-    return lacking and _is_empty(build, name)
+    return name in build.snapshot.policy.tables.unbuilt or (lacking and _is_empty(build, name))
 
 
 def _stopped_in(build: Build, name: str, calls: pl.DataFrame, *, infer: bool) -> Iterator[pl.DataFrame]:
