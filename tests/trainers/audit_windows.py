@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections import Counter
 from functools import cache
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 
 import polars as pl
@@ -86,12 +86,14 @@ def why_not(row, budget):
         return "what it replaces was never shown"
     places = {role: [at for at, said in enumerate(prompt) if said["role"] == role] for role in ("user", "assistant")}
     needed = {*places["user"][-1:], *range(max(places["user"] + places["assistant"]), len(prompt))}
+    needed |= set(takewhile(lambda at: prompt[at]["role"] in ("system", "developer"), range(len(prompt))))
     for call in calls:
         for line in sorted(replaced_lines(call)):
             showing = {at for at, text in enumerate(texts) if line not in lacking(call, text)}
             needed |= set() if showing & needed else {min(showing, key=lambda at: len(texts[at]))}
     least = [*(row["prompt"][at] for at in needed), *row["completion"], *row["tools"]]
-    return "too long" if sum(map(tokens_of, least)) > budget else "UNEXPLAINED"
+    print(row["metadata"]["completion_id"], "needs at least", tokens := sum(map(tokens_of, least)), "tokens")
+    return "too long" if tokens > budget else "UNEXPLAINED"
 
 
 def main(lakehouse, budget="32768"):

@@ -16,7 +16,7 @@ from sediment_assets.export.profiles.labels import labelled
 from sediment_assets.export.profiles.templates import Template
 from sediment_assets.shapes.codec import Row
 
-LEAD_IN = 1 / 4
+LEAD_IN = 1 / 8
 """The share of a window's free room that is kept for the steps before its first turn."""
 HOPELESS = 1.25
 """Costs are estimates, so a turn is counted whole before it is skipped, unless it is this far over."""
