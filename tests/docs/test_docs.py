@@ -72,7 +72,8 @@ def test_the_index_lists_every_page():
 
 @each([*MANUAL, ROOT / "CHANGELOG.md"])
 def test_commands_exist_with_their_flags(page):
-    shown = [line for text in code(page) for line in re.findall(r"(?:^|[\s(]|bin/)sediment\s+([^|>;&)]+)", text)]
+    command = r'(?:^|[\s(]|bin/)sediment\s+((?:"[^"]*"|[^|>;&)])+)'
+    shown = [line for text in code(page) for line in re.findall(command, text)]
     assert {line: word for line in shown if (word := unknown_word(line))} == {}
 
 
