@@ -138,9 +138,9 @@ class History:
         places, unseen, written = self._lead(place), False, ""
         for tool, arguments in (call for message in said for call in _calls(message)):
             edits = edits_of(tool, arguments)
-            for passage in quoted_by(tool, arguments):
-                lines = {line for line in map(str.strip, passage.split("\n")) if line not in written}
-                showing = self._showing(lines, [edit.path for edit in edits], place) if lines else Needs(set(), False)
+            quoted = "\n".join(quoted_by(tool, arguments)).split("\n")
+            if lines := {line for line in map(str.strip, quoted) if line not in written}:
+                showing = self._showing(lines, [edit.path for edit in edits], place)
                 places, unseen = places | showing.places, unseen or showing.unseen
             for edit in edits:
                 places |= self._overwritten(edit.path, place) if edit.removed is None else set()
