@@ -4,7 +4,7 @@ import pytest
 
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_resources.settings import Settings
-from tests.tables.varied import varied_lake
+from tests.tables.varied import EXAM, varied_lake
 from tests.tables.work import code, edit, work  # noqa: F401
 
 
@@ -17,7 +17,9 @@ def varied_builds(tmp_path_factory):
             patch.delenv(name)
         patch.chdir(folder)
         lake = varied_lake(folder / "org", Store(Settings(lakehouse=str(folder / "lakehouse"), allowed_clone_hosts=[])))
-        return {policy: lake.build(policy) for policy in ("thorough", "sediment-0.6.1")}
+        (folder / "exam.txt").write_text(EXAM)
+        (ours := folder / "ours.toml").write_text("schema_version = 1\nevaluation.files = ['exam.txt']")
+        return {"thorough": lake.build(str(ours)), "sediment-0.6.1": lake.build("sediment-0.6.1")}
 
 
 @pytest.fixture(params=["thorough", "sediment-0.6.1"])

@@ -17,6 +17,7 @@ from sediment_resources.mirror.clone import Clone
 from tests.conftest import Lake
 
 TOOLS = [{"name": "Write", "description": "Writes.", "input_schema": {"type": "object"}}]
+EXAM = "A question of the team's own evaluation set, which a session of each repository was asked too."
 
 
 class Story:
@@ -206,6 +207,7 @@ def varied_lake(folder, store, seed=0):
     for name, repository_id in {"api": "2", "web": None}.items():
         story.on_the_forge(name, repository_id)
         story.leak(f"{name}-paste")
+        org.call(f"{name}-exam", [said("user", f"{EXAM}\nAnswer for {name}.")], said("assistant", "It depends."))
     story.from_a_fork(org.repositories[1])
     for name in ("stock", "till"):
         story.on_a_laptop(name)

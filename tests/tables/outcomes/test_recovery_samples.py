@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+from sediment_assets.engine.lakehouse.policies import activate, read_policy
 from sediment_assets.explain.reports.recovery_yield import recovery_yield, sizes
 from sediment_assets.export.upstream_counters import pair_counters
 from sediment_assets.frames import tally
@@ -16,6 +17,7 @@ def run_ci(repository, result, files, workflow="tests"):
 
 
 def test_only_the_last_failure_and_the_first_pass_make_a_pair(org, lake, work):
+    activate(lake.store, read_policy(b"schema_version = 1\nsplit = {by = 'hash', eval_fraction = 0.1}", "hash.toml"))
     api = org.repository("api", "1")
     run_ci(api, "failed", {"a.py": "one\r\n"})
     broken = work(api, "s7")  # which is held out
