@@ -110,6 +110,7 @@ def test_a_quarantine_reaches_the_users_tables(outside, org, lake):
     assert {file.stem for file in Path("out").glob("*.parquet")} == {*load("prompts").frame()["split"]}
 
     assert outside("quarantine", "inference_calls", "leak", "--reason", "a leak").code == 0
+    assert pl.read_delta(lake.store.objects.uri("current/prompts")).is_empty()
     with pytest.raises(Exception, match="since been quarantined"):
         load("prompts")
     shown = map(json.loads, outside("show", "session_sizes", "--json").out.splitlines())

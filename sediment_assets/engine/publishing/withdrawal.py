@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 import polars as pl
+import polars.selectors as cs
 
-from sediment_assets.engine.catalog import SKIP_LOG
+from sediment_assets.engine.catalog import SKIP_LOG, TABLES, is_ours
 from sediment_assets.engine.lakehouse.damage import mend
 from sediment_assets.engine.lakehouse.store import Facts, Store
 from sediment_assets.engine.publishing.builds import (
@@ -18,6 +19,7 @@ from sediment_assets.engine.publishing.builds import (
 from sediment_assets.engine.publishing.changes import list_changes
 from sediment_assets.engine.publishing.current import served_tables
 from sediment_assets.engine.publishing.shares import in_shares
+from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.quarantine.traces import Trace, hidden_since
 from sediment_assets.facts.catalog import FACTS
 from sediment_resources.delta import ADDED_IN, DataFile, Table, Version
@@ -25,8 +27,11 @@ from sediment_resources.delta import ADDED_IN, DataFile, Table, Version
 REWRITTEN_ROWS = 64
 
 
-def _without(store: Store, table: Table, file: DataFile, hidden: Trace) -> list[DataFile]:
+def _without(store: Store, name: str, table: Table, file: DataFile, hidden: Trace) -> list[DataFile]:
+    """A user's table whose rows name no call may hold the text of any, so none of them stays."""
     rows = scan_files(store, [f"{table.path}/{file.name}"])
+    if not (name in TABLES and is_ours(TABLES[name])) and not cs.expand_selector(rows, CITED_CALLS):
+        return []
     if (places := hidden.places(rows)).is_empty():
         return [file]
     kept = rows.with_row_index("_place").filter(~pl.col("_place").is_in(places.implode())).drop("_place")
@@ -45,7 +50,7 @@ def _withdraw(store: Store, facts: Facts) -> dict[str, int]:
     def choose(name: str, present: Version) -> tuple[list[DataFile], str | None]:
         """It commits even if nothing goes, so that a build from before the quarantine cannot slip in after it."""
         hidden = trace.under(snapshot_of(store, present.label or ""))
-        files = [new for file in present.files for new in _without(store, tables[name], file, hidden)]
+        files = [new for file in present.files for new in _without(store, name, tables[name], file, hidden)]
         withdrawn[name] = sum(file.rows for file in present.files) - sum(file.rows for file in files)
         return files, present.label
 
