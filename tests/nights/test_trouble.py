@@ -132,7 +132,7 @@ def test_commits_do_not_hide_that_transcripts_have_stopped(team, quickly, sedime
     team.save(team.work("alpha", clone := team.clone()))
     quickly(clone)
     assert silent(team.store, "repositories") == {}
-    team.now += timedelta(days=36500)
+    team.now += timedelta(days=7300)
     team.origin.commit({"later.txt": "later"})
     team.take()
     monkeypatch.setenv("SEDIMENT_SILENT_DAYS", "1e-9")

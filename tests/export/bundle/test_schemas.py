@@ -83,7 +83,7 @@ def test_a_bundle_is_valid(policy, copy_of):
     form = FORMATS[bundle.manifest["bundle_schema_version"]]
     validator(form.manifest.__name__).validate(bundle.manifest)
     for name, table in form.tables.items():
-        assert bundle[name] or name == "running_commits"  # the demo has none
+        assert bundle[name] or name in ("running_commits", "passed_tasks")  # the demo has none
         for record, line in zip(bundle[name], (bundle.path / f"{name}.jsonl").read_text().splitlines(), strict=True):
             validator("BundleRecord").validate(json.loads(line))
             validator(table.shape.__name__).validate(record)

@@ -34,7 +34,8 @@ def test_a_table_is_what_a_plain_client_reads_and_its_splits_add_up(demo, table)
 def test_ranks_share_the_rows_evenly(demo, world_size, split):
     rows = load("kto", split=split)
     shares = [list(rows.batches(rank=rank, world_size=world_size, batch_size=2)) for rank in range(world_size)]
-    assert [row for share in shares for batch in share for row in batch.to_pylist()] == rows.frame().to_dicts()
+    whole = rows.frame().filter(split=split or "train").to_dicts()
+    assert [row for share in shares for batch in share for row in batch.to_pylist()] == whole
     sizes = [sum(map(len, share)) for share in shares]
     assert max(sizes) - min(sizes) <= 1
     assert all(len(batch) <= 2 for share in shares for batch in share)
