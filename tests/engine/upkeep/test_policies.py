@@ -59,11 +59,10 @@ def test_a_policy_is_weighed_made_active_and_taken_back(upstream, lake, work, st
 
     found = sediment("diff", first.generation, strict, "--json").json
     assert found["to"] == {"generation": second.generation, "build_id": second.build_id}
-    assert found["tables"]["sft_curated"]["lost"] == {
-        "rows": 1,
-        "reasons": {"attributions: no_match": 1},
-        "examples": [{"key": {"metadata.completion_id": call}, "reason": "attributions: no_match"}],
-    }
+    lost = found["tables"]["sft_curated"]["lost"]
+    [example] = lost.pop("examples")
+    assert lost == {"rows": 1, "reasons": {"attributions: no_match": 1}}
+    assert (example["key"]["metadata.completion_id"], example["reason"]) == (call, "attributions: no_match")
     assert {"stage": "attributions", "reason": "no_match", "from": 0, "to": 1} in found["skips"]
     assert "sft_curated, 1 gained (attributions: no_match 1)" in sediment("diff", second.build_id, "sediment-0.6.1").out
 
@@ -84,6 +83,7 @@ def test_a_diff_ignores_provenance_and_blames_a_quarantine(lake, work, sediment)
     record_action(lake.store, "quarantine", "inference_calls", [hidden], "a secret")
     second = lake.publish("thorough").snapshot
     tables = sediment("diff", first.build_id, second.build_id, "--json").json["tables"]
+    assert tables.pop("offered_tools")["changed"]["rows"] == 1  # its row lists the calls
     for name, kinds in tables.items():
         assert (kinds["gained"]["rows"], kinds["changed"]["rows"]) == (0, 0), name
     for name in ("attributions", "rollouts", "sft_curated", "rlvr_rollouts"):
