@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 import polars as pl
 
 from sediment_assets.engine.services import PolicyFiles, Upstream
-from sediment_assets.engine.table import step, table
+from sediment_assets.engine.table import Otherwise, step, table
 from sediment_assets.frames import CALL
 from sediment_assets.policy.policy import ToolsPolicy
 from sediment_assets.shapes.codec import Row
@@ -88,7 +88,10 @@ def _standing_in(called: dict[str, str], offers: list[_Offer]) -> tuple[str, lis
     return f"{'+'.join(origins + ['inferred'] * bool(further))}:{fingerprint(listed)}", listed
 
 
-@table(OfferedTools, scope="org")
+NO_TOOLS = Otherwise("no_tools", "No tools are on record for the call, and none stand in.")
+
+
+@table(OfferedTools, scope="org", otherwise=[NO_TOOLS])
 def offered_tools(
     recorded_tools: pl.DataFrame, called_tools: pl.DataFrame, tools_policy: ToolsPolicy, files: PolicyFiles
 ) -> pl.DataFrame:

@@ -91,7 +91,8 @@ def test_current_loses_the_rows_at_once_and_gc_its_old_versions(lake, work, curr
     with pytest.raises(InputError, match="since been quarantined"):
         load("sft_curated")
     assert collect(lake.store, timedelta(hours=24), apply=True).builds == [first]
-    stored = [repr(pl.read_parquet(file).rows()) for file in lake.store.local_folder.glob("[cg]*/**/part-*.parquet")]
+    files = lake.store.local_folder.glob("[cg]*/**/part-*.parquet")
+    stored = [repr(pl.read_parquet(file).rows()) for file in files if file.parent.name != "skips"]  # which has only ids
     assert any(kept in rows for rows in stored) and not any(hidden in rows for rows in stored)
     lake.publish()
     assert current() == [kept]
@@ -171,7 +172,7 @@ def test_no_marked_text_of_a_hidden_call_is_in_any_training_table(lake, org, tmp
 
         mark = chance.choice(sorted(responses))
         found = holders(store, "inference_calls", [call_of(mark)])
-        assert found.current == [name for name, marks in tables.items() if mark in marks]
+        assert {*found.current} & {*TRAINING} == {name for name, marks in tables.items() if mark in marks}
         listed = {build.build_id: build.tables for build in found.builds}
         for record, manifest in whole_builds(store):
             for name in TRAINING:
