@@ -77,12 +77,13 @@ class Messages(Hashable, Protocol):
     def payloads(self, raws: pl.Series) -> list[str]:
         """The JSON text of each call's `raw`, given that column."""
 
-    def likeness(self) -> pl.DataFrame:
-        """`hash` and `likeness` of every message."""
+    def likeness(self, hashes: pl.Series) -> pl.DataFrame:
+        """`hash` and `likeness` of each distinct one of these messages."""
 
 
-def likenesses(lists: pl.Series, likeness: pl.DataFrame) -> pl.Series:
+def likenesses(lists: pl.Series, messages: Messages) -> pl.Series:
     """Lists of message hashes, as lists of numbers that are equal where the messages say the same."""
+    likeness = messages.likeness(lists.explode())
     return lists.list.eval(pl.element().replace_strict(likeness["hash"], likeness["likeness"], return_dtype=pl.Int64))
 
 

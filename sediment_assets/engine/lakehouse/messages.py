@@ -20,5 +20,6 @@ class StoredMessages:
         fragments = self._spool("raw_fragments").texts(raws.explode())
         return ["".join(map(fragments.__getitem__, hashes)) for hashes in raws.to_list()]
 
-    def likeness(self) -> pl.DataFrame:
-        return self._scan("messages").select("hash", "likeness").collect()
+    def likeness(self, hashes: pl.Series) -> pl.DataFrame:
+        wanted = pl.col("hash").is_in(hashes.drop_nulls().unique().implode())
+        return self._scan("messages").select("hash", "likeness").filter(wanted).collect()

@@ -74,6 +74,7 @@ class Facts:
 
     def __init__(self, store: Store, versions: Mapping[str, int]) -> None:
         self.store, self.versions = store, dict(versions)
+        self._by_session: dict[str, pl.DataFrame] = {}
         self.log = self.stored("quarantine_records").sort("revision").collect()
 
     @cached_property
@@ -137,8 +138,20 @@ class Facts:
         facts = self.quarantined.filter(pl.col("fact_table").replace_strict(LATER_READINGS, default="") == later)
         return pl.concat([named, facts.lazy().select(pl.col("fact_id").alias(_READ_OF[later]))])
 
-    def visible(self, table: str) -> pl.LazyFrame:
+    def by_session(self, table: str) -> pl.DataFrame:
+        """How many visible `rows` each session has, a `digest` of them, and when the first was `started_at`."""
+        if table not in self._by_session:
+            rows = self.visible(table).select(
+                "session_id", digest=pl.struct(pl.all()).hash(), started_at=FACTS[table].clock_field
+            )
+            sums = pl.len().cast(pl.Int64).alias("rows"), pl.col("digest").bitwise_xor(), pl.min("started_at")
+            self._by_session[table] = rows.group_by("session_id").agg(sums).sort("session_id").collect()
+        return self._by_session[table]
+
+    def visible(self, table: str, sessions: pl.Series | None = None) -> pl.LazyFrame:
         """The facts that are not quarantined, by id. What was read more than once, or in two sources, is one row."""
+        if sessions is not None:
+            return self.visible(table).filter(pl.col("session_id").is_in(sessions.implode(), nulls_equal=True))
         id_field = FACTS[table].id_field
         rows = self.stored(table).drop("natural_key", "agreement", "marks", strict=False)
         rows = rows.filter(~pl.col(id_field).is_in(self.hidden(table).implode()))

@@ -67,8 +67,8 @@ class Redactor:
     def payloads(self, raws: pl.Series) -> list[str]:
         return list(map(self, self._messages.payloads(raws)))
 
-    def likeness(self) -> pl.DataFrame:
-        return self._messages.likeness()
+    def likeness(self, hashes: pl.Series) -> pl.DataFrame:
+        return self._messages.likeness(hashes)
 
     def _column(self, column: pl.Expr, values: pl.Series) -> pl.Expr | None:
         """The column with each string redacted, however deep it lies. None if none changes."""

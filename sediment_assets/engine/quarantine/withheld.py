@@ -59,7 +59,7 @@ def _with_exchange(calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
         instructions=sent.list.filter(standing),
         # Two sessions may open with the same words by chance, but cannot share a history by chance.
         request=pl.struct(
-            asked=likenesses(calls["input_messages"], messages.likeness()),
+            asked=likenesses(calls["input_messages"], messages),
             family=pl.when(history.fill_null(0) == 0).then("family_id"),
         ).hash(),
     )

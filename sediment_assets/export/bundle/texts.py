@@ -42,6 +42,6 @@ class BundleTexts(SharedText):
     def payloads(self, raws: pl.Series) -> list[str]:
         return ["".join(row["text"] for row in self.select("raw_fragments", hashes)) for hashes in raws.to_list()]
 
-    def likeness(self) -> pl.DataFrame:
-        rows = [(digest, row["likeness"]) for digest, row in self.rows["messages"].items()]
+    def likeness(self, hashes: pl.Series) -> pl.DataFrame:
+        rows = [(row["hash"], row["likeness"]) for row in self.select("messages", hashes.drop_nulls().unique())]
         return pl.DataFrame(rows, {"hash": pl.Binary, "likeness": pl.Int64}, orient="row")

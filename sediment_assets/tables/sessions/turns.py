@@ -23,7 +23,7 @@ class CallTurn(Shape):
     segment: int
 
 
-def _outlined(calls: pl.DataFrame, prompts: pl.Series, likeness: pl.DataFrame) -> pl.DataFrame:
+def _outlined(calls: pl.DataFrame, prompts: pl.Series, messages: Messages) -> pl.DataFrame:
     """Add the little that is compared of each request, so that only a batch of them is held at a time."""
     asked = pl.col("asked")
     parts = {
@@ -34,7 +34,7 @@ def _outlined(calls: pl.DataFrame, prompts: pl.Series, likeness: pl.DataFrame) -
         "whole": pl.concat_list(asked, "said").hash(),
     }
     return pl.concat(
-        batch.with_columns(asked=likenesses(prompts.gather(batch["row"]), likeness)).with_columns(**parts).drop("asked")
+        batch.with_columns(asked=likenesses(prompts.gather(batch["row"]), messages)).with_columns(**parts).drop("asked")
         for batch in call_batches(calls, calls["sent"])
     )
 
@@ -42,13 +42,13 @@ def _outlined(calls: pl.DataFrame, prompts: pl.Series, likeness: pl.DataFrame) -
 @step(CallTurn, scope="session", skips=SKIPS)
 def turns(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages, upstream: Upstream) -> Derived:
     """Each call's `new_messages` and its session's `segment`, from 0. One that continues no call opens a segment."""
-    likeness, prompts = messages.likeness(), inference_calls["input_messages"]
-    said = likenesses(inference_calls["output_messages"], likeness)
+    prompts = inference_calls["input_messages"]
+    said = likenesses(inference_calls["output_messages"], messages)
     calls = inference_calls.select(CALL, sent=prompts.list.len(), said=said).with_row_index("row")
     calls = calls.join(replies.select(CALL, "session_id", "observed_at", "answered"), on=CALL)
     calls = calls.sort("session_id", "observed_at", CALL)
     known, reply = pl.col("sent").shift(fill_value=0), pl.col("said").shift()
-    calls = _outlined(calls.with_columns(known=known, replayed=reply.list.len().fill_null(0)), prompts, likeness)
+    calls = _outlined(calls.with_columns(known=known, replayed=reply.list.len().fill_null(0)), prompts, messages)
     follows = (pl.col("session_id") == pl.col("session_id").shift()).fill_null(False)
     calls = calls.with_columns(
         first_reason(

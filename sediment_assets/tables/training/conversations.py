@@ -100,7 +100,7 @@ def conversations(
     rows = pl.concat([labels, kept_labels]).select("session_id", CALL).unique(CALL).sort("session_id", CALL)
     calls = inference_calls.join(rows, on=CALL, how="semi")
     mapped = map_calls(calls, messages, memo, mapper_for(Mapper, upstream), unique_ids=upstream)
-    request = pl.struct("source_model", likenesses(mapped["prompt"], messages.likeness()))
+    request = pl.struct("source_model", likenesses(mapped["prompt"], messages))
     mapped = mapped.with_columns(request_key=request.hash().reinterpret(signed=True))
     rows = with_request(attach(rows, mapped.drop("prompt"), CALL), requests, offered_tools)
     return Derived(rows.join(mapped.select(CALL, "prompt"), on=CALL, how="left", maintain_order="left"))

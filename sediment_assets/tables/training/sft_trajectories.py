@@ -83,9 +83,8 @@ def _successes(
 
 def _replayed(calls: pl.DataFrame, lasts: pl.DataFrame, messages: Messages) -> pl.DataFrame:
     """Add whether the conversation of each call's last call `holds` its response. One that was rewound it does not."""
-    likeness = messages.likeness()
-    held = lasts.select(last=CALL, said=likenesses(lasts["messages"], likeness)).explode("said").unique()
-    calls = calls.with_columns(said=likenesses(calls["output_messages"], likeness).list.last())
+    held = lasts.select(last=CALL, said=likenesses(lasts["messages"], messages)).explode("said").unique()
+    calls = calls.with_columns(said=likenesses(calls["output_messages"], messages).list.last())
     return attach(calls, held.with_columns(holds=True), ["last", "said"])
 
 
