@@ -51,7 +51,7 @@ _LINES = ["added_lines", "surviving_lines", "kept_lines"]
 _mostly_lost = pl.col("watched") & (pl.col("kept_lines") < HALF * pl.col("added_lines"))
 
 
-def _edits(followed_edits: pl.DataFrame, shipments: pl.DataFrame) -> pl.DataFrame:
+def with_kept_lines(followed_edits: pl.DataFrame, shipments: pl.DataFrame) -> pl.DataFrame:
     """Add the `surviving_lines` that reached the default branch, and the `kept_lines` that did or still may."""
     lines, mainline = pl.col("surviving_lines"), pl.col("mainline")
     counts = shipments.group_by(EDIT).agg(
@@ -93,7 +93,7 @@ def call_standings(
 
     A response is taught whole, so each of its edits must hold. One that is in no commit shares its session's fate.
     """
-    lines = _edits(followed_edits, shipments).group_by(CALL).agg(pl.sum(*_LINES), lost=_mostly_lost.any())
+    lines = with_kept_lines(followed_edits, shipments).group_by(CALL).agg(pl.sum(*_LINES), lost=_mostly_lost.any())
     own = undone_work.drop_nulls(CALL).select(CALL, undone="reason", committed=True)
     shared = undone_work.filter(pl.col(CALL).is_null()).select("session_id", fate="reason")
     rows = attach(attach(attach(replies.select("session_id", CALL), lines, CALL), own, CALL), shared, "session_id")
@@ -142,7 +142,7 @@ def session_standings(
     commits: pl.DataFrame,
 ) -> Derived:
     """Each session, with the `surviving_share` of its lines that reached the default branch, and its `shortfall`."""
-    lines = _edits(followed_edits, shipments).group_by("session_id").agg(pl.sum(*_LINES), pl.any("watched"))
+    lines = with_kept_lines(followed_edits, shipments).group_by("session_id").agg(pl.sum(*_LINES), pl.any("watched"))
     fates = undone_work.filter(pl.col(CALL).is_null()).drop(CALL)
     rows = attach(session_splits.select("session_id"), lines, "session_id")
     rows = rows.join(fates, on="session_id", how="full", coalesce=True)
