@@ -26,4 +26,4 @@ def test_each_edit_has_the_outcome_that_its_session_is_named_after(team):
         "abandoned": "not_shipped"
     }
     lines = {session: counts for session, *counts in rows["session_id", "added_lines", "shipped_lines"].rows()}
-    assert [lines[name] for name in ("not_shipped", "file_deleted", "on_a_branch")] == [[5, 2], [4, 4], [4, 0]]
+    assert [lines[name] for name in ("not_shipped", "file_deleted", "on_a_branch")] == [[5, 0], [4, 4], [4, 0]]
