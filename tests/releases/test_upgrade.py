@@ -57,8 +57,8 @@ def assert_pin_whole(old):
         now, then = load(name, build=old.build["build_id"]).frame(), pl.read_ipc(old.folder / f"{name}.arrow")
         if then.height:
             assert_frame_equal(now, then)
-        else:  # it has no file, and so today's types
-            assert (now.height, now.columns) == (0, then.columns)
+        else:  # it has no file, and so today's columns
+            assert now.is_empty() and {*then.columns} <= {*now.columns}
 
 
 def test_load_reads_it_as_it_is_and_writes_nothing(old):
