@@ -7,6 +7,7 @@ import sys
 import typer
 
 from sediment_assets.cli import (
+    browse,
     builds,
     bundle,
     demo,
@@ -40,6 +41,7 @@ for group in (
     github,
     builds,
     why,
+    browse,
     bundle,
     rewards,
     memory,

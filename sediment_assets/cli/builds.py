@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sediment_assets.cli import deployment
+from sediment_assets.cli.browse import print_reading
 from sediment_assets.cli.console import print_json, print_table
 from sediment_assets.cli.options import Json, PolicyName, Where, built, open_store
 
@@ -67,10 +68,15 @@ def show(
     where: Where = None,
     limit: Annotated[int | None, typer.Option(min=0, help=f"Default: {SHOWN_ROWS} rows, or all with --json.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print whole rows, one JSON object a line.")] = False,
+    as_text: Annotated[
+        bool, typer.Option("--text", help="Print whole conversations to be read, with their trained turns marked.")
+    ] = False,
 ) -> None:
     """Print a table's rows."""
     from sediment_assets.explain.show import SHOWN_TABLES, table_lines
 
+    if as_json and as_text:
+        raise typer.BadParameter("give --json or --text, not both")
     if table not in SHOWN_TABLES:
         raise typer.BadParameter(f"{table!r} is not one of {', '.join(SHOWN_TABLES)}")
     store = open_store()
@@ -81,6 +87,9 @@ def show(
         return
     for number, line in enumerate(lines, 1):
         row = json.loads(line)
+        if as_text:
+            print_reading(f"{table}, row {number}", row)
+            continue
         fields = {name: value for name, value in row.items() if name != "metadata"} | row.get("metadata", {})
         print_table([f"row {number}", ""], ((name, _brief(value)) for name, value in fields.items()))
         print()
