@@ -1,4 +1,4 @@
-"""Sediment Lakehouse. `load` reads a built table, `grade` scores a patch, `recall` searches a memory store, `table`
+"""Sediment Lakehouse. `load` reads a built table, `grade` scores a patch, `recall` searches past sessions, `table`
 declares a table, and `Reader` a source.
 """
 

@@ -50,7 +50,7 @@ def _mirror_of(view: View, repo: str) -> list[str]:
     identities = links(view).filter(repo=repo)["repository_identity"].drop_nulls().unique()
     keys = [IDENTIFIED + " ".join(identity.values()) for identity in identities]
     mirrors = pl.DataFrame({"key": list(view.snapshot.mirrors if view.snapshot else ())}, {"key": pl.String})
-    keys += mirrors.filter(name_in(pl.col("key")) == repo)["key"]
+    keys += mirrors.filter(name_in(pl.col("key")) == repo)["key"].to_list()
     aliases = view.snapshot.aliases if view.snapshot else {}
     return [key for key in dict.fromkeys(aliases.get(key, key) for key in keys) if _history(view).has(key)]
 

@@ -35,7 +35,7 @@ def as_text(value: Any) -> str:
 
 
 def _diff(old: str, new: str) -> str:
-    before, after = old.splitlines(), new.splitlines()
+    before, after = old.strip("\n").splitlines(), new.strip("\n").splitlines()
     if not before or max(len(before), len(after)) > COMPARED_LINES:
         return "\n".join([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
     return "\n".join([*unified_diff(before, after, n=COMPARED_LINES, lineterm="")][3:])
@@ -65,7 +65,11 @@ def _text(role: str, text: str) -> Iterator[Piece]:
     """What a client wrapped around a person's words is set apart, and none of it is dropped."""
     words = "" if role in ("system", "developer") else own_words(text) if role == "user" else text
     before, found, after = text.partition(words) if words else (text, "", "")
-    for piece in (Piece("note", before.strip()), Piece("text", found or words), Piece("note", after.strip())):
+    for piece in (
+        Piece("note", before.strip()),
+        Piece("text", (found or words).strip("\n")),
+        Piece("note", after.strip()),
+    ):
         yield from [piece] if piece.text else ()
 
 
@@ -75,7 +79,9 @@ def _parts(message: Row) -> list[Row]:
         return list(message["parts"])
     if message["role"] == "tool":
         return [{"type": "tool_call_response", "result": message["content"]}]
-    texts = [{"type": kind, "content": message.get(key)} for kind, key in (("reasoning", "thinking"), ("text", "content"))]
+    texts = [
+        {"type": kind, "content": message.get(key)} for kind, key in (("reasoning", "thinking"), ("text", "content"))
+    ]
     return texts + [{"type": "tool_call"} | call["function"] for call in message.get("tool_calls", ())]
 
 

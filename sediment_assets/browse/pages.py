@@ -1,5 +1,6 @@
 """What each page shows. A function has the name of its template, and takes the view and the address's parameters."""
 
+import re
 from typing import Any
 
 import polars as pl
@@ -19,6 +20,7 @@ from sediment_assets.tables.outcomes.standings import SESSION_SHORTFALLS
 
 Context = dict[str, Any]
 PAGE_ROWS = 50
+_FOLDERS = re.compile(r"(?<!\S)\S*[/\\]")
 _HIDDEN = "is not in this build, or is quarantined"
 
 
@@ -75,7 +77,9 @@ def _commits(view: View, session_id: str) -> list[Row]:
         for sha, (_, message) in commits.messages(view, repo, made["commit_sha"].to_list()).items()
     }
     rows = rows.join(ci.unique(["repo", "commit_sha"]), on=["repo", "commit_sha"], how="left", maintain_order="left")
-    return [row | {"subject": told.get((row["repo"], row["commit_sha"]), "").partition("\n")[0]} for row in rows.to_dicts()]
+    return [
+        row | {"subject": told.get((row["repo"], row["commit_sha"]), "").partition("\n")[0]} for row in rows.to_dicts()
+    ]
 
 
 def _pulls(view: View, column: str, value: str) -> list[Row]:
@@ -88,7 +92,15 @@ def _by_call(rows: pl.DataFrame) -> dict[str, list[Row]]:
 
 def _memberships(view: View, own: pl.DataFrame, rows: dict[str, list[Row]]) -> list[Row]:
     """For each set, its rows and why it has no more. Those with rows come first."""
-    found = [{"name": name, "about": TABLES[name].description, "rows": rows.get(name, []), "reasons": reasons.why_not(view, name, own)} for name in view.sets]
+    found = [
+        {
+            "name": name,
+            "about": TABLES[name].description,
+            "rows": rows.get(name, []),
+            "reasons": reasons.why_not(view, name, own),
+        }
+        for name in view.sets
+    ]
     return sorted(found, key=lambda each: (not each["rows"], not each["reasons"]))
 
 
@@ -122,7 +134,9 @@ def session(view: View, asked: QueryParams) -> Context:
         "untrained": dict(own.filter(stage="sft_turns").select(CALL, "reason").rows()),
         "edits": _by_call(edits),
         "lost": edits.filter(pl.col("outcome").is_in([name for name, worth in sessions.WORTH.items() if worth < 0]))
-        .sort(pl.col("added_lines"), descending=True, maintain_order=True)
+        .group_by(CALL)
+        .agg(pl.sum("added_lines"))
+        .sort("added_lines", CALL, descending=True)
         .to_dicts(),
         "checks": checks.to_dicts(),
         "checks_of": _by_call(checks),
@@ -167,8 +181,16 @@ def _left_out(view: View, name: str) -> pl.DataFrame:
 def set_list(view: View, asked: QueryParams) -> Context:
     def summary(name: str) -> Row:
         rows = sets.listed(view, name)
-        counts = {"rows": rows.height, "eval": (rows["split"] == "eval").sum(), "sessions": rows["session_id"].drop_nulls().n_unique()}
-        return counts | {"name": name, "about": TABLES[name].description, "left_out": reasons.counted(_left_out(view, name))}
+        counts = {
+            "rows": rows.height,
+            "eval": (rows["split"] == "eval").sum(),
+            "sessions": rows["session_id"].drop_nulls().n_unique(),
+        }
+        return counts | {
+            "name": name,
+            "about": TABLES[name].description,
+            "left_out": reasons.counted(_left_out(view, name)),
+        }
 
     return {"sets": sorted(map(summary, view.sets), key=lambda each: not each["rows"])}
 
@@ -180,7 +202,9 @@ def _glimpses(view: View, rows: list[Row]) -> dict[str, str]:
     texts, told = view.messages.texts(answers["output_messages"].explode()), {}
     for name, hashes in answers.iter_rows():
         pieces = [piece for digest in hashes for piece in read(texts[digest]).pieces if piece.kind != "reasoning"]
-        told[name] = "; ".join(piece.title for piece in pieces if piece.title) or " ".join(p.text for p in pieces)
+        told[name] = _FOLDERS.sub("", "; ".join(piece.title for piece in pieces if piece.title)) or " ".join(
+            p.text for p in pieces
+        )
     return {row_id: told.get(name, "") for row_id, name in firsts.items()}
 
 

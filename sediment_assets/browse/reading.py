@@ -1,6 +1,7 @@
 """Any table's row as a person reads it: its conversations, its patches and its other fields."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sediment_assets.browse.messages import Message, Piece, Use, as_text, read
@@ -19,7 +20,9 @@ CHATS: dict[str, Use | None] = {
 }
 STATEMENTS = ("statement", "problem_statement")
 PATCHES = ("patch", "reference_patch", "recovery_diff", "test_patch")
-_REPEATS = ("marks", "responses_create_params")
+_UNREAD = {"marks", "responses_create_params", "org_id", "provenance", "content_hash"}
+_UNREAD |= {"recipe_id", "recipe_version", "schema_id", "schema_version"}
+"""What repeats the conversation, or tells a reader nothing of the row."""
 
 
 class Section(NamedTuple):
@@ -34,9 +37,9 @@ class Reading(NamedTuple):
 
 def _is_chat(value: Any) -> bool:
     """A user's table may have a column of the same name for something else."""
-    starts = ('{"role"', '{"train"')
     return isinstance(value, list) and all(
-        item.startswith(starts) if isinstance(item, str) else isinstance(item, dict) and "role" in item for item in value
+        item.startswith('{"role"') if isinstance(item, str) else isinstance(item, dict) and "role" in item
+        for item in value
     )
 
 
@@ -61,10 +64,12 @@ def _sections(name: str, value: Any, row: Row) -> list[Section] | None:
             return [Section("turns", _segment(turns))]
         case "segments", [[{"new_messages": _}, *_], *_]:
             return [Section(f"segment {number}", _segment(turns)) for number, turns in enumerate(value)]
-    return [] if name in _REPEATS else None
+    return None
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if name in _UNREAD:
+        return
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _fields(key if name == "metadata" else f"{name}.{key}", inner)
@@ -73,7 +78,7 @@ def _fields(name: str, value: Any) -> Iterator[tuple[str, str]]:
     elif isinstance(value, list) and value:
         yield name, "\n".join(map(as_text, value))
     elif value not in (None, []):
-        yield name, as_text(value).strip('"') if not isinstance(value, str) else value
+        yield name, str(value) if isinstance(value, datetime) else as_text(value)
 
 
 def reading_of(row: Row) -> Reading:

@@ -27,7 +27,9 @@ def meaning_of(stage: str, reason: str) -> str:
 @once
 def skips(view: View) -> pl.DataFrame:
     """Without the doubts, which keep no row out."""
-    doubts = [f"{name} {key}" for name, step in STEPS.items() for key, why in step.reasons.items() if type(why) is Doubt]
+    doubts = [
+        f"{name} {key}" for name, step in STEPS.items() for key, why in step.reasons.items() if type(why) is Doubt
+    ]
     rows = view.table(SKIP_LOG).filter(~pl.concat_str("stage", "reason", separator=" ").is_in(doubts))
     known = pl.col(CALL).is_null() | pl.col(CALL).is_in(view.listed_calls[CALL].implode())
     return rows.filter(known).select("stage", "reason", "unit", "session_id", CALL, "commit_sha").collect()
@@ -35,7 +37,9 @@ def skips(view: View) -> pl.DataFrame:
 
 def counted(rows: pl.DataFrame) -> list[Reason]:
     """The commonest first."""
-    counts = rows.group_by("stage", "reason", "unit").len().sort("len", "reason", "unit", descending=[True, False, False])
+    counts = (
+        rows.group_by("stage", "reason", "unit").len().sort("len", "reason", "unit", descending=[True, False, False])
+    )
     return [Reason(reason, meaning_of(stage, reason), count, unit) for stage, reason, unit, count in counts.rows()]
 
 

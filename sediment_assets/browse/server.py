@@ -121,7 +121,9 @@ def listen(port: int) -> socket.socket:
     try:
         return socket.create_server((HOST, port))
     except OSError as error:
-        raise InputError(f"port {port} cannot be used: {os.strerror(error.errno or 0)}; give another with --port") from None
+        raise InputError(
+            f"port {port} cannot be used: {os.strerror(error.errno or 0)}; give another with --port"
+        ) from None
 
 
 def serve(site: Site, listener: socket.socket) -> None:

@@ -47,7 +47,9 @@ def fates(view: View) -> pl.DataFrame:
     work = _work(view.table("edit_outcomes").select("session_id", "outcome", "added_lines").collect())
     rows = rewards.join(work, on="session_id", how="full", coalesce=True)
     imported = view.facts.visible("session_repositories").select("session_id", "repo").collect()
-    named = pl.concat([imported, commits.links(view).select("session_id", "repo"), rewards.select("session_id", "repo")])
+    named = pl.concat(
+        [imported, commits.links(view).select("session_id", "repo"), rewards.select("session_id", "repo")]
+    )
     repos = named.drop_nulls().group_by("session_id").agg(repos=pl.col("repo").unique().sort())
     return rows.join(repos, on="session_id", how="full", coalesce=True).with_columns(
         standing=pl.min_horizontal("reward", "worth")
@@ -65,7 +67,7 @@ def sessions(view: View) -> pl.DataFrame:
     checks = view.table("check_runs").filter(pl.col("verdict") != "unknown").sort("observed_at", CALL, "place")
     for known in (
         fates(view),
-        spoken(view).select("session_id", request=pl.col("requests").list.first()),
+        spoken(view).select("session_id", request=pl.concat_list("requests", "answers").list.first()),
         view.table("session_splits").select("session_id", "split").collect(),
         checks.group_by("session_id").agg(last_check=pl.last("verdict")).collect(),
     ):
@@ -100,7 +102,11 @@ def found(view: View, search: Search) -> tuple[pl.DataFrame, bool]:
         raise InputError(f"the order is one of {', '.join(ORDERS)}, and the set one of {', '.join(view.sets)}")
     rows, loose = sessions(view), False
     rows = rows.filter(
-        *(pl.col(name).list.contains(value) for name, value in (("repos", search.repo), ("models", search.model)) if value),
+        *(
+            pl.col(name).list.contains(value)
+            for name, value in (("repos", search.repo), ("models", search.model))
+            if value
+        ),
         *(pl.col(name) == value for name, value in (("fate", search.fate), ("split", search.split)) if value),
         True,
     )

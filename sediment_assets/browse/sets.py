@@ -85,7 +85,9 @@ def matching(view: View, name: str, query: str, where: str) -> pl.DataFrame:
     if len(terms := terms_of(query)) > MOST_WORDS:
         raise InputError(f"a search of rows may have {MOST_WORDS} words at most")
     if terms:
-        text = pl.concat_str("row_id", "session_id", *_own_texts(table.collect_schema()), separator="\n", ignore_nulls=True)
+        text = pl.concat_str(
+            "row_id", "session_id", *_own_texts(table.collect_schema()), separator="\n", ignore_nulls=True
+        )
         spellings = ([term, json.dumps(term)[1:-1]] for term in terms)
         found = (pl.col("text").str.contains_any(each, ascii_case_insensitive=True) for each in spellings)
         places = table.select(PLACE, text=text).filter(*found).select(PLACE).collect(engine="streaming")
@@ -105,6 +107,8 @@ def quarantine_command(view: View, kind: str, ids: list[str]) -> str:
 
 class Removal(NamedTuple):
     rows: int
+    others: int
+    """The rows of their sessions that may go with them: of a call, the later ones."""
     kind: str
     """What the command hides: `session`, or the facts of a table."""
     ids: list[str]
@@ -128,4 +132,7 @@ def removal(view: View, name: str, row_ids: Collection[str]) -> Removal | None:
     ids = rows.select(named.unique().sort()).to_series().to_list()
     command = quarantine_command(view, kind, ids) if all(key and key.isprintable() for key in ids) else None
     quoted = ", ".join("'" + key.replace("'", "''") + "'" for key in rows["row_id"].sort())
-    return Removal(rows.height, kind, ids, command, f"row_id not in ({quoted})")
+    kin = listed(view, name).join(rows.group_by("session_id").agg(since=pl.min("observed_at")), on="session_id")
+    later = (pl.col("observed_at") >= pl.col("since")) | (kind == "session")
+    others = 0 if table else kin.filter(later).join(rows, on="row_id", how="anti").height
+    return Removal(rows.height, others, kind, ids, command, f"row_id not in ({quoted})")

@@ -38,21 +38,21 @@ class View:
         self.store, self.state = store, state_of(store)
         self.record, manifest = finished(store, build_id)
         self.snapshot = snapshot_of(store, self.record.build_id)
-        self._files, self._now = file_keys(self.record, manifest), store.facts()
-        self.facts = store.facts_of(self.snapshot) or self._now
-        hidden_since = self._now.quarantined.join(self.facts.quarantined, on=list(FACT), how="anti").height
-        self.outdated = self._now.revision != self.record.quarantine_revision
+        self._files, self.now = file_keys(self.record, manifest), store.facts()
+        self.facts = store.facts_of(self.snapshot) or self.now
+        hidden_since = self.now.quarantined.join(self.facts.quarantined, on=list(FACT), how="anti").height
+        self.outdated = self.now.revision != self.record.quarantine_revision
         # Sediment 0.6.1's rules leave in the calls that resend a quarantined one.
         self._clean = not (self.outdated or hidden_since or self.snapshot is None or self.snapshot.policy.upstream)
-        self.facts.quarantined = self._now.quarantined
+        self.facts.quarantined = self.now.quarantined
         self.messages = StoredMessages(self.facts)
         self.answers: dict[Any, Any] = {}
 
     @cached_property
     def trace(self) -> Trace:
         """A call that resends a quarantined one counts as quarantined, in any table."""
-        found = trace_of(self._now, self._now.quarantined)
-        names = self._now.hidden_at(self._now.revision).names
+        found = trace_of(self.now, self.now.quarantined)
+        names = self.now.hidden_at(self.now.revision).names
         return Trace(pl.concat([found.facts, found.resent]), found.withheld, names)
 
     def calls(self, ids: pl.Series | None = None) -> pl.LazyFrame:

@@ -1,4 +1,4 @@
-"""Commands that use a memory store."""
+"""`recall`, and the commands that use a memory store."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -61,32 +61,36 @@ def sync(
 @app.command()
 def recall(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="What to look for.")],
-    limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many summaries to show.")] = 5,
-    weight: Annotated[float, typer.Option(metavar="W", min=0, max=1, help="How much the reward counts.")] = 0.5,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many hits to show.")] = 5,
+    weight: Annotated[float, typer.Option(metavar="W", min=0, max=1, help="How much the work's fate counts.")] = 0.5,
     outcome: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this outcome, such as reverted. May be repeated.")
     ] = None,
+    repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Only this repository's sessions.")] = None,
     policy: PolicyName = None,
     as_json: Json = False,
 ) -> None:
-    """Search past sessions' summaries, favouring those whose work shipped."""
-    from sediment_assets.memory.recall import hidden_sessions, search
-    from sediment_assets.tables.outcomes.session_rewards import session_rewards
+    """Search past sessions, or a memory store's summaries of them, favouring those whose work lasted."""
+    from sediment_assets.browse.view import View
+    from sediment_assets.memory.recall import search
 
     store = open_store()
-    rewards = built(store, policy)[0].rows(session_rewards)
-    hits = search(store.settings, rewards, query, limit, weight, outcome or (), hidden_sessions(store))
+    hits = search(View(store, built(store, policy)[1].build_id), query, limit, weight, outcome or (), repo)
     if as_json:
         print_json([asdict(hit) for hit in hits])
         return
+    if not hits:
+        print("no session matches")
+        return
     print_table(
-        ["score", "reward", "outcome", "pull request", "session", "summary"],
+        ["score", "edits", "reward", "outcome", "pull request", "session", "summary"],
         (
             (
                 round(hit.score, 3),
+                hit.fate,
                 hit.reward and round(hit.reward, 2),
                 hit.outcome or "unknown",
-                hit.repo and f"{hit.repo}#{hit.pr_number}",
+                hit.pr_number and f"{hit.repo}#{hit.pr_number}",
                 hit.session_id,
                 _opening(hit.summary),
             )

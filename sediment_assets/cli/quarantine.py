@@ -22,20 +22,25 @@ def _fact_table(name: str | None) -> str | None:
 
 
 FactTable = Annotated[str | None, typer.Argument(help="A table that `sediment facts` lists.", callback=_fact_table)]
-FactId = Annotated[str | None, typer.Argument(help="The id of one of its facts.")]
-Session = Annotated[str | None, typer.Option(metavar="ID", help="A whole session, in the place of one fact.")]
+FactIds = Annotated[list[str] | None, typer.Argument(help="The ids of one or more of its facts.")]
+Session = Annotated[
+    list[str] | None, typer.Option(metavar="ID", help="A whole session, in the place of facts. May be repeated.")
+]
 User = Annotated[str | None, typer.Option(metavar="ID", help="A person's sessions, by user id or e-mail address.")]
 Repo = Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="A repository, with its sessions.")]
 Reason = Annotated[str, typer.Option(help="Why. It is kept in the log.")]
 
 
-def _subject(table: str | None, fact_id: str | None, *groups: str | None) -> tuple[str, str]:
-    """What a record names. `groups` are a session, a user and a repository."""
+def _subject(
+    table: str | None, fact_ids: list[str] | None, sessions: list[str] | None, *others: str | None
+) -> tuple[str, list[str]]:
+    """What the records name. `others` are a user and a repository."""
     from sediment_assets.facts.catalog import GROUPS
 
-    match [pair for pair in ((table, fact_id), *zip(GROUPS, groups, strict=True)) if pair[1] is not None]:
-        case [(str(kind), str(name))] if table in (None, kind):
-            return kind, name.strip()
+    groups = (sessions, *([] if name is None else [name] for name in others))
+    match [pair for pair in ((table, fact_ids), *zip(GROUPS, groups, strict=True)) if pair[1]]:
+        case [(str(kind), list(names))] if table in (None, kind):
+            return kind, list(dict.fromkeys(name.strip() for name in names))
     raise typer.BadParameter("give a table and a fact's id, or one of --session, --user and --repo")
 
 
@@ -74,23 +79,23 @@ def _quarantine(store: "Store", table: str, fact_ids: list[str], name: str, reas
 def quarantine(
     reason: Reason,
     table: FactTable = None,
-    fact_id: FactId = None,
+    fact_ids: FactIds = None,
     session: Session = None,
     user: User = None,
     repo: Repo = None,
     ahead: Annotated[bool, typer.Option("--ahead", help="Allow an id that has not arrived yet.")] = False,
 ) -> None:
-    """Hide a fact, or all of a session, person or repository, from `current/` and later builds. Nothing is erased."""
-    kind, name = _subject(table, fact_id, session, user, repo)
-    told = f"{kind} {name}" + ("" if table else ", with the facts that are yet to arrive")
-    _quarantine(open_store("create" if ahead else "fail"), kind, [name], told, reason, ahead)
+    """Hide facts, or all of a session, person or repository, from `current/` and later builds. Nothing is erased."""
+    kind, names = _subject(table, fact_ids, session, user, repo)
+    told = f"{kind} {', '.join(names)}" + ("" if table else ", with the facts that are yet to arrive")
+    _quarantine(open_store("create" if ahead else "fail"), kind, names, told, reason, ahead)
 
 
 @app.command()
 def release(
     reason: Reason,
     table: FactTable = None,
-    fact_id: FactId = None,
+    fact_ids: FactIds = None,
     session: Session = None,
     user: User = None,
     repo: Repo = None,
@@ -98,15 +103,15 @@ def release(
     """Lift a quarantine, from the next build on. A fact that another one covers too stays hidden."""
     from sediment_assets.ingest.quarantine import record_action
 
-    kind, name = _subject(table, fact_id, session, user, repo)
-    revision, _ = record_action(open_store(), "release", kind, [name], reason)
-    print(f"released {kind} {printable(name)}; the quarantine revision is now {revision}")
+    kind, names = _subject(table, fact_ids, session, user, repo)
+    revision, _ = record_action(open_store(), "release", kind, names, reason)
+    print(f"released {kind} {printable(', '.join(names))}; the quarantine revision is now {revision}")
 
 
 @app.command()
 def holders(
     table: FactTable = None,
-    fact_id: FactId = None,
+    fact_ids: FactIds = None,
     session: Session = None,
     user: User = None,
     repo: Repo = None,
@@ -115,11 +120,11 @@ def holders(
     """Say which builds, bundles and exports hold a fact, or any of a session, person or repository."""
     from sediment_assets.engine.quarantine import lineage as holders
 
-    kind, name = _subject(table, fact_id, session, user, repo)
+    kind, names = _subject(table, fact_ids, session, user, repo)
     if as_json:
-        print_json(holders.holders(open_store(), kind, [name]).as_json())
+        print_json(holders.holders(open_store(), kind, names).as_json())
     else:
-        _print_holders(open_store(), kind, [name])
+        _print_holders(open_store(), kind, names)
 
 
 @app.command()

@@ -1,22 +1,25 @@
-"""Search a memory store, and weigh each hit by what became of its session's work."""
+"""Search past sessions, or a memory store's summaries of them, and weigh each hit by what became of its work."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
-from sediment_assets.engine.lakehouse.store import Store
-from sediment_assets.engine.quarantine.traces import trace_of
+from sediment_assets.browse.search import index, spoken
+from sediment_assets.browse.sessions import fates
+from sediment_assets.browse.view import View
 from sediment_assets.errors import InputError
 from sediment_assets.export.loading import load
 from sediment_assets.frames import CALL
 from sediment_assets.redaction.secrets import secrets
 from sediment_assets.redaction.spans import without
+from sediment_assets.shapes.text import unescape
 from sediment_assets.sources.summaries import session_of
+from sediment_assets.tables.outcomes import edit_outcomes
 from sediment_assets.tables.outcomes.pr_outcomes import OutcomeName
 from sediment_resources.embedders import embed
 from sediment_resources.memory import Memory, Neighbour
@@ -24,14 +27,14 @@ from sediment_resources.settings import Settings
 
 WEIGHT = 0.5
 CANDIDATES, MOST_CANDIDATES = 200, 12_800
-OUTCOMES = get_args(OutcomeName)
+OUTCOMES = tuple(dict.fromkeys([*get_args(OutcomeName), *edit_outcomes.OUTCOMES]))
 SAME_MODEL = 0.9  # the cosine between two embeddings of one text
 log = logging.getLogger("sediment")
 
 
 @dataclass(frozen=True)
 class Hit:
-    """A summary. The last four fields are its session's row of `session_rewards`, or None if it has none."""
+    """A summary, or without a memory store a session. What the build does not know of its session is None."""
 
     document_id: str
     session_id: str | None
@@ -42,6 +45,13 @@ class Hit:
     outcome: str | None = None
     repo: str | None = None
     pr_number: int | None = None
+    fate: str | None = None
+    """What became of its edits."""
+    standing: float | None = None
+
+
+Weigh = Callable[[str, str | None, str, float], Hit | None]
+"""Takes the first four fields of a hit. Gives None for one that is not wanted."""
 
 
 def _warn_of_another_model(embedder: str, nearest: Neighbour) -> None:
@@ -59,55 +69,85 @@ def _closeness(distance: float) -> float:
     return 1 / (1 + distance) if distance > 0 else 1 - distance
 
 
-def hidden_sessions(store: Store) -> set[str]:
+def hidden_sessions(view: View) -> set[str]:
     """Those with a quarantined summary or call, or one that resends such a call: a summary may tell what it said."""
-    facts = store.facts()
+    facts = view.now
     calls = facts.stored("inference_calls").filter(pl.col(CALL).is_in(facts.hidden("inference_calls").implode()))
     told = facts.stored("session_summaries").filter(
         pl.col("summary_id").is_in(facts.hidden("session_summaries").implode())
     )
-    found = (calls, told, trace_of(facts, facts.quarantined).withheld.lazy())
+    found = (calls, told, view.trace.withheld.lazy())
     return set(pl.concat(rows.select("session_id") for rows in found).collect()["session_id"])
 
 
-def search(
-    settings: Settings,
-    session_rewards: pl.DataFrame,
-    query: str,
-    limit: int,
-    weight: float,
-    outcomes: Collection[str],
-    hidden: Collection[str] = (),
-) -> list[Hit]:
-    if not query.strip() or limit < 1 or not 0 <= weight <= 1:
-        raise InputError("recall needs a query, a limit of at least 1, and a weight from 0 to 1")
+def weigher(
+    sessions: pl.DataFrame, weight: float, outcomes: Collection[str] = (), repo: str = "", hidden: Collection[str] = ()
+) -> Weigh:
+    """`sessions` are as `fates` gives them."""
     if unknown := set(outcomes) - set(OUTCOMES):
         raise InputError(f"{min(unknown)} is not an outcome; they are {', '.join(OUTCOMES)}")
+    if repo := repo.strip().lower():
+        names = sessions["repos"].explode().drop_nulls().unique().sort()
+        if repo not in names:
+            raise InputError(f"no session is of the repository {repo}; they are of {', '.join(names) or 'none'}")
+        sessions = sessions.filter(pl.col("repos").list.contains(repo))
+    columns = "session_id", "reward", "outcome", pl.coalesce("repo", pl.col("repos").list.first()), "pr_number"
+    known = sessions.select(*columns, "fate", "standing").rows_by_key("session_id", named=True, unique=True)
+
+    def weigh(document_id: str, session: str | None, summary: str, relevance: float) -> Hit | None:
+        fate = known.get(session, {})
+        hit = Hit(
+            document_id, session, summary, relevance, relevance * (1 + weight * (fate.get("standing") or 0)), **fate
+        )
+        wanted = (fate or not repo) and (not outcomes or hit.outcome in outcomes or hit.fate in outcomes)
+        return hit if wanted and session not in hidden else None
+
+    return weigh
+
+
+def _best(hits: list[Hit], limit: int) -> list[Hit]:
+    return sorted(hits, key=lambda hit: (-hit.score, hit.document_id))[:limit]
+
+
+def in_store(settings: Settings, query: str, limit: int, weigh: Weigh) -> list[Hit]:
     memory, embedder = Memory(settings), settings.embedder
     vector = embed(embedder, query) if embedder else None
-    fates = session_rewards.select("session_id", "reward", "outcome", "repo", "pr_number").rows_by_key(
-        "session_id", named=True, unique=True
-    )
 
-    def weighed(found: Neighbour) -> Hit:
+    def weighed(found: Neighbour) -> Hit | None:
         document, relevance = found.document, _closeness(found.distance) / max(_closeness(nearest[0].distance), 1)
-        fate: dict[str, Any] = fates.get(session := session_of(document.id, document.metadata), {})
-        return Hit(
-            document.id, session, document.text, relevance, relevance * (1 + weight * (fate.get("reward") or 0)), **fate
-        )
+        return weigh(document.id, session_of(document.id, document.metadata), document.text, relevance)
 
     count = max(CANDIDATES, 4 * limit)
     while True:  # a rare outcome may lie beyond the nearest
         nearest = memory.nearest(query, vector, count)
-        shown = (hit for hit in map(weighed, nearest) if hit.session_id not in hidden)
-        hits = [hit for hit in shown if not outcomes or hit.outcome in outcomes]
+        hits = list(filter(None, map(weighed, nearest)))
         if len(hits) >= limit or len(nearest) < count or count >= MOST_CANDIDATES:
             break
         count *= 4
     if embedder and nearest:
         _warn_of_another_model(embedder, nearest[0])
-    best = sorted(hits, key=lambda hit: (-hit.score, hit.document_id))[:limit]
-    return [replace(hit, summary=without(hit.summary, secrets)) for hit in best]
+    return [replace(hit, summary=without(hit.summary, secrets)) for hit in _best(hits, limit)]
+
+
+def in_sessions(view: View, query: str, limit: int, weigh: Weigh) -> list[Hit]:
+    """A session's summary is its first request and its last closing answer."""
+    ends = pl.concat_str(
+        pl.col("requests").list.first(), pl.col("answers").list.last(), separator="\n\n", ignore_nulls=True
+    )
+    found = (
+        index(view)
+        .matches(query, every_word=False)
+        .join(spoken(view).select("session_id", summary=ends), on="session_id")
+    )
+    hits = (weigh(session, session, unescape(summary), relevance) for session, relevance, summary in found.iter_rows())
+    return _best(list(filter(None, hits)), limit)
+
+
+def search(view: View, query: str, limit: int, weight: float, outcomes: Collection[str], repo: str | None) -> list[Hit]:
+    if not query.strip() or limit < 1 or not 0 <= weight <= 1:
+        raise InputError("recall needs a query, a limit of at least 1, and a weight from 0 to 1")
+    weigh, settings = weigher(fates(view), weight, outcomes, repo or "", hidden_sessions(view)), view.store.settings
+    return in_store(settings, query, limit, weigh) if settings.chroma else in_sessions(view, query, limit, weigh)
 
 
 def recall(
@@ -116,9 +156,10 @@ def recall(
     limit: int = 5,
     weight: float = WEIGHT,
     outcomes: Collection[str] = (),
+    repo: str | None = None,
     lakehouse: str | PathLike[str] | None = None,
 ) -> list[Hit]:
-    """The summaries that best answer a query, by relevance * (1 + weight * reward), with the newest build's rewards."""
-    # The rewards only weigh summaries that are not hidden, so a search need not wait for the build after a quarantine.
-    rewards = load("session_rewards", lakehouse=lakehouse, allow_quarantined=True)
-    return search(Settings(), rewards.frame(), query, limit, weight, outcomes, hidden_sessions(rewards.store))
+    """What best answers a query, by relevance * (1 + weight * standing), with the newest build's standings."""
+    # A view leaves out what is hidden, so a search need not wait for the build after a quarantine.
+    newest = load("session_rewards", lakehouse=lakehouse, allow_quarantined=True)
+    return search(View(newest.store, newest.build_id), query, limit, weight, outcomes, repo)

@@ -5,7 +5,7 @@ import sediment_assets
 from sediment_assets.defs.location import definitions
 from sediment_assets.facts.catalog import FACTS
 from sediment_assets.ingest.quarantine import record_action
-from sediment_assets.memory.recall import search
+from sediment_assets.memory.recall import in_store, weigher
 from sediment_assets.memory.tags import sync_rewards
 from sediment_resources.errors import ResourceError
 from sediment_resources.memory import Memory
@@ -17,7 +17,12 @@ REWARDS = pl.DataFrame(
     ["session_id", "reward", "outcome", "repo", "pr_number"],
     orient="row",
 )
+FATES = REWARDS.with_columns(standing="reward", fate=None, repos=pl.concat_list("repo"))
 TAGS = ("outcomeReward", "prNumber")
+
+
+def search(settings, limit, outcomes=()):
+    return in_store(settings, "payments", limit, weigher(FATES, 0.5, outcomes))
 
 
 def tags(metadata):
@@ -55,6 +60,8 @@ def test_a_revert_turns_the_reward_and_the_ranking_and_a_quarantine_clears_it(su
     assert next(iter(hits)) == "second"
     assert hits["first"]["relevance"] == pytest.approx(hits["second"]["relevance"])
     assert hits["first"]["score"] == pytest.approx(hits["second"]["score"] / 3)
+    of_shop = sediment_assets.recall("payments", repo="Acme/Shop")
+    assert [hit.session_id for hit in of_shop] == ["second", "first"]
     warned = sediment("recall", "payments", "--outcome", "reverted")
     assert ("acme/shop#1" in warned.out, "acme/shop#2" in warned.out, warned.err) == (True, False, "")
 
@@ -75,7 +82,7 @@ def test_tags_are_exact_and_only_our_own_are_cleared(summaries, lake):
     sync_rewards(lake.store, Memory(settings), REWARDS)
     assert tags(summaries["ours"]) == [0.7 / 3, 1]
     assert sync_rewards(lake.store, Memory(settings), REWARDS) == ([], 1, 1)
-    assert [hit.session_id for hit in search(settings, REWARDS, "payments", 5, 0.5, ())] == ["ours", "theirs"]
+    assert [hit.session_id for hit in search(settings, 5)] == ["ours", "theirs"]
     sync_rewards(lake.store, Memory(settings), REWARDS.clear())
     assert summaries.dump() == untouched
 
@@ -87,7 +94,7 @@ def test_a_long_summary_without_spaces_is_shown(summaries, lake, sediment):
 
 def test_a_hit_shows_no_secret(summaries):
     summaries.add("s", "Payments use postgres://shop:x7Kq2mZp9w@db/shop")
-    [hit] = search(Settings(), REWARDS, "payments", 1, 0.5, ())
+    [hit] = search(Settings(), 1)
     assert hit.summary == "Payments use postgres://shop:[REDACTED_CREDENTIAL]@db/shop"
 
 
@@ -101,7 +108,7 @@ def test_a_rare_outcome_is_found_beyond_the_nearest(summaries, monkeypatch):
     for number in range(6):
         summaries.add(f"near{number}", RETRY)
     summaries.add("ours", "Redrew the logo in blue.")
-    assert [hit.session_id for hit in search(Settings(), REWARDS, "payments", 1, 0.5, ["reverted"])] == ["ours"]
+    assert [hit.session_id for hit in search(Settings(), 1, ["reverted"])] == ["ours"]
 
 
 def test_the_nightly_job_links_a_ticket_and_tags_its_session_though_a_poll_fails(summaries, shop, lake, monkeypatch):
@@ -148,9 +155,9 @@ def test_wrong_settings_are_named(summaries, monkeypatch, tmp_path, caplog):
     for name, value, said in MISTAKES.values():
         with monkeypatch.context() as changed, pytest.raises(ResourceError) as error:
             changed.setenv(name, value)
-            search(Settings(), REWARDS, "payments", 5, 0.5, ())
+            search(Settings(), 5)
         assert said in str(error.value)
     assert not (tmp_path / "elsewhere").exists()
     summaries.collection.update("summary_s", [[1.0] * 384])
-    assert search(Settings(), REWARDS, "payments", 5, 0.5, ())
+    assert search(Settings(), 5)
     assert "is it the collection's model?" in caplog.text
