@@ -2,7 +2,6 @@
 
 from math import cos, sin
 
-import polars as pl
 import pytest
 
 from sediment_assets.memory import recall
@@ -10,7 +9,10 @@ from sediment_resources.memory import Memory
 from sediment_resources.settings import Settings
 
 ANGLES = [(399 - number) / 150 for number in range(400)]
-NO_REWARDS = pl.DataFrame(schema=["session_id", "reward", "outcome", "repo", "pr_number"])
+
+
+def unweighed(*found):
+    return recall.Hit(*found, score=found[-1])
 
 
 @pytest.fixture
@@ -38,10 +40,10 @@ def memory(summaries, monkeypatch):
 def test_no_request_needs_more_than_300_records(memory):
     memory.update({document.id: {"tag": 1} for document in memory.documents()})
     assert [document.metadata for document in memory.documents()] == [{"tag": 1}] * 400
-    assert len(recall.search(Settings(), NO_REWARDS, "q", 100, 0.5, ())) == 100
+    assert len(recall.in_store(Settings(), "q", 100, unweighed)) == 100
 
 
 def test_inner_products_above_one_keep_their_order(memory):
-    hits = recall.search(Settings(), NO_REWARDS, "q", 3, 0.5, ())
+    hits = recall.in_store(Settings(), "q", 3, unweighed)
     assert [hit.session_id for hit in hits] == ["399", "398", "397"]
     assert [hit.relevance for hit in hits] == pytest.approx([1, cos(1 / 150), cos(2 / 150)])
