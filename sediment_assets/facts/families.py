@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
+REPEATED = "^(.+)~[0-9a-f]{16}$"
+"""The id of a call whose provider gave another response the same one."""
+
 
 def first_kin(sessions: pl.Series, ties: Iterable[tuple[str, ...]]) -> pl.Series:
     """For each session, the first of them that a chain of ties joins it to."""
@@ -18,10 +21,13 @@ def first_kin(sessions: pl.Series, ties: Iterable[tuple[str, ...]]) -> pl.Series
 
 
 def families_of(inference_calls: pl.DataFrame, session_origins: pl.DataFrame) -> pl.DataFrame:
-    """The `family_id` of each session that has a call: its earliest relative, so that a later fork changes none."""
+    """The `family_id` of each session that has a call: its earliest relative, so that a later fork changes none.
+
+    Of the calls, only each session's first and the `REPEATED` ones count.
+    """
     starts = inference_calls.group_by("session_id").agg(pl.min("observed_at")).sort("observed_at", "session_id")
     # A response id that a provider repeats shows a shared history only together with the response's time.
-    repeated = inference_calls["inference_call_id"].str.extract("^(.+)~[0-9a-f]{16}$").drop_nulls()
+    repeated = inference_calls["inference_call_id"].str.extract(REPEATED).drop_nulls()
     origin, timed = pl.col("origin_id"), pl.format("{} {}", "origin_id", "captured_at")
     ties = session_origins.select("session_id", pl.when(origin.is_in(repeated.implode())).then(timed).otherwise(origin))
     families = first_kin(starts["session_id"], ties.iter_rows())

@@ -73,7 +73,6 @@ def test_a_selection_writes_itself_and_what_it_lacks_each_with_its_event(org, la
         "edit_retentions",
         "edit_survivals",
         "ci_resolutions",
-        "session_splits",
     }
     assert run("ci_resolutions") == {"ci_resolutions": first["ci_resolutions"]}
     assert latest_build(lake.store) is None

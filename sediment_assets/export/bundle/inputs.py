@@ -16,6 +16,7 @@ from sediment_assets.export.bundle.formats import (
     OWN,
     RENAMES,
     ROLLOUTS,
+    SPLITS,
     TRAITS,
 )
 from sediment_assets.export.bundle.linking import PLACE, Frames
@@ -31,6 +32,7 @@ from sediment_assets.tables.outcomes.shipments import shipments
 from sediment_assets.tables.outcomes.undone_work import undone_work
 from sediment_assets.tables.sessions.mistakes import Mistake, mistakes
 from sediment_assets.tables.sessions.refusals import refusals
+from sediment_assets.tables.sessions.session_splits import session_sides
 from sediment_assets.tables.training.traits import session_traits
 
 
@@ -67,6 +69,7 @@ def as_steps(frames: Frames) -> Frames:
         tables |= _evidence_of_success(tables)
     if TRAITS not in frames:
         tables[TRAITS] = _traits(frames)
+    tables[session_sides.name] = tables[SPLITS].drop("cut", strict=False)
     steps = {name: table.source.name for name, table in OWN.tables.items() if table.source}
     return {steps.get(name, name): rows.drop(*PLACE, "provenance", strict=False) for name, rows in tables.items()}
 

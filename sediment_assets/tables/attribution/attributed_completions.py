@@ -65,7 +65,7 @@ def attributed_completions(
     call_decisions: pl.DataFrame,
     ci_resolutions: pl.DataFrame,
     observed_edges: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     judged_edits: pl.DataFrame,
     upstream: Upstream,
 ) -> Derived:
@@ -74,5 +74,5 @@ def attributed_completions(
     if not upstream:
         rows = _on_own_file(rows, judged_edits)
     rows = attach(rows, ci_resolutions.select(*COMMIT, "ci_outcomes"), COMMIT)
-    rows = attach(attach(rows, observed_edges, EDGE), session_splits, "session_id")
+    rows = attach(attach(rows, observed_edges, EDGE), session_sides, "session_id")
     return Derived(rows.sort(EVIDENCE_ORDER))

@@ -57,11 +57,11 @@ def rollouts(
     ci_resolutions: pl.DataFrame,
     observed_edges: pl.DataFrame,
     repositories: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
 ) -> Derived:
     """One row per session that has a call: its turns, the commits that it made, and what CI said of those."""
     decisions, unattached = attach_decisions(
-        developer_decisions.join(session_splits, on="session_id", how="semi"), replies, within_session=True
+        developer_decisions.join(session_sides, on="session_id", how="semi"), replies, within_session=True
     )
     rows = attach(turns, replies.select(CALL, "completion", "tool_calls"), CALL)
     segments = (
@@ -84,5 +84,5 @@ def rollouts(
         )
     )
     source = pl.when("noted").then(pl.lit("git_notes")).otherwise(pl.lit("jaccard"))
-    rows = attach(attach(session_splits, segments, "session_id"), ends, "session_id")
+    rows = attach(attach(session_sides, segments, "session_id"), ends, "session_id")
     return Derived(rows.with_columns(attribution_source=source).drop("noted"), unattached)

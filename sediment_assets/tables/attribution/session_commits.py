@@ -26,7 +26,7 @@ class SessionCommit(Edge):
 
 @step(SessionCommit, scope="session", skips=SKIPS)
 def session_commits(
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     noted_sessions: pl.DataFrame,
     attributions: pl.DataFrame,
     edit_survivals: pl.DataFrame,
@@ -34,7 +34,7 @@ def session_commits(
     upstream: Upstream,
 ) -> Derived:
     """Each session's commits, in order: those noted for it, and those in which it won a file."""
-    noted = noted_sessions.join(session_splits, on="session_id", how="semi").with_columns(noted=True)
+    noted = noted_sessions.join(session_sides, on="session_id", how="semi").with_columns(noted=True)
     known = ["session_id"] if upstream else EDGE
     won = attributions.select(EDGE).unique().join(noted, on=known, how="anti").with_columns(noted=False)
     commits = commits.select(*COMMIT, "committed_at", "parents", "place")

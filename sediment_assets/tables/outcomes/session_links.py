@@ -69,7 +69,7 @@ def session_links(
     opened_pulls: pl.DataFrame,
     origin_tickets: pl.DataFrame,
     session_tickets: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     session_summaries: pl.DataFrame,
     rewards_policy: RewardsPolicy,
     upstream: Upstream,
@@ -79,7 +79,7 @@ def session_links(
     if not upstream:
         edges.append(_matched(edit_survivals, attributions, commit_log, reverts))
     held = landings.select(*PULL, commit_sha=pl.concat_list("commit_shas", "earlier_shas")).explode("commit_sha")
-    known = pl.concat(frame["session_id"] for frame in (session_splits, session_summaries, noted_sessions))
+    known = pl.concat(frame["session_id"] for frame in (session_sides, session_summaries, noted_sessions))
     links = [
         pl.concat(edges).join(held, on=COMMIT),
         opened_pulls.with_columns(link=pl.lit("opened")),

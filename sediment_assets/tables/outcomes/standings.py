@@ -134,7 +134,7 @@ class SessionStanding(Shape, schema="derived-bundle/session-standing/v1", own=Tr
 
 @step(SessionStanding, scope="session")
 def session_standings(
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     followed_edits: pl.DataFrame,
     shipments: pl.DataFrame,
     undone_work: pl.DataFrame,
@@ -144,7 +144,7 @@ def session_standings(
     """Each session, with the `surviving_share` of its lines that reached the default branch, and its `shortfall`."""
     lines = with_kept_lines(followed_edits, shipments).group_by("session_id").agg(pl.sum(*_LINES), pl.any("watched"))
     fates = undone_work.filter(pl.col(CALL).is_null()).drop(CALL)
-    rows = attach(session_splits.select("session_id"), lines, "session_id")
+    rows = attach(session_sides.select("session_id"), lines, "session_id")
     rows = rows.join(fates, on="session_id", how="full", coalesce=True)
     share, fate = share_of(pl.col("surviving_lines"), pl.col("added_lines")), pl.col("reason")
     shortfall = first_reason(

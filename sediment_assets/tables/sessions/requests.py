@@ -82,9 +82,9 @@ def with_request(rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.D
 
 
 def described(
-    rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.DataFrame, session_splits: pl.DataFrame
+    rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.DataFrame, session_sides: pl.DataFrame
 ) -> pl.DataFrame:
     """Add each row's `split`, the `tools` of its call, and how faithful its prompt is."""
     rows = with_request(rows.drop("tools"), requests, offered_tools)
-    rows = attach(attach(rows, offered_tools.select(*_LISTS), "definitions_id"), session_splits, "session_id")
+    rows = attach(attach(rows, offered_tools.select(*_LISTS), "definitions_id"), session_sides, "session_id")
     return rows.with_columns(prompt_reconstructed=pl.col("flags").list.contains("reconstructed"))

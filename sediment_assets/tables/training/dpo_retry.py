@@ -154,7 +154,7 @@ def dpo_retry(
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     messages: Messages,
     memo: Memo,
 ) -> Derived:
@@ -181,4 +181,4 @@ def dpo_retry(
         rejected_completion_id=CALL,
         hidden_messages=hidden.list.len(),
     )
-    return derived(described(rows, requests, offered_tools, session_splits), refused.skips, misfitting.skips, unusable)
+    return derived(described(rows, requests, offered_tools, session_sides), refused.skips, misfitting.skips, unusable)

@@ -69,7 +69,7 @@ def kto(
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     messages: Messages,
     memo: Memo,
 ) -> Derived:
@@ -111,5 +111,5 @@ def kto(
     calls = inference_calls.join(labelled, on=CALL, how="semi")
     mapped = labelled.join(map_calls(calls, messages, memo), on=CALL)
     rows, unusable = sift(mapped, "call", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
-    rows = described(rows, requests, offered_tools, session_splits)
+    rows = described(rows, requests, offered_tools, session_sides)
     return derived(rows.sort("observed_at", CALL), unlabelled, unusable)

@@ -74,11 +74,11 @@ def _with_shortfall(rows: pl.DataFrame, call_standings: pl.DataFrame, undone_com
 
 
 def _with_standings(
-    completions: pl.DataFrame, call_standings: pl.DataFrame, undone_commits: pl.DataFrame, session_splits: pl.DataFrame
+    completions: pl.DataFrame, call_standings: pl.DataFrame, undone_commits: pl.DataFrame, session_sides: pl.DataFrame
 ) -> pl.DataFrame:
     """Add each `shortfall`, and the refused calls: they are in no commit, but are the worse side of a pair."""
     refused = call_standings.filter(shortfall="edit_refused").join(completions, on=CALL, how="anti")
-    refused = refused.select(CALL, "session_id").join(session_splits.select("session_id", "split"), on="session_id")
+    refused = refused.select(CALL, "session_id").join(session_sides.select("session_id", "split"), on="session_id")
     rows = pl.concat(
         [completions, refused.with_columns(pl.lit([]).alias(name) for name in _EMBEDDED)], how="diagonal_relaxed"
     )
@@ -128,7 +128,7 @@ def labels(
     edit_survivals: pl.DataFrame,
     call_standings: pl.DataFrame,
     undone_commits: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     upstream: Upstream,
 ) -> Derived:
     """Each completion's `confidence` and its factors, its `branch` of the decision rules and its `rank` in its call."""
@@ -148,7 +148,7 @@ def labels(
     refused = judged_edits.filter("refused_by_person")[CALL]
     flags = ["suspected_flake", "ambiguous", "any_failed", "unfinished"]
     ci = ci_resolutions.select(*COMMIT, *flags, "verdict", "verdict_source", ci_reliability="reliability")
-    rows = _with_standings(attributed_completions, call_standings, undone_commits, session_splits)
+    rows = _with_standings(attributed_completions, call_standings, undone_commits, session_sides)
     rows = attach(rows, _kept(edit_survivals), [CALL, "session_id", *FILE])
     rows = rows.join(ci, on=COMMIT, how="left").sort(EVIDENCE_ORDER)
     observed = field_of_each("decisions", "edit_retention_score").list.min()

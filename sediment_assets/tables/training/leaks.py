@@ -82,9 +82,9 @@ class TrainLine(Shape):
 
 
 @step(TrainLine, scope="org")
-def train_lines(session_lines: pl.DataFrame, session_splits: pl.DataFrame) -> pl.DataFrame:
+def train_lines(session_lines: pl.DataFrame, session_sides: pl.DataFrame) -> pl.DataFrame:
     """Each line of a train session, which any table may show to a model."""
-    trained = session_lines.join(session_splits.filter(~_held_out), on="session_id", how="semi")
+    trained = session_lines.join(session_sides.filter(~_held_out), on="session_id", how="semi")
     return trained.select(line=pl.col("lines").explode().unique().sort())
 
 
@@ -95,7 +95,7 @@ class Answer(Passage):
 
 @step(Answer, scope="session")
 def eval_answers(
-    inference_calls: pl.DataFrame, session_splits: pl.DataFrame, messages: Messages, memo: Memo, upstream: Upstream
+    inference_calls: pl.DataFrame, session_sides: pl.DataFrame, messages: Messages, memo: Memo, upstream: Upstream
 ) -> pl.DataFrame:
     """Each passage of three lines or more in the response of an eval call."""
 
@@ -104,7 +104,7 @@ def eval_answers(
         found = passages(((key, draft) for key, text in texts for draft in answers_in(json.loads(text))), pl.Binary)
         return new.join(found.group_by(hash="owner").agg(answers=pl.struct("lines", "needed")), on="hash", how="left")
 
-    calls = inference_calls.join(session_splits.filter(_held_out & (not upstream)), on="session_id", how="semi")
+    calls = inference_calls.join(session_sides.filter(_held_out & (not upstream)), on="session_id", how="semi")
     said = calls.select("session_id", CALL, hash="output_messages").explode("hash").drop_nulls()
     read = memo("answers", said.select("hash"), _ANSWERS, compute).drop_nulls()
     return said.join(read, on="hash", maintain_order="left").explode("answers").unnest("answers")
@@ -151,7 +151,7 @@ class LeakedCall(SessionCall):
 @step(LeakedCall, scope="org")
 def leaked_calls(
     inference_calls: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     unseen_answers: pl.DataFrame,
     overlapping_calls: pl.DataFrame,
 ) -> pl.DataFrame:
@@ -162,7 +162,7 @@ def leaked_calls(
         also_in_train=_held_out & (~_held_out).any().over("request"),
         answer_in_train=pl.col(CALL).is_in(unseen_answers.filter(pl.col("needed") <= 0)[CALL].implode()),
     )
-    return calls.join(session_splits, on="session_id").with_columns(reason).drop_nulls("reason").sort(CALL)
+    return calls.join(session_sides, on="session_id").with_columns(reason).drop_nulls("reason").sort(CALL)
 
 
 def answering(rows: pl.DataFrame, calls: pl.Series) -> pl.Series:

@@ -54,7 +54,7 @@ def outcome_rollouts(
     session_rewards: pl.DataFrame,
     rollout_commits: pl.DataFrame,
     session_standings: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     messages: Messages,
     memo: Memo,
     upstream: Upstream,
@@ -65,7 +65,7 @@ def outcome_rollouts(
     )
     verdicts = rollout_commits.filter("selected").select("session_id", ci_reward="reward", ci_commit_sha="commit_sha")
     rows = segments.clear() if upstream else segments
-    for sessions in (rewards, verdicts, session_standings, session_splits):
+    for sessions in (rewards, verdicts, session_standings, session_sides):
         rows = attach(rows, sessions, "session_id")
     in_part = field_of_each("pull_requests", "undone_share").list.eval(pl.element().is_between(0, 1, closed="none"))
     rows, undecided = sift(

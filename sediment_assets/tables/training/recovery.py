@@ -83,7 +83,7 @@ def recovery(
     undone_commits: pl.DataFrame,
     commits: pl.DataFrame,
     openings: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     messages: Messages,
     memo: Memo,
     upstream: Upstream,
@@ -95,7 +95,7 @@ def recovery(
     )
     local = pl.col("fixed_outcome_id").str.starts_with(LOCAL_ID)
     samples = samples.with_columns(verdict_source=first_reason(local=local, ci=~local)).with_row_index()
-    sides = openings.select(CALL, "session_id").join(session_splits, on="session_id")
+    sides = openings.select(CALL, "session_id").join(session_sides, on="session_id")
     calls = pl.concat(_listed_calls(samples, side) for side in ("failed", "fixed"))
     calls = calls.join(sides, on=CALL, how="left")
     held_out = pl.col("index").is_in(calls.filter(split="eval")["index"].implode())

@@ -90,7 +90,7 @@ def _masked_answers(rows: pl.DataFrame, calls: pl.DataFrame, messages: Messages,
 def screened(
     rows: pl.DataFrame,
     inference_calls: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     withheld_calls: pl.DataFrame,
     leaked_calls: pl.DataFrame,
     unseen_answers: pl.DataFrame,
@@ -105,7 +105,7 @@ def screened(
     """The rows that are fit to train on."""
     if rows.is_empty():
         return Derived(rows)
-    sides = sessions_of(rows, inference_calls).join(session_splits.select("session_id", "split"), on="session_id")
+    sides = sessions_of(rows, inference_calls).join(session_sides.select("session_id", "split"), on="session_id")
     rows, unfit = sift(
         rows,
         "row",

@@ -101,7 +101,7 @@ def sft_repairs(
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     messages: Messages,
     memo: Memo,
 ) -> Derived:
@@ -122,4 +122,4 @@ def sft_repairs(
     rows = attach(rows, inference_calls.select(ended_in=CALL, shown=pl.col("input_messages").list.len()), "ended_in")
     rows = _with_completions(rows.with_columns(prompt=pl.col("whole").list.head(pl.col("shown"))), messages, memo)
     rows, helped = sift(rows.drop("index"), "repair", person_stepped_in=pl.col("helped"))
-    return derived(described(rows, requests, offered_tools, session_splits).sort("observed_at", CALL), unfit, helped)
+    return derived(described(rows, requests, offered_tools, session_sides).sort("observed_at", CALL), unfit, helped)

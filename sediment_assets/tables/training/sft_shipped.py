@@ -82,7 +82,7 @@ def sft_shipped(
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     messages: Messages,
     memo: Memo,
 ) -> Derived:
@@ -99,7 +99,7 @@ def sft_shipped(
     rows, unusable = sift(
         candidates, "completion", pl.col("shortfall"), pl.col("failure"), promptless=pl.col("prompt").list.len() == 0
     )
-    rows = described(rows, requests, offered_tools, session_splits).with_columns(SURVIVING_SHARE)
+    rows = described(rows, requests, offered_tools, session_sides).with_columns(SURVIVING_SHARE)
     elsewhere = with_shortfall(committed.join(landed, on=CALL, how="anti"), call_standings)
     _, unshipped = sift(elsewhere, "completion", pl.col("shortfall"), not_on_default_branch=pl.lit(True))
     return derived(rows.sort("observed_at", CALL), unshipped, unusable)

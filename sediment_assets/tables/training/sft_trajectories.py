@@ -107,7 +107,7 @@ def sft_trajectories(
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     messages: Messages,
     memo: Memo,
 ) -> Derived:
@@ -147,5 +147,5 @@ def sft_trajectories(
         sessions, on="session_id"
     )
     return derived(
-        described(rows, requests, offered_tools, session_splits).sort("observed_at", CALL), failures, unfit, unusable
+        described(rows, requests, offered_tools, session_sides).sort("observed_at", CALL), failures, unfit, unusable
     )

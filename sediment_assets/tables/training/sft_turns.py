@@ -111,7 +111,7 @@ def sft_turns(
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
     offered_tools: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     messages: Messages,
     memo: Memo,
     redaction_policy: RedactionPolicy | None,
@@ -148,5 +148,5 @@ def sft_turns(
 
     rows = rows.join(_marks(said, calls), left_on=CALL, right_on="last")
     context = skipped(calls.filter(~pl.col("reason").is_in(list(TRAINED))), "call")
-    rows = described(rows.drop("segment", "place"), requests, offered_tools, session_splits)
+    rows = described(rows.drop("segment", "place"), requests, offered_tools, session_sides)
     return derived(rows.sort("observed_at", CALL), overlapping, idle, unusable, context)

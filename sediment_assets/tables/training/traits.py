@@ -87,7 +87,7 @@ def with_traits(
     rows: pl.DataFrame,
     call_traits: pl.DataFrame,
     session_traits: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     *,
     key: Key | None,
     call: pl.Expr | None,
@@ -99,7 +99,7 @@ def with_traits(
     session = pl.col("session_id")
     rows = _filled(rows if own_reward else rows.drop("reward", strict=False), call_traits, call)
     rows = _filled(rows, session_traits.drop("reward") if own_reward else session_traits, session)
-    rows = _filled(rows, session_splits.select("session_id", "split"), session)
+    rows = _filled(rows, session_sides.select("session_id", "split"), session)
     return rows.with_columns(
         row_id=_row_ids(rows, key or [pl.coalesce(call, session)]),
         content_hash=pl.lit(None, pl.String),

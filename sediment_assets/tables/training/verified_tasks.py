@@ -127,11 +127,11 @@ def _flags(task: Row, history: History) -> tuple[list[Flag], list[str]]:
     return flags_of(statement, patch, names, known=changed | before.keys()), names
 
 
-def _side(rows: pl.DataFrame, session_splits: pl.DataFrame, holdout_cut: pl.DataFrame, policy: SplitPolicy) -> pl.Expr:
+def _side(rows: pl.DataFrame, session_sides: pl.DataFrame, holdout_cut: pl.DataFrame, policy: SplitPolicy) -> pl.Expr:
     """That of a commit with no session. With no session at all to set the cut, a repository's tasks set their own."""
     if policy.by != "time":
         return pl.lit(sides(rows["commit_sha"], policy))
-    if policy.cut or session_splits.height:
+    if policy.cut or session_sides.height:
         return side_at(pl.col("committed_at"), holdout_cut)
     newer = (pl.col("place").rank(descending=True) / pl.len()).over("repository")
     return pl.when(newer.round(9) <= policy.eval_fraction).then(pl.lit("eval")).otherwise(pl.lit("train"))
@@ -151,7 +151,7 @@ def verified_tasks(
     task_asks: pl.DataFrame,
     landings: pl.DataFrame,
     repositories: pl.DataFrame,
-    session_splits: pl.DataFrame,
+    session_sides: pl.DataFrame,
     holdout_cut: pl.DataFrame,
     private_terms: pl.DataFrame,
     split_policy: SplitPolicy,
@@ -170,10 +170,10 @@ def verified_tasks(
     flags = [_flags(task, history) for task in rows.iter_rows(named=True)]
     rows = rows.hstack(pl.DataFrame(flags, _FLAGS, orient="row"))
     name = pl.col("repo").str.replace_all("/", "__").str.replace_all(UNSAFE_IN_ID, "-")
-    rows = attach(rows, session_splits.select("session_id", "split"), "session_id").with_columns(
+    rows = attach(rows, session_sides.select("session_id", "split"), "session_id").with_columns(
         task_id=pl.concat_str(name, pl.col("commit_sha").str.head(12), separator="-"),
         commit="commit_sha",
         observed_at="committed_at",
-        split=pl.coalesce("split", _side(rows, session_splits, holdout_cut, split_policy)),
+        split=pl.coalesce("split", _side(rows, session_sides, holdout_cut, split_policy)),
     )
     return derived(rows.drop("place"), uncut, unfit, copies)

@@ -42,7 +42,7 @@ def test_a_plan_is_what_the_build_then_does(lake, work, strict, caplog):
         for name in STEPS:
             assert planned[name].action in ("depends", "recompute" if name in computed else "reuse"), name
         if "depends" in actions:
-            assert planned["session_splits"] == ("recompute", ["split_policy"])
+            assert planned["holdout_cut"] == ("recompute", ["split_policy"])
             assert planned["segments"] == ("depends", ["rollouts"])
             assert planned["commits"].action == "reuse"
 

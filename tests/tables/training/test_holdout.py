@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.export.bundle.files import open_bundle, write_bundle
 from sediment_assets.export.bundle.shapes import Scope
-from sediment_assets.tables.sessions.session_splits import session_groups, side_of
+from sediment_assets.tables.sessions.session_splits import session_groups, session_starts, side_of
 from tests.conftest import run_checks
 
 HELD, *OTHERS = "s7", "s1", "s2", "s3", "s4", "s5"
@@ -58,7 +58,8 @@ def test_relatives_follow_the_earliest_of_them(org, lake, tmp_path):
 def test_a_group_is_named_after_the_first_session_with_its_task(tasks):
     sessions = [f"s{9 - number}" for number in range(len(tasks))]
     openings = pl.DataFrame({"session_id": sessions, "task": pl.Series(tasks, dtype=pl.String), "used_tool": True})
-    openings = openings.with_columns(observed_at=pl.int_range(pl.len()))
-    groups = session_groups(openings, openings.select("session_id", family_id="session_id")).rows.drop("began_at")
+    openings = openings.with_columns(observed_at=pl.int_range(pl.len()), inference_call_id="session_id")
+    starts = session_starts(openings, openings.with_columns(org_id=pl.lit("acme"))).rows
+    groups = session_groups(starts, starts.select("session_id", family_id="session_id")).rows["session_id", "group_id"]
     firsts = [sessions[tasks.index(task)] if task else session for session, task in zip(sessions, tasks, strict=True)]
     assert dict(groups.rows()) == dict(zip(sessions, firsts, strict=True))
