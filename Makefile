@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -65,6 +65,9 @@ tasks-audit: install ## Grade each task's reference and the empty patch; ARGS is
 
 bench: install ## Time the commands on a synthetic organisation; ARGS is month, year, million or session, and --policy
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+sync-bench: install ## Time `sediment sync` among 1,000 synthetic sessions
+	$(BIN)/python -m tests.sync.benchmark
 
 redaction-audit: install ## Print each line that redaction changes in the folders ARGS
 	$(BIN)/python -m tests.redaction.changed_lines $(ARGS)

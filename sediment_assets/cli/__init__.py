@@ -20,6 +20,7 @@ from sediment_assets.cli import (
     quarantine,
     reports,
     rewards,
+    sync,
     tasks,
     verify,
     why,
@@ -49,6 +50,7 @@ for group in (
     operations,
 ):
     app.add_typer(group.app)
+app.add_typer(sync.app, name="sync")
 app.add_typer(exports.app, name="export")
 app.add_typer(reports.app, name="report")
 

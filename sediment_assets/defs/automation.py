@@ -15,6 +15,7 @@ from sediment_assets.engine.publishing.current import served_labels
 from sediment_assets.facts.catalog import STORED
 from sediment_assets.ingest.landing import unread_files
 from sediment_assets.shapes.text import fingerprint
+from sediment_assets.sync import inbox
 from sediment_resources.settings import Settings
 
 TICK_SECONDS = 15
@@ -48,8 +49,8 @@ def _request(context: dg.SensorEvaluationContext, work: object, generation: str 
 
 @discreet
 def landing(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg.SensorResult:
-    """Ingests the new and changed files of SEDIMENT_LANDING."""
-    unread = unread_files(lakehouse)
+    """Ingests the deliveries of `sediment sync`, and the new and changed files of SEDIMENT_LANDING."""
+    unread = [*inbox.waiting(lakehouse), *unread_files(lakehouse).items()]
     return _request(context, unread) if unread else dg.SensorResult(skip_reason="no file is new")
 
 
@@ -79,18 +80,13 @@ def fact_tables(context: dg.SensorEvaluationContext, lakehouse: Lakehouse) -> dg
     return dg.SensorResult(asset_events=events, cursor=json.dumps(seen))
 
 
-def sensors(settings: Settings) -> list[dg.SensorDefinition]:
-    on, off = dg.DefaultSensorStatus.RUNNING, dg.DefaultSensorStatus.STOPPED
-    listed = [
-        (landing, "ingest", on if settings.landing else off),
-        (active_generation, "build", on),
-        (fact_tables, None, on),
-    ]
+def sensors() -> list[dg.SensorDefinition]:
+    on = dg.DefaultSensorStatus.RUNNING
     return [
-        dg.sensor(job_name=job, default_status=status, description=tick.__doc__, minimum_interval_seconds=TICK_SECONDS)(
+        dg.sensor(job_name=job, default_status=on, description=tick.__doc__, minimum_interval_seconds=TICK_SECONDS)(
             tick
         )
-        for tick, job, status in listed
+        for tick, job in [(landing, "ingest"), (active_generation, "build"), (fact_tables, None)]
     ]
 
 

@@ -19,6 +19,7 @@ from sediment_assets.ingest.landing import unread_files
 from sediment_assets.ingest.news import News, gather
 from sediment_assets.ingest.silence import SOURCES, silent
 from sediment_assets.policy.verifiers import parse_verifiers
+from sediment_assets.sync import inbox
 from sediment_resources.alerts import channels
 from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Folder, Objects, objects_at
@@ -203,6 +204,7 @@ def _build(store: Store) -> str:
         raise Doubt(f"{snapshot.generation} is missing or out of date")
     news, landed = _news(store), len(unread_files(store))
     unread = news.found | dict.fromkeys(news.failures, "cannot be read")
+    unread |= {"the inbox": f"{delivered} deliveries"} if (delivered := len(inbox.waiting(store))) else {}
     if unread := unread | ({"SEDIMENT_LANDING": f"{landed} new or changed files"} if landed else {}):
         raise Doubt(f"{snapshot.generation} lacks what is unread: {_listed(unread)}")
     return f"{snapshot.generation} is up to date"

@@ -10,8 +10,8 @@ from sediment_assets.defs.partitions import list_generations
 from sediment_assets.engine.quarantine.lineage import holders
 from sediment_assets.errors import InputError
 from sediment_assets.facts.catalog import FACTS, GROUPS
-from sediment_assets.ingest.landing import ingest_landing
 from sediment_assets.ingest.quarantine import Action, record_action
+from sediment_assets.sync.inbox import take_arrivals
 
 CALLS = "inference_calls"
 
@@ -19,9 +19,7 @@ CALLS = "inference_calls"
 @dg.op(out=dg.Out(dg.Nothing))
 @discreet
 def read_landing(context: dg.OpExecutionContext, lakehouse: Lakehouse) -> None:
-    if not lakehouse.settings.landing:
-        raise InputError("there is no landing folder; set SEDIMENT_LANDING to a folder or an s3:// prefix")
-    summary, broken = ingest_landing(lakehouse)
+    summary, broken = take_arrivals(lakehouse)
     context.add_output_metadata({name: dict(counts) for name, counts in vars(summary).items()})
     if summary.rejected:
         context.log.warning(f"records were rejected ({dict(summary.rejected)}); see `sediment show rejects`")
@@ -31,7 +29,7 @@ def read_landing(context: dg.OpExecutionContext, lakehouse: Lakehouse) -> None:
 
 @dg.job(executor_def=dg.in_process_executor)
 def ingest() -> None:
-    """Stores the facts in the landing folder's new and changed files."""
+    """Stores the deliveries of `sediment sync`, and the facts in the landing folder's new and changed files."""
     read_landing()
 
 

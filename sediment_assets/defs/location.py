@@ -31,7 +31,7 @@ def definitions(settings: Settings) -> dg.Definitions:
             ),
             *(jobs.ingest, jobs.quarantine, jobs.release, verifying.verify),
         ],
-        sensors=[*automation.sensors(settings), alerts_sensor(settings)],
+        sensors=[*automation.sensors(), alerts_sensor(settings)],
         schedules=[automation.schedule(settings)],
         resources={
             "lakehouse": LakehouseResource(),

@@ -8,11 +8,10 @@ import dagster as dg
 from sediment_assets.defs.context import Lakehouse, StepFailure, discreet
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.errors import InputError
-from sediment_assets.ingest.intake import Summary
-from sediment_assets.ingest.landing import ingest_landing
 from sediment_assets.ingest.news import News, gather
 from sediment_assets.ingest.silence import silent
 from sediment_assets.memory.tags import ingest_summaries
+from sediment_assets.sync.inbox import take_arrivals
 from sediment_resources.memory import Memory
 
 WAS_READ, NOT_SILENT, CAUSES = "was_read", "not_silent", "causes"
@@ -63,8 +62,8 @@ def repositories(store: Store) -> News:
 
 @_source("json")
 def landing_files(store: Store) -> News:
-    """Stores the facts in the new and changed files of SEDIMENT_LANDING."""
-    summary, broken = ingest_landing(store) if store.settings.landing else (Summary(), [])
+    """Stores the deliveries of `sediment sync`, and the facts in the new and changed files of SEDIMENT_LANDING."""
+    summary, broken = take_arrivals(store)
     return News(summary, failures=dict.fromkeys(broken, InputError("it cannot be read to its end")))
 
 

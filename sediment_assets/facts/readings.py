@@ -29,7 +29,7 @@ def rank_of(record: Record) -> int | None:
         return None
     raw = json.loads(record.fields["raw"]) if record.table == "inference_calls" else record.fields.get("raw")
     flags = raw.get("flags", ()) if isinstance(raw, dict) else ()
-    return (EDITION << 48) + ((record.source_lines or 0) << 8) - len(set(flags) - NOTES)
+    return ((record.edition or EDITION) << 48) + ((record.source_lines or 0) << 8) - len(set(flags) - NOTES)
 
 
 def reading_columns(record: Record) -> Row:

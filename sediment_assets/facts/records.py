@@ -34,6 +34,8 @@ class Record(NamedTuple):
     """For a call that a later reading may find longer: how many lines it has so far."""
     marks: tuple[str, ...] = ()
     """Tell events with one id apart: a copy of this one has at least one of them too, and another event has none."""
+    edition: int | None = None
+    """Of the readers that made it, if they ran on another machine."""
 
 
 class Unreadable(NamedTuple):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 
 from sediment_assets.engine.lakehouse.store import Store
@@ -39,12 +39,9 @@ def _registrations(store: Store, registration: Row) -> Iterator[Record]:
         yield Record("clone_registrations", registration | fields, Line(1, canonical(registration).encode()))
 
 
-def _authors(checkpoints: Checkpoints) -> Iterator[Record]:
-    for session, author in checkpoints.authors():
-        link = {"session_id": session, "user_id": author}
-        yield Record(
-            "session_authors", link | {"link_id": f"link:{fingerprint(link)}"}, Line(1, canonical(link).encode())
-        )
+def author_link(session: str, author: str) -> Record:
+    link = {"session_id": session, "user_id": author}
+    return Record("session_authors", link | {"link_id": f"link:{fingerprint(link)}"}, Line(1, canonical(link).encode()))
 
 
 def _behind_links(path: str, clone: str) -> Row:
@@ -56,30 +53,32 @@ def _behind_links(path: str, clone: str) -> Row:
     return {}
 
 
+def with_links(readings: Iterator[Reading], registration: Row, linked: set[str]) -> Iterator[Reading]:
+    """Link each session to the repository, unless it is among the `linked`."""
+    for reading in readings:
+        match reading:
+            case Record("inference_calls", {"session_id": str(session)}, line) if session not in linked:
+                linked.add(session)
+                link = {"session_id": session, "host": registration["host"], "repo": registration["repo"]}
+                fields = link | {"link_id": f"link:{fingerprint(link)}"}
+                yield Record("session_repositories", fields, Line(line.number, canonical(link).encode()))
+            case Record("developer_decisions", {"file_path": str(path), "raw": dict(raw)}):
+                raw |= _behind_links(raw.get("real_path", path), registration["path"])
+        yield reading
+
+
 def read_transcripts(
     intake: Intake, registration: Row, transcripts: list[InputFile], checkpoints: Checkpoints | None
 ) -> Summary:
     """Store the transcripts' facts, and link each of their sessions to the repository."""
-    files, linked = in_load_order(transcripts), set()
-
-    def with_links(readings: Iterator[Reading]) -> Iterator[Reading]:
-        for reading in readings:
-            match reading:
-                case Record("inference_calls", {"session_id": str(session)}, line) if session not in linked:
-                    linked.add(session)
-                    link = {"session_id": session, "host": registration["host"], "repo": registration["repo"]}
-                    fields = link | {"link_id": f"link:{fingerprint(link)}"}
-                    yield Record("session_repositories", fields, Line(line.number, canonical(link).encode()))
-                case Record("developer_decisions", {"file_path": str(path), "raw": dict(raw)}):
-                    raw |= _behind_links(raw.get("real_path", path), registration["path"])
-            yield reading
-
-    intake.add(registration["path"], _authors(checkpoints) if checkpoints and checkpoints.copies else ())
+    files, linked = in_load_order(transcripts), set[str]()
+    authors = checkpoints.authors() if checkpoints and checkpoints.copies else ()
+    intake.add(registration["path"], starmap(author_link, authors))
     held, count = (checkpoints.transcripts(), len(checkpoints.copies)) if checkpoints else ((), 0)
     for number, file in enumerate(chain(files, held), 1):
         log.info("reading transcript %d of %d", number, len(files) + count)
         if file:
-            read_file(intake, file, through=with_links)
+            read_file(intake, file, through=lambda readings: with_links(readings, registration, linked))
         else:
             intake.summary.files["repeated by a later checkpoint"] += 1
     return intake.flush()

@@ -33,7 +33,7 @@ class Unread:
         return len(self.checkpoints.copies if self.checkpoints else self.files)
 
 
-def _states(files: Iterable[InputFile]) -> dict[str, list[Any]]:
+def states_of(files: Iterable[InputFile]) -> dict[str, list[Any]]:
     """A transcript's last response is only taken once it has gone quiet, so that is a change too."""
     listing = cache(lambda bucket: {key: state for key, *state in bucket.entries("")})
 
@@ -47,7 +47,7 @@ def _states(files: Iterable[InputFile]) -> dict[str, list[Any]]:
 
 def in_location(location: str, marks: Marks) -> Unread:
     """Of a file, folder or prefix whose transcripts all belong to the repository."""
-    states = _states(files := find_files(location))
+    states = states_of(files := find_files(location))
     wholes = ([file, *file.sequels] for file in as_whole(files))
     changed = (pieces for pieces in wholes if any(marks.get(piece.name) != states[piece.name] for piece in pieces))
     return Unread(location, states, [piece for pieces in changed for piece in pieces])
@@ -59,7 +59,7 @@ def in_agent_folders(clone: Clone, folders: Iterable[tuple[Path, Reader]], marks
     So is one whose folder is gone when the clone gains commits, since they may show whose it was.
     """
     listed = agent_files(folders)
-    states, refs = _states(each.file for each in listed), fingerprint(clone.refs())[:16]
+    states, refs = states_of(each.file for each in listed), fingerprint(clone.refs())[:16]
     kept = {
         name: mark
         for name, mark in marks.items()

@@ -4,6 +4,7 @@ import gzip
 import os
 import threading
 import time
+from datetime import UTC, datetime
 
 import dagster as dg
 import pytest
@@ -15,7 +16,10 @@ from sediment_assets.engine.lakehouse.policies import activate
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing import publish
 from sediment_assets.export.bundle.files import open_bundle
+from sediment_assets.facts.records import Line
 from sediment_assets.policy.policy import Policy
+from sediment_assets.sources.requests import origin
+from sediment_assets.sync.deliveries import Parcel
 from sediment_resources.settings import Settings
 
 DEFAULT, OTHER = (Policy.shipped(name).digest[:12] for name in ("thorough", "sediment-0.6.1"))
@@ -54,8 +58,7 @@ def test_automation_is_on_where_its_settings_make_sense():
         defs = definitions(Settings(**settings))
         return {each.name for each in [*defs.sensors, *defs.schedules] if each.default_status.value == "RUNNING"}
 
-    assert running() == {"active_generation", "fact_tables", "every_night"}
-    assert running(landing="landing") - running() == {"landing"}
+    assert running() == {"landing", "active_generation", "fact_tables", "every_night"}
     assert running(alert_command="true") - running() == {"alerts"}
 
 
@@ -71,6 +74,15 @@ def test_a_file_is_ingested_when_it_is_new_or_has_grown(org, lake, landing, tick
         assert wanted(tick("landing")) == []
         shop.commit({"more.txt": str(pushes)})
         shop.push()
+
+
+def test_a_delivery_is_taken_in_without_a_landing_folder(lake, tick, launch):
+    (parcel := Parcel("session.jsonl")).add(origin("fork", "parent", datetime(2026, 1, 5, tzinfo=UTC), Line(1, b"")))
+    lake.store.objects.put("inbox/ada/first.jsonl.gz", parcel.sealed()[0])
+    assert wanted(tick("landing")) == [None]
+    assert launch("ingest").success
+    assert lake.store.facts().counts()["session_origins"] == 1
+    assert wanted(tick("landing")) == []
 
 
 def test_a_file_that_breaks_off_is_tried_again_and_the_others_land(org, lake, landing, tick, launch):

@@ -34,7 +34,7 @@ def workplaces(source: Source) -> Iterator[Workplace | Touch]:
                     git = session.git or Git()
                     place = Workplace(session.id, session.cwd or "", git.branch, git.repository_url, git.commit_hash)
                     yield place
-                case "turn_context", {"cwd": str(cwd)} if place and cwd != place.folder:
+                case "turn_context" | "session_meta", {"cwd": str(cwd)} if place and cwd != place.folder:
                     yield (place := Workplace(place.session_id, cwd))
                 case "response_item", {"call_id": _} as item:
                     files = ToolCall.of(item).proposed(".")
