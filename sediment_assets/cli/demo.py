@@ -17,7 +17,7 @@ Every fact here is synthetic. Try:
 and for your own work, in a lakehouse of its own:
   SEDIMENT_LAKEHOUSE=~/lakehouse sediment import PATH/TO/CLONE
 
-For all of it on one page of charts: sediment report html"""
+For all of it on one page: sediment report html"""
 
 
 @app.command()

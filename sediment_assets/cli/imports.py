@@ -112,12 +112,13 @@ def _state(done: _Imported, build: "Build") -> dict[str, Any]:
 
 
 def _report(done: list[_Imported], build: "Build", record: "BuildRecord", as_json: bool, searched: bool) -> None:
+    from sediment_assets.explain.finished import Finished
     from sediment_assets.explain.readiness import readiness
     from sediment_assets.frames import tally
     from sediment_assets.ingest.intake import Summary
 
     summary, states = sum((each.summary for each in done), Summary()), [_state(each, build) for each in done]
-    skips, sets = tally(build.skips(*STAGES)), readiness(build)
+    skips, sets = tally(build.skips(*STAGES)), readiness(Finished(build.store, record))
     if not (tracing := build.snapshot.policy.survival):
         log.warning(
             "the active policy does not follow edits into commits; for rows, run `%s --policy thorough`", EXPORT
@@ -139,7 +140,7 @@ def _report(done: list[_Imported], build: "Build", record: "BuildRecord", as_jso
         print(f"skipped on the way to sft_shipped: {counted(skips)} (see `sediment show skips`)")
     if not sets["sft_shipped"].obstacle:
         print(f"next: `sediment show sft_shipped`, or `{EXPORT}`")
-    print("for all of it on one page of charts: `sediment report html`")
+    print("for whether to train on this, on one page: `sediment report html`")
     _print_readiness(sets)
 
 

@@ -183,11 +183,12 @@ def html(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page, or a folder for it.")] = Path("report.html"),
     policy: PolicyName = None,
 ) -> None:
-    """One page of charts that opens offline: calls to rows, models, retention, rewards, lengths and skips."""
-    from sediment_assets.explain.reports.overview import overview
+    """One page to pass around: what shipped and lasted, which sets to train on, and what is missing."""
+    from sediment_assets.explain.finished import Finished
+    from sediment_assets.explain.overview.page import overview
     from sediment_assets.export.files import replace_file
 
-    build, _ = built(open_store(), policy, on_loss="warn")
+    build = Finished(store := open_store(), built(store, policy, on_loss="warn")[1])
     file = out / "report.html" if out.is_dir() else out
     replace_file(file, [overview(build)], "(?s)<!doctype html>.{0,999} · Sediment Lakehouse</title>".encode())
     print(f"wrote {printable(file)}; open it in a browser")

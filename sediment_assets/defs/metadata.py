@@ -1,6 +1,5 @@
 """What the UI shows of a table: its columns, counts and versions, and never its rows."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ from sediment_assets.engine.build import Build
 from sediment_assets.engine.generations import Snapshot, TableVersion
 from sediment_assets.engine.publishing.publish import generation_table
 from sediment_assets.explain.why.reasons import Account, account
-from sediment_assets.policy.policy import Policy
+from sediment_assets.policy.naming import policy_name
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.shape import Shape
 
@@ -31,20 +30,6 @@ def columns(shape: type[Shape]) -> dict[str, Any]:
 
 def stored(uri: str, version: int, rows: int) -> dict[str, Any]:
     return {"dagster/row_count": rows, "path": dg.MetadataValue.path(uri), DELTA_VERSION: version}
-
-
-def _keys(document: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for name, value in document.items():
-        yield from (
-            _keys(value, f"{prefix}{name}.") if isinstance(value, dict) else [f"{prefix}{name} = {json.dumps(value)}"]
-        )
-
-
-def policy_name(policy: Policy) -> str:
-    """The shipped policy that it extends, and each key that it changes."""
-    shipped = {*_keys(Policy.shipped(policy.extends).model_dump())}
-    changed = [key for key in _keys(policy.model_dump()) if key not in shipped]
-    return f"{policy.extends} with {', '.join(changed)}" if changed else policy.extends
 
 
 def of_build(snapshot: Snapshot) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 import dagster as dg
 
 from sediment_assets.defs.context import GENERATIONS
-from sediment_assets.defs.metadata import policy_name
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.runs import active_generation, buildable_generations
+from sediment_assets.policy.naming import policy_name
 
 listing = dg.AssetSpec(
     "generations",

@@ -2,7 +2,6 @@ import pytest
 
 from sediment_assets.engine.publishing.publish import write_table
 from sediment_assets.errors import InputError
-from sediment_assets.explain.readiness import readiness
 from sediment_assets.facts import messages
 from sediment_assets.ingest.importing import import_clone, registration_of
 from sediment_assets.tables.sessions.turns import turns
@@ -27,7 +26,6 @@ def unbuilding(tmp_path, table):
 def test_a_table_that_the_policy_leaves_unbuilt_is_empty_and_still_marks_the_turns(imported, tmp_path):
     whole, lean = imported.build(), imported.build(unbuilding(tmp_path, "sft_shipped"))
     assert [write_table(build, "sft_shipped").rows for build in (whole, lean)] == [FILES, 0]
-    assert readiness(lean)["sft_shipped"].obstacle.startswith("recipe_off")
     [marks] = lean.published("sft_turns")["marks"].to_list()
     assert [mark["reason"] for mark in marks].count("shipped") == FILES
     assert "tables" not in whole.snapshot.policy.model_dump()

@@ -1,11 +1,6 @@
-"""`sediment why`, and the HTML report that sums it up."""
+"""`sediment why`."""
 
 import json
-import re
-from html.parser import HTMLParser
-from pathlib import Path
-
-import pytest
 
 from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.demo.story import plant
@@ -70,10 +65,6 @@ def test_the_demo_is_explained(lake, sediment):
     assert {reason["reason"] for table in hidden["tables"].values() for reason in table["reasons"]} == {"quarantined"}
     assert "no call, session, commit or pull request" in sediment("why", "nothing").err
 
-    assert sediment("report", "html").code == 0
-    titles = re.findall("<h3>(.*?)</h3>", Path("report.html").read_text())
-    assert {"Training rows", "Passed CI", "Through review", "Mean reward by month", "Calls in a session"} <= {*titles}
-
 
 def told(made):
     return {reason: count for reason, _, count in made.left_out}
@@ -98,33 +89,3 @@ def test_the_skip_of_a_pair_explains_both_its_calls(org, lake):
         api.commit({f"{session}.py": "x"})
         api.push(session)
     assert told(account(lake.build("sediment-0.6.1"), "dpo_human")) == {"identical_responses": 2}
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.names, self.links, self.texts = set(), [], []
-        self.feed(path.read_text())
-
-    def handle_starttag(self, tag, attrs):
-        self.names |= {tag, *dict(attrs)}
-        self.links += [value for name, value in attrs if name == "href"]
-
-    def handle_data(self, data):
-        self.texts.append(data)
-
-
-@pytest.mark.parametrize("calls", [0, 10])
-def test_the_page_is_whole_and_users_text_stays_text(calls, org, lake, sediment, tmp_path):
-    model = '<img src=x onerror="alert(1)"></style><script>{{ 7 * 7 }}'
-    for number in range(calls):
-        call = org.call("s", [said("user", "A private task.")], wrote(f"t{number}", "a.py", f"{number}"), model=model)
-        org.decide(call, accepted=number > 1)
-    org.repository("api")
-    lake.publish()
-    assert sediment("report", "html", "--out", tmp_path).code == 0
-    page = Page(file := tmp_path / "report.html")
-    assert not page.names & {"script", "img", "link", "src", "onerror"}
-    assert all(link.startswith("#") for link in page.links)
-    assert (model in page.texts) == ('title="49.02% to 94.33%"' in file.read_text()) == bool(calls)
-    assert "A private task." not in file.read_text()

@@ -28,7 +28,7 @@ from sediment_assets.tables.training.fields import (
     SourceModel,
 )
 from sediment_assets.tables.training.labels import BAD_LABEL, ambiguities, consistent
-from sediment_assets.tables.training.needs import a_repeated_request, ci_results
+from sediment_assets.tables.training.needs import a_repeated_request
 
 PAIRS_PER_BUCKET = 3
 SIDE = [
@@ -211,6 +211,5 @@ def dpo_human(
 dpo_outcome = dpo_human.twin(
     "dpo_outcome",
     "Preference pairs: one model's responses to the same request that passed and that failed CI, three pairs at most.",
-    needs=[ci_results],
     recipe="dpo_outcome",
 )

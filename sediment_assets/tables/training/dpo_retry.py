@@ -33,6 +33,7 @@ from sediment_assets.tables.training.fields import (
     Feedback,
     RecipeMetadata,
 )
+from sediment_assets.tables.training.needs import a_retry
 
 _SIDES = pl.Schema({"rejected": pl.List(pl.String), "chosen": pl.List(pl.String), "flaw": pl.String()})
 SKIPS = {
@@ -144,7 +145,9 @@ def _misfitting(misfits: pl.DataFrame, replies: pl.DataFrame) -> Derived:
 NOT_REFUSED = Otherwise("not_refused", "No edit of the call was refused or did not fit, and it is no pair's retry.")
 
 
-@training_table(RetryPair, scope="session", key=NAMED, skips=SKIPS, mapper=LenientMapper, otherwise=[NOT_REFUSED])
+@training_table(
+    RetryPair, scope="session", key=NAMED, skips=SKIPS, mapper=LenientMapper, otherwise=[NOT_REFUSED], needs=[a_retry]
+)
 def dpo_retry(
     refusals: pl.DataFrame,
     misfits: pl.DataFrame,

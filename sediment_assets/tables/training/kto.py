@@ -20,7 +20,6 @@ from sediment_assets.tables.sessions.requests import described
 from sediment_assets.tables.training.conversations import PROMPTLESS, map_calls
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import METADATA, RECIPE, SCHEMA_ID, Feedback, RecipeMetadata
-from sediment_assets.tables.training.needs import both_labels
 
 SKIPS = {
     **CALL_SHORTFALLS,
@@ -58,9 +57,7 @@ class KTOSample(Shape, schema="training-rows/kto-sample/v1", own=True):
 NO_DECISION = Otherwise("no_decision", "No accept or refusal names the call, and no edit of it was mistaken.")
 
 
-@training_table(
-    KTOSample, scope="session", skips=SKIPS, mapper=LenientMapper, otherwise=[NO_DECISION], needs=[both_labels]
-)
+@training_table(KTOSample, scope="session", skips=SKIPS, mapper=LenientMapper, otherwise=[NO_DECISION])
 def kto(
     call_decisions: pl.DataFrame,
     refusals: pl.DataFrame,

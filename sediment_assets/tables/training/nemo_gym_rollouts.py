@@ -14,7 +14,7 @@ from sediment_assets.tables.outcomes.rollout_commits import ambiguous_commits, w
 from sediment_assets.tables.outcomes.standings import without_false_passes
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import METADATA, SCHEMA_ID, SCHEMA_VERSION
-from sediment_assets.tables.training.needs import a_verdict, ci_results
+from sediment_assets.tables.training.needs import ci_results
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import (
     UNREWARDED,
@@ -75,7 +75,7 @@ class NemoGymRolloutRow(Shape, schema="training-rows/nemo-gym-rollout/v4"):
     verdict_source: VerdictSource
 
 
-@training_table(NemoGymRolloutRow, scope="session", call=FIRST_CALL, skips=UNREWARDED, needs=[ci_results, a_verdict])
+@training_table(NemoGymRolloutRow, scope="session", call=FIRST_CALL, skips=UNREWARDED, needs=[ci_results])
 def nemo_gym_rollouts(
     segments: pl.DataFrame,
     rollouts: pl.DataFrame,

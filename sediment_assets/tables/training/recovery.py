@@ -18,7 +18,7 @@ from sediment_assets.tables.outcomes.recovery_samples import FailedEvidence, Fix
 from sediment_assets.tables.outcomes.standings import REVERTED
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import RECIPE, RECIPE_VERSION, SCHEMA_ID, SCHEMA_VERSION
-from sediment_assets.tables.training.needs import ci_results
+from sediment_assets.tables.training.needs import a_recovery, ci_results
 from sediment_assets.tables.training.representation import row_faults
 
 SKIPS = {
@@ -75,7 +75,7 @@ def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
     call=pl.concat_list("fixed_inference_call_ids", "failed_inference_call_ids").list.first(),
     skips=SKIPS,
     patches=True,
-    needs=[ci_results],
+    needs=[ci_results, a_recovery],
 )
 def recovery(
     recovery_samples: pl.DataFrame,

@@ -15,7 +15,7 @@ from sediment_assets.tables.outcomes.rollout_commits import ambiguous_commits
 from sediment_assets.tables.outcomes.standings import without_false_passes
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import SCHEMA_ID, SCHEMA_VERSION
-from sediment_assets.tables.training.needs import a_verdict, ci_results
+from sediment_assets.tables.training.needs import ci_results
 from sediment_assets.tables.training.representation import row_faults
 from sediment_assets.tables.training.rlvr import (
     UNREWARDED,
@@ -55,7 +55,7 @@ class SedimentRolloutRow(Shape, schema="training-rows/sediment-rlvr-rollout/v4")
     verdict_source: VerdictSource
 
 
-@training_table(SedimentRolloutRow, scope="session", call=FIRST_CALL, skips=UNREWARDED, needs=[ci_results, a_verdict])
+@training_table(SedimentRolloutRow, scope="session", call=FIRST_CALL, skips=UNREWARDED, needs=[ci_results])
 def rlvr_rollouts(
     segments: pl.DataFrame,
     rollouts: pl.DataFrame,

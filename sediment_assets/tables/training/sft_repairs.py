@@ -21,6 +21,7 @@ from sediment_assets.tables.sessions.requests import described
 from sediment_assets.tables.training.conversations import map_calls
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import METADATA, RECIPE, SCHEMA_ID, RecipeMetadata
+from sediment_assets.tables.training.needs import a_repair
 
 BATCH = 200
 SKIPS = {
@@ -93,6 +94,7 @@ def _with_completions(rows: pl.DataFrame, messages: Messages, memo: Memo) -> pl.
     skips=SKIPS,
     mapper=LenientMapper,
     otherwise=[NO_REPAIR],
+    needs=[a_repair],
 )
 def sft_repairs(
     repairs: pl.DataFrame,
