@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import CommitProperties, DeltaTable, Schema, Transaction
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
-from deltalake.transaction import AddAction
+from deltalake.transaction import AddAction, RemoveAction
 
 from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Objects
@@ -42,6 +42,11 @@ class DataFile(NamedTuple):
     def checksum(self) -> str | None:
         """What its name says of its bytes. Files that were merged, and those of format 1, say nothing."""
         return found[1] if (found := re.search(r"\.([0-9a-f]{32})\.parquet$", self.name)) else None
+
+    @property
+    def content(self) -> str:
+        """What its writer said that it holds."""
+        return self.name.removeprefix("part-").partition("-")[0]
 
     def action(self) -> AddAction:
         return AddAction(self.name, self.size, {}, int(time.time() * 1000), True, json.dumps({"numRecords": self.rows}))
@@ -167,15 +172,6 @@ class Table:
     def _described(self, table: DeltaTable) -> Version:
         return Version(table.version(), _files(table), self._label(table.version()))
 
-    def write_again(self, present: Sequence[DataFile], content: str) -> list[DataFile]:
-        """The file that was written with this name for its `content`, if any. A commit needs it under a new name."""
-        for file in present:
-            if file.name.startswith(f"part-{content}-") and file.checksum:
-                name = _file_name(content, file.checksum)
-                self.objects.copy(f"{self.path}/{file.name}", f"{self.path}/{name}")
-                return [file._replace(name=name)]
-        return []
-
     def write(self, row_groups: Iterable[pa.Table], content: str = "whole") -> list[DataFile]:
         """Write one data file, or none if there are no rows. Text columns may be dictionary-encoded."""
         groups = (group for group in row_groups if group.num_rows)
@@ -238,9 +234,10 @@ class Table:
             if (chosen := choose(latest)) is None:
                 return latest.number
             files, label = chosen
-            same = files and sorted(files) == latest.files  # one commit may not both remove and add a file
-            metadata = {"label": label} if label else None
-            if self._commit(table, [] if same else files, "append" if same else "overwrite", custom_metadata=metadata):
+            # One commit may not both remove and add a file, and only one that overwrites may change the columns.
+            kept, metadata = {*files} & {*latest.files}, {"label": label} if label else None
+            new, gone = [file for file in files if file not in kept], {*latest.files} - kept if kept else ()
+            if self._commit(table, new, "append" if kept else "overwrite", gone, custom_metadata=metadata):
                 break
         return latest.number + 1
 
@@ -260,11 +257,14 @@ class Table:
             if self._commit(self.open(), [], "append"):
                 break
 
-    def _commit(self, table: DeltaTable, files: Sequence[DataFile], mode: str, **properties: Any) -> bool:
+    def _commit(
+        self, table: DeltaTable, files: Sequence[DataFile], mode: str, gone: Iterable[DataFile] = (), **properties: Any
+    ) -> bool:
         """Write the version after the handle's, unless someone else has. Without a schema, the stored one stays."""
+        removals = [RemoveAction(file.name, True, int(time.time() * 1000), file.size, {}) for file in gone]
         try:
             table.create_write_transaction(
-                [file.action() for file in files],
+                [*(file.action() for file in files), *removals],
                 mode,
                 self._columns.to_arrow() if self.schema else table.schema(),
                 commit_properties=CommitProperties(max_commit_retries=0, **properties),

@@ -38,6 +38,8 @@ class Settings(BaseSettings):
     postgres_url: SecretStr | None = None
     celery_broker: SecretStr | None = None
     shards: PositiveInt = 4
+    processes: PositiveInt | None = None
+    block_calls: PositiveInt = 12_000
 
     sandbox: Literal["auto", "bubblewrap", "docker", "podman", "none"] = "auto"
     sandbox_image: str | None = None

@@ -21,7 +21,7 @@ SHOWN_ROWS, SHOWN_CHARACTERS = 5, 160
 
 
 def _holdout_cut(store: "Store", record: "BuildRecord") -> str | None:
-    from sediment_assets.engine.publishing.publish import generation_table
+    from sediment_assets.engine.publishing.files import generation_table
 
     [splits] = (table for table in record.tables if table.name == "session_splits")
     rows = generation_table(store, record.generation, splits.name).scan(splits.version).select("cut").drop_nulls()

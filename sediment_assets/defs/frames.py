@@ -14,7 +14,7 @@ from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import TABLES
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import builds_table
-from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.engine.publishing.files import generation_table
 from sediment_assets.engine.runs import RUNS, active_generation, buildable_generations
 from sediment_assets.errors import InputError
 from sediment_assets.facts.catalog import FACTS, SHARED_TEXT

@@ -16,7 +16,7 @@ from sediment_resources.settings import Settings
 def definitions(settings: Settings) -> dg.Definitions:
     built = tables
     if settings.celery_broker:
-        from sediment_assets.defs.shards import sharded_tables as built
+        from sediment_assets.defs.batches import batched_tables as built
     nightly, published = [*SOURCES, night_asset(settings)], [built, services.bundle, services.memory_tags]
     return dg.Definitions(
         assets=[*graph.facts, partitions.listing, *nightly, *published],

@@ -7,7 +7,7 @@ import dagster as dg
 
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.generations import Snapshot, TableVersion
-from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.engine.publishing.files import generation_table
 from sediment_assets.explain.why.reasons import Account, account
 from sediment_assets.policy.naming import policy_name
 from sediment_assets.shapes.kinds import schema_of

@@ -1,7 +1,7 @@
 """A build as one subsettable asset, so that Dagster's cost for a step is paid once."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dagster as dg
@@ -13,8 +13,10 @@ from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import STEPS, TABLES, code_of_table, in_order
 from sediment_assets.engine.checks import Faults, checks_of, grave
 from sediment_assets.engine.generations import TableVersion
+from sediment_assets.engine.pool import do_rounds
 from sediment_assets.engine.publishing.builds import all_builds, builds_table
 from sediment_assets.engine.publishing.publish import finish, refuse_superseded
+from sediment_assets.engine.rounds import Wanted
 from sediment_assets.engine.running import run_steps
 from sediment_assets.errors import InputError
 from sediment_resources.delta import DataFile
@@ -23,10 +25,15 @@ SHOWN_FAULTS = 20
 log = logging.getLogger("sediment")
 
 
-def needed_steps(context: Context) -> list[str]:
-    """The selected tables and all that they read. `builds` needs every step."""
-    names = {key.path[0] for key in context.selected_asset_keys}
-    return in_order(STEPS if BUILDS in names else names)
+def wanted_by(context: Context) -> Wanted:
+    """The selected tables need all that they read. `builds` needs every step, and every check."""
+    assets, asked = {key.path[0] for key in context.selected_asset_keys}, context.selected_asset_check_keys
+    checked = [
+        name
+        for name, step in STEPS.items()
+        if BUILDS in assets or any(check_key(step, check) in asked for check in checks_of(step))
+    ]
+    return Wanted(assets - {BUILDS}, in_order(STEPS if BUILDS in assets else assets), checked)
 
 
 def _written(context: Context, build: Build, table: TableVersion) -> Any:
@@ -58,21 +65,16 @@ def _recorded(build: Build) -> dg.MaterializeResult[None]:
     return dg.MaterializeResult(asset_key=BUILDS, metadata=details, data_version=dg.DataVersion(record.build_id))
 
 
-def materialise(context: Context, build: Build, shards: Mapping[str, Sequence[DataFile]]) -> Iterator[Any]:
+def materialise(context: Context, build: Build, files: Iterable[DataFile]) -> Iterator[Any]:
     """Write the run's selection and what it lacks. `builds` comes last, and only if no step has a grave fault."""
     assets, asked = {key.path[0] for key in context.selected_asset_keys}, context.selected_asset_check_keys
-    checked = [
-        name
-        for name, step in STEPS.items()
-        if BUILDS in assets or any(check_key(step, check) in asked for check in checks_of(step))
-    ]
     waiting: dict[dg.AssetCheckKey, Faults] = {}
     blocking, policy = list[str](), build.snapshot.policy
 
     def verdicts(asset: str) -> Iterator[dg.AssetCheckResult]:
         return (_verdict(build, key, waiting[key]) for key in waiting if key in asked and key.asset_key.path == [asset])
 
-    for name, faults, table in run_steps(build, assets - {BUILDS}, needed_steps(context), checked, shards):
+    for name, faults, table in run_steps(build, wanted_by(context), files):
         if table:
             yield _written(context, build, table)
         for check, found in faults:
@@ -96,4 +98,5 @@ def materialise(context: Context, build: Build, shards: Mapping[str, Sequence[Da
 @discreet
 def tables(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
     """Checks and writes the selected tables and those that they lack, from one snapshot."""
-    yield from materialise(context, build_of(context.run, lakehouse), {})
+    build = build_of(context.run, lakehouse)
+    yield from materialise(context, build, do_rounds(build, wanted_by(context)))

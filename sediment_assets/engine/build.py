@@ -1,58 +1,52 @@
-"""Run steps on one snapshot. A step whose code and inputs were met before, in any generation, is not run again."""
+"""Run steps on one snapshot. A block whose code and inputs were met before, in any generation, is not run again."""
 
 import logging
 import weakref
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import astuple
-from functools import cached_property
+from functools import cached_property, partial
 from tempfile import TemporaryDirectory
-from threading import Lock
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
-from pydantic import BaseModel, ValidationError
 
 from sediment_assets.chat.lenient import mapper_for
 from sediment_assets.engine import services
-from sediment_assets.engine.catalog import CLEANED, STEPS, TRAINING, code_of_table, is_ours
-from sediment_assets.engine.code import code_of
+from sediment_assets.engine.blocks import WHOLE
+from sediment_assets.engine.catalog import (
+    CLEANED,
+    SKIP_LOG,
+    STEPS,
+    TRAINING,
+    by_same_blocks,
+    code_of_table,
+    is_cut,
+    is_ours,
+    reads_whole,
+)
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Facts, Store
 from sediment_assets.engine.memos import StagedMemo
 from sediment_assets.engine.mirrors.clones import refs_of
-from sediment_assets.engine.providers import provided
+from sediment_assets.engine.providers import BY_BLOCK, provided
 from sediment_assets.engine.publishing.cleaning import Cleaner
 from sediment_assets.engine.publishing.render import Renderer
 from sediment_assets.engine.publishing.terms import private_terms
 from sediment_assets.engine.quarantine.withheld import withheld_calls
-from sediment_assets.engine.table import Provider, Table
+from sediment_assets.engine.slices import CALLS, scopes_of
+from sediment_assets.engine.staging import Staged, Staging, Work, staging_folder
+from sediment_assets.engine.table import Provider, Table, Via
 from sediment_assets.errors import InputError
+from sediment_assets.facts.catalog import FACTS
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import as_parquet
+from sediment_assets.frames import CALL, Derived
 from sediment_assets.shapes.kinds import schema_of
-from sediment_assets.shapes.text import content_hash, fingerprint
+from sediment_assets.shapes.text import fingerprint
 from sediment_resources.mirror.history import MirrorHistory
-from sediment_resources.objects import Folder, Objects
+from sediment_resources.objects import Folder
 
-KEPT_BYTES = 2**27
-"""Frames are kept in memory up to this. The more steps read one, the more of the room it may take."""
 log = logging.getLogger("sediment")
-
-
-class Result(NamedTuple):
-    """The content hashes of a step's two frames. An unchanged hash spares every step downstream."""
-
-    rows: str
-    skips: str
-
-
-class Staged(BaseModel):
-    """The record of a step's result, with a name for its code and for each value that it read."""
-
-    inputs: dict[str, str]
-    frames: Result
 
 
 class Given(NamedTuple):
@@ -62,21 +56,19 @@ class Given(NamedTuple):
     messages: Messages
 
 
-def staged_record(objects: Objects, key: str) -> Staged | None:
-    """A damaged record counts as none."""
-    try:
-        return Staged.model_validate_json(objects.get(key))
-    except (FileNotFoundError, ValidationError):
-        return None
+class Slice(NamedTuple):
+    """Which rows of a table a block reads."""
+
+    scope: str = "org"
+    block: str = WHOLE
+    via: Via | None = None
 
 
-def staging_folder() -> str:
-    """Named after the engine's own code, which reads the facts and the mirrors for every step."""
-    return f"staging/{code_of(__name__)}"
+ALL = Slice()
 
 
-def frame_key(digest: str) -> str:
-    return f"{staging_folder()}/frames/{digest}.parquet"
+def slice_read(reader: Table, name: str, block: str) -> Slice:
+    return ALL if block == WHOLE or reads_whole(reader, name) else Slice(reader.scope, block, reader.via.get(name))
 
 
 def _name(table: Table | str) -> str:
@@ -84,18 +76,25 @@ def _name(table: Table | str) -> str:
 
 
 class Build:
-    def __init__(self, store: Store, snapshot: Snapshot, given: Given | None = None) -> None:
-        """With `given`, results are staged in a temporary folder, and the lakehouse is left as it is."""
+    def __init__(self, store: Store, snapshot: Snapshot, given: Given | None = None, *, scratch: bool = False) -> None:
+        """With `given` or `scratch`, results are staged in a temporary folder, and the lakehouse is left as it is."""
         self.store, self.snapshot, self.objects = store, snapshot, store.objects
         self._given = given.rows if given else {}
         if given:
-            weakref.finalize(self, (scratch := TemporaryDirectory(prefix="sediment-")).cleanup)
-            self.objects, self.messages = Folder(scratch.name), given.messages
-        self._results: dict[str, Result] = {}
-        self._running = {name: Lock() for name in STEPS}
-        self._provided: dict[Any, str] = {}
-        self._kept: dict[str, pl.DataFrame] = {}
-        self._room = KEPT_BYTES
+            self.messages = given.messages
+        if given or scratch:
+            weakref.finalize(self, (folder := TemporaryDirectory(prefix="sediment-")).cleanup)
+            self.objects = Folder(folder.name)
+        self.staging = Staging(self.objects)
+        self.scopes = {} if given else scopes_of(self)
+        self.steps = {name: self._work(table) for name, table in STEPS.items()}
+        self.checks: dict[str, Work] = {}
+        self._states: dict[Any, str] = {}
+        self._announced: set[str] = set()
+
+    def _work(self, table: Table) -> Work:
+        readings, compute = partial(self._readings, table), partial(self._compute, table)
+        return Work(self.staging, table.name, readings, compute, partial(self.blocks, table))
 
     @cached_property
     def facts(self) -> Facts:
@@ -116,19 +115,96 @@ class Build:
     def memo(self) -> StagedMemo:
         return StagedMemo(self.objects, f"{staging_folder()}/memos")
 
+    def is_cut(self, table: Table) -> bool:
+        return bool(self.scopes) and is_cut(table)
+
+    def blocks(self, table: Table) -> list[str]:
+        return self.scopes[table.scope].blocks if self.is_cut(table) else [WHOLE]
+
+    def result(self, name: str) -> Staged:
+        """Run a step, and those that it reads, as far as they are not staged."""
+        return self.steps[name].result()
+
+    def is_unbuilt(self, name: str) -> bool:
+        return name in self.snapshot.policy.tables.unbuilt
+
     def rows(self, table: Table | str) -> pl.DataFrame:
         """Those of a step, with hashes in the place of messages, or the visible ones of a fact table."""
-        rows = self._all_rows(name := _name(table))
-        return rows.clear() if name in self.snapshot.policy.tables.unbuilt else rows
+        rows = self.all_rows(name := _name(table))
+        return rows.clear() if self.is_unbuilt(name) else rows
 
-    def _all_rows(self, name: str) -> pl.DataFrame:
+    def rows_in(self, name: str, part: Slice) -> pl.DataFrame:
+        if part == ALL:
+            return self.rows(name)
+        return self.all_rows(name, part).clear() if self.is_unbuilt(name) else self.all_rows(name, part)
+
+    def height(self, name: str) -> int:
+        return 0 if self.is_unbuilt(name) else self.result(name).height
+
+    def _by_session(self, name: str, part: Slice) -> bool:
+        return part.scope == "session" and not part.via and name in FACTS and "session_id" in FACTS[name].model_fields
+
+    def _source(self, name: str, part: Slice) -> Work | None:
+        """What has a piece of a table for each block of the slice's scope."""
+        if part.block == WHOLE:
+            return None
+        if not part.via and by_same_blocks(name, part.scope):
+            return self.steps[name]
+        return self.scopes[part.scope].cut(name, part.via)
+
+    def all_rows(self, name: str, part: Slice = ALL) -> pl.DataFrame:
         """What our steps read, even of a table that the policy leaves unbuilt."""
         if name in self._given:
             return self._given[name]
-        return self._load(name, "rows") if name in STEPS else self._frame(name, name, lambda: self._facts(name))
+        if self._by_session(name, part):
+            return self.staging.kept(self.state(name, part), lambda: self._facts(name, part))
+        if source := self._source(name, part):
+            return source.frame(part.block)
+        if name not in STEPS:
+            return self.staging.kept(name, lambda: self._facts(name, ALL))
+        if not self.is_cut(table := STEPS[name]):
+            return self.steps[name].frame()
+        return self.staging.kept(name, lambda: table.in_order(self.steps[name].joined()))
+
+    def state(self, name: str, part: Slice = ALL) -> str:
+        """A name for `all_rows`, without reading them."""
+        if name in self._given or (self._given and name not in STEPS):
+            return name
+        if self._by_session(name, part):
+            sessions = self.scopes[part.scope].sessions_of(name).piece(part.block)
+            return fingerprint(name, sessions.rows, self._withheld_in(name, part))
+        if source := self._source(name, part):
+            return source.piece(part.block).rows
+        if name in STEPS:
+            return self.result(name).rows
+        if name not in self._states:
+            origins = self._withholds(name) and self.facts.state("session_origins")
+            self._states[name] = fingerprint(self.facts.state(name), origins)
+        return self._states[name]
 
     def skips(self, *steps: Table | str) -> pl.DataFrame:
-        return pl.concat(self._load(name, "skips").with_columns(stage=pl.lit(name)) for name in map(_name, steps))
+        def of(name: str) -> pl.DataFrame:
+            skips = self.steps[name].joined("skips")
+            return (skips.sort(pl.all()) if self.is_cut(STEPS[name]) else skips).with_columns(stage=pl.lit(name))
+
+        return pl.concat(map(of, map(_name, steps)))
+
+    def _withholds(self, table: str) -> bool:
+        return table == CALLS and not self.snapshot.policy.upstream and len(self.facts.hidden(table)) > 0
+
+    def _withheld_in(self, table: str, part: Slice) -> str | None:
+        """None for a block that has no withheld call, so that the first quarantine leaves it as it was."""
+        source = self._withholds(table) and self._source(withheld_calls.name, part)
+        return piece.rows if source and (piece := source.piece(part.block)).height else None
+
+    def _facts(self, table: str, part: Slice) -> pl.DataFrame:
+        if self._given:
+            raise InputError(f"a bundle does not carry {table}; make this export from the lakehouse")
+        sessions = None if part == ALL else self.scopes[part.scope].sessions_of(table).frame(part.block)["session_id"]
+        rows = self.facts.visible(table, sessions).collect()
+        if self._withholds(table):
+            return rows.join(self.all_rows(withheld_calls.name, part), on=CALL, how="anti", maintain_order="left")
+        return rows
 
     @cached_property
     def cleaner(self) -> Cleaner | None:
@@ -145,98 +221,68 @@ class Build:
         mapper = table.mapper and mapper_for(table.mapper, self.snapshot.policy.upstream)
         return Renderer(table.shape, self.snapshot.origin, messages, mapper, measures=name in TRAINING)
 
-    def published(self, name: str) -> pl.DataFrame:
+    def published(self, name: str, part: Slice = ALL) -> pl.DataFrame:
         """A table's rows as its Delta table holds them."""
-        schema, groups = schema_of(STEPS[name].shape), self.renderer(name).row_groups(self.rows(name))
+        schema, groups = schema_of(STEPS[name].shape), self.renderer(name).row_groups(self.rows_in(name, part))
         return pl.concat([schema.to_frame(), *(pl.DataFrame(group).cast(schema) for group in groups)])
 
-    def provider(self, reader: Table, memo: StagedMemo | None = None) -> Provider:
+    def rendering(self, name: str) -> str:
+        """A name for how a table's rows become published ones, apart from their provenance."""
+        policy, terms = self.snapshot.policy, self.cleaner.state if name in CLEANED and self.cleaner else None
+        rules = policy.upstream, policy.redaction and policy.redaction.model_dump(), self.is_unbuilt(name)
+        return fingerprint(code_of_table(STEPS[name]), self.snapshot.org_id, rules, terms)
+
+    def content(self, name: str, part: Slice = ALL) -> str:
+        """A name for the rows of a table as they are published."""
+        return fingerprint(self.state(name, part), self.rendering(name), astuple(self.snapshot.origin))
+
+    def provider(self, reader: Table, block: str = WHOLE, memo: StagedMemo | None = None) -> Provider:
         """What gives a step its parameters. A user's table gets ours as published: further columns may change."""
 
         def provide(name: str, kind: Any) -> Any:
+            part = slice_read(reader, name, block)
             if kind is not pl.DataFrame:
-                return memo if memo and kind is services.Memo else provided(self, kind).value()
-            return self._all_rows(name) if is_ours(reader) or name not in STEPS else self.published(name)
+                return memo if memo and kind is services.Memo else provided(self, kind, part).value()
+            if name in reader.streamed:
+                return [self._given[name]] if name in self._given else self.steps[name]
+            return self.all_rows(name, part) if is_ours(reader) or name not in STEPS else self.published(name, part)
 
         return provide
 
-    def _withholds(self, table: str) -> bool:
-        return table == "inference_calls" and not self.snapshot.policy.upstream and len(self.facts.hidden(table)) > 0
-
-    def _facts(self, table: str) -> pl.DataFrame:
-        if self._given:
-            raise InputError(f"a bundle does not carry {table}; make this export from the lakehouse")
-        rows = self.facts.visible(table).collect()
-        if self._withholds(table):
-            return rows.join(self.rows(withheld_calls), on="inference_call_id", how="anti", maintain_order="left")
-        return rows
-
-    def content(self, name: str) -> str:
-        """A name for the rows of a table as they are published."""
-        terms = self.cleaner.state if name in CLEANED and self.cleaner else None
-        return fingerprint(self.result(name).rows, code_of_table(STEPS[name]), astuple(self.snapshot.origin), terms)
-
-    def reading(self, reader: Table, name: str) -> str:
+    def reading(self, reader: Table, name: str, kind: Any, block: str = WHOLE) -> str:
         """A name for the value of one of a step's parameters, without reading it."""
-        if (kind := reader.inputs[name]) is not pl.DataFrame:
-            if kind not in self._provided:
-                self._provided[kind] = fingerprint(provided(self, kind).state())
-            return self._provided[kind]
-        if name in self._given or (self._given and name not in STEPS):
-            return name
-        if name in STEPS:
-            return self.result(name).rows if is_ours(reader) else self.content(name)
-        return fingerprint(self.facts.state(name), self._withholds(name) and self.facts.state("session_origins"))
+        part = slice_read(reader, name, block)
+        if kind is pl.DataFrame:
+            return self.state(name, part) if is_ours(reader) or name not in STEPS else self.content(name, part)
+        if (key := (kind, part if kind in BY_BLOCK else ALL)) not in self._states:
+            self._states[key] = fingerprint(provided(self, *key).state())
+        return self._states[key]
 
     def circumstances(self, table: Table) -> dict[str, str]:
         """What a step's result depends on beside its parameters."""
         rules = {"the rules": self.snapshot.policy.extends} if table.published else {}
         return {"its code": code_of_table(table), "the organisation": self.snapshot.org_id} | rules
 
-    def _readings(self, table: Table) -> dict[str, str]:
-        return self.circumstances(table) | {name: self.reading(table, name) for name in table.inputs}
+    def slicing(self, table: Table, block: str) -> dict[str, str]:
+        """What decides the slices of a step. No one block's result depends on it."""
+        if block != WHOLE or not self.is_cut(table):
+            return {}
+        links = {via.links: self.state(via.links) for via in table.via.values()}
+        return {"the blocks": self.scopes[table.scope].state} | links
 
-    def staged_key(self, name: str) -> str:
-        return f"{staging_folder()}/steps/{name}/{fingerprint(self._readings(STEPS[name]))}.json"
+    def _readings(self, table: Table, block: str) -> dict[str, str]:
+        read = {name: self.reading(table, name, kind, block) for name, kind in table.inputs.items()}
+        return self.circumstances(table) | self.slicing(table, block) | read
 
-    def result(self, name: str) -> Result:
-        """Run a step, and those that it reads, unless its result is staged."""
-        with self._running[name]:
-            if name not in self._results:
-                staged = staged_record(self.objects, self.staged_key(name))
-                self._results[name] = staged.frames if staged else self._compute(STEPS[name])
-        return self._results[name]
-
-    def _compute(self, table: Table) -> Result:
-        log.info("computing %s", table.name)
-        memo = self.memo()
-        frames = table.run(self.provider(table, memo), self.snapshot.org_id, upstream=self.snapshot.policy.upstream)
+    def _compute(self, table: Table, block: str) -> Derived:
+        if table.name not in self._announced:
+            self._announced.add(table.name)
+            log.info("computing %s", table.name)
+        memo, snapshot = self.memo(), self.snapshot
+        made = table.run(self.provider(table, block, memo), snapshot.org_id, upstream=snapshot.policy.upstream)
         memo.flush()
-        staged = Staged(inputs=self._readings(table), frames=Result(*map(self._save, frames)))
-        self.objects.put_json(self.staged_key(table.name), staged.model_dump())
-        return staged.frames
-
-    def _save(self, frame: pl.DataFrame) -> str:
-        digest = content_hash(content := as_parquet(frame)).hex()
-        self.objects.put(frame_key(digest), content)
-        return digest
-
-    def _load(self, name: str, part: Literal["rows", "skips"]) -> pl.DataFrame:
-        def read_or_compute() -> pl.DataFrame:
-            """Staging may be deleted or damaged at any time."""
-            with suppress(FileNotFoundError):
-                if content_hash(content := self.objects.get(frame_key(digest))).hex() == digest:
-                    return pl.read_parquet(content)
-            self._results[name] = result = self._compute(STEPS[name])
-            return pl.read_parquet(self.objects.get(frame_key(getattr(result, part))))
-
-        digest = getattr(self.result(name), part)
-        return self._frame(name, digest, read_or_compute)
-
-    def _frame(self, name: str, key: str, read: Callable[[], pl.DataFrame]) -> pl.DataFrame:
-        if key not in self._kept:
-            frame, readers = read(), max(1, sum(name in step.inputs for step in STEPS.values()))
-            if (size := int(frame.estimated_size())) > self._room * readers // (readers + 3):
-                return frame
-            self._kept[key], self._room = frame, self._room - size
-        return self._kept[key].clone()
+        if block != WHOLE and table.name != SKIP_LOG and not self.scopes[table.scope].holds(block, made.rows):
+            raise InputError(
+                f"the table {table.name} gave a row of a {table.scope} that it was not given; declare scope='org'"
+            )
+        return made

@@ -11,7 +11,6 @@ from importlib.metadata import entry_points
 
 import polars as pl
 
-from sediment_assets.engine.blocks import session_blocks
 from sediment_assets.engine.code import code_of
 from sediment_assets.engine.publishing.terms import mirror_authors, private_terms, session_workplaces
 from sediment_assets.engine.quarantine.withheld import withheld_calls
@@ -78,7 +77,7 @@ def _refuse_mistakes(table: Table, steps: dict[str, Table]) -> None:
 def _discover() -> dict[str, Table]:
     modules = pkgutil.walk_packages(import_module(PACKAGE).__path__, f"{PACKAGE}.")
     found: dict[str, Table] = {}
-    engines = (withheld_calls, session_blocks, session_workplaces, mirror_authors, private_terms)
+    engines = (withheld_calls, session_workplaces, mirror_authors, private_terms)
     for table in (*engines, *(t for m in modules for t in _declared(m.name)), *_outside()):
         if found.setdefault(table.name, table) is not table or table.name in (*STORED, "builds", "changes", "exports"):
             raise InputError(f"{table.module} declares {table.name}, and that name is taken; rename the function")
@@ -105,7 +104,27 @@ def steps_in(name: str, kind: object) -> list[str]:
 
 
 def steps_read(name: str) -> list[str]:
-    return [step for asked in STEPS[name].inputs.items() for step in steps_in(*asked)]
+    links = [(via.links, pl.DataFrame) for via in STEPS[name].via.values()]
+    return [step for asked in (*STEPS[name].inputs.items(), *links) for step in steps_in(*asked)]
+
+
+def reads_whole(reader: Table, name: str) -> bool:
+    """Whether every block gets all of an input. A user's table sees only its published columns."""
+    if name in reader.whole or name in reader.via or is_ours(reader):
+        return name in reader.whole
+    shape = STEPS[name].shape if name in STEPS else FACTS.get(name)
+    return shape is None or reader.scope_column not in shape.model_fields
+
+
+@cache
+def is_cut(table: Table) -> bool:
+    """Whether a large lakehouse computes it block by block."""
+    return table.scope in ("session", "repository") and not all(reads_whole(table, name) for name in table.inputs)
+
+
+def by_same_blocks(name: str, scope: str) -> bool:
+    """Whether each block of a step holds just that block's rows. `skips` has them in the block that met them."""
+    return name in STEPS and name != SKIP_LOG and STEPS[name].scope == scope and is_ours(STEPS[name])
 
 
 @cache

@@ -57,6 +57,9 @@ class Snapshot(Shape):
     aliases: dict[str, str] = about("Repository keys that stand for others.", default={})
     verifiers: dict[str, str]
     code: str
+    block_calls: int | None = about(
+        "The size of a block of sessions, if there are several.", default=None, exclude_if=lambda size: size is None
+    )
 
     @property
     def build_id(self) -> str:

@@ -1,13 +1,14 @@
 """The one way to build: check and write a selection of tables and what they lack, two steps at a time."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sediment_assets.engine.build import Build
-from sediment_assets.engine.catalog import STEPS, in_order
+from sediment_assets.engine.catalog import STEPS
 from sediment_assets.engine.checks import Faults, faults_in, grave
 from sediment_assets.engine.generations import TableVersion
-from sediment_assets.engine.publishing.publish import commit_table, write_table, written
+from sediment_assets.engine.publishing.publish import write_table
+from sediment_assets.engine.rounds import Wanted
 from sediment_assets.engine.threads import in_pairs
 from sediment_resources.delta import DataFile
 
@@ -20,27 +21,17 @@ class Outcome(NamedTuple):
     """None if it is private, has a grave fault, or was neither selected nor lacking."""
 
 
-def run_steps(
-    build: Build,
-    selected: Collection[str],
-    needed: Collection[str],
-    checked: Collection[str],
-    shards: Mapping[str, Sequence[DataFile]],
-) -> Iterator[Outcome]:
-    """Each step's outcome, after those of the steps that it reads. `shards` has the files that workers have written.
-
-    The `selected` tables are written, and the `needed` ones unless they are there. Each passes its checks first.
-    """
+def run_steps(build: Build, wanted: Wanted, files: Iterable[DataFile]) -> Iterator[Outcome]:
+    """Each step's outcome, after those of the steps that it reads. `files` are those that tasks have written."""
+    made = {file.content: file for file in files}
 
     def run(name: str) -> Outcome:
         build.result(name)
-        wanted = name in selected or (name in needed and STEPS[name].published and not written(build, name))
-        if not wanted and name not in checked:
+        if not (writes := wanted.writes(build, name)) and name not in wanted.checked:
             return Outcome(name, [])
         faults = faults_in(build, STEPS[name])
-        if not wanted or grave(faults, build.snapshot.policy):
+        if not writes or grave(faults, build.snapshot.policy):
             return Outcome(name, faults)
-        table = commit_table(build, name, shards[name]) if name in shards else write_table(build, name)
-        return Outcome(name, faults, table)
+        return Outcome(name, faults, write_table(build, name, made))
 
-    return in_pairs(run, in_order([*selected, *needed, *checked]))
+    return in_pairs(run, wanted.steps)

@@ -13,26 +13,8 @@ Place = tuple[str, str]
 """A commit, and a path in it."""
 
 
-class History(Protocol):
-    """The mirrors, by repository key."""
-
-    def refs(self, repository: str) -> Mapping[str, str]:
-        """Object ids by ref name."""
-
-    def commits(self, repository: str) -> Iterator[tuple[str, int, list[str], bool]]:
-        """Parents first: id, committer time in seconds, parents, and whether a shallow history ends here."""
-
-    def authors(self, repository: str) -> set[tuple[str, str]]:
-        """The name and address of each author and committer, and of each person in a trailer."""
-
-    def tags(self, repository: str) -> dict[str, str]:
-        """The commit of each annotated tag, by the tag object's id."""
-
-    def notes(self, repository: str, ref: str) -> Iterator[tuple[str, bytes]]:
-        """Each annotated commit and its note."""
-
-    def checkpoints(self, repository: str) -> Iterator[bytes]:
-        """Each metadata file of Entire's checkpoints."""
+class Contents(Protocol):
+    """What commits hold, by repository key. Ask only about those that an input shows to be in the mirror."""
 
     def diffs(
         self, repository: str, ranges: Sequence[Range], touching: Callable[[str], bool] | None = None
@@ -60,11 +42,33 @@ class History(Protocol):
         """Whether git takes the patch on that commit. None if the mirror lacks it."""
 
 
+class History(Contents, Protocol):
+    """The mirrors, by repository key, with their refs. So it changes with every new commit."""
+
+    def refs(self, repository: str) -> Mapping[str, str]:
+        """Object ids by ref name."""
+
+    def commits(self, repository: str) -> Iterator[tuple[str, int, list[str], bool]]:
+        """Parents first: id, committer time in seconds, parents, and whether a shallow history ends here."""
+
+    def authors(self, repository: str) -> set[tuple[str, str]]:
+        """The name and address of each author and committer, and of each person in a trailer."""
+
+    def tags(self, repository: str) -> dict[str, str]:
+        """The commit of each annotated tag, by the tag object's id."""
+
+    def notes(self, repository: str, ref: str) -> Iterator[tuple[str, bytes]]:
+        """Each annotated commit and its note."""
+
+    def checkpoints(self, repository: str) -> Iterator[bytes]:
+        """Each metadata file of Entire's checkpoints."""
+
+
 class Memo(Protocol):
     def __call__(
         self, name: str, keys: pl.DataFrame, schema: pl.Schema, compute: Callable[[pl.DataFrame], pl.DataFrame]
     ) -> pl.DataFrame:
-        """One row of `schema` for each distinct key. `compute` gets, in batches, the keys that no build has met.
+        """For what is asked of git: one row of `schema` for each distinct key. `compute` gets the new ones.
 
         A key that it leaves out, or whose row has a true `provisional` column, is asked for again next time.
         """
@@ -85,6 +89,6 @@ Skips = Annotated[pl.DataFrame, "The skips of every other step."]
 TrainingSets = Annotated[Mapping[str, Callable[[], pl.DataFrame]], "For each training table, what reads its rows."]
 
 SERVICES = (
-    *(Messages, History, Memo, PolicyFiles, Upstream, Mirrors, Aliases),
+    *(Messages, Contents, History, Memo, PolicyFiles, Upstream, Mirrors, Aliases),
     *(Verifiers, HiddenObservations, RecordedCalls, Skips, TrainingSets),
 )

@@ -4,6 +4,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from sediment_assets.engine.blocks import session_blocks
 from sediment_assets.engine.catalog import STEPS, TRAINING, code_of_table, is_ours
 from sediment_assets.engine.code import OURS, code_of
 from sediment_assets.engine.generations import MirrorState, Snapshot
@@ -37,6 +38,10 @@ def _aliases(facts: Facts, mirrors: dict[str, MirrorState], upstream: bool) -> d
     return find_aliases(clones, resolve(mentions_in(tables), renames := tables["repository_renames"]), renames)
 
 
+def _block_calls(facts: Facts, capacity: int) -> int | None:
+    return capacity if session_blocks(facts.by_session("inference_calls"), capacity)["block"].n_unique() > 1 else None
+
+
 def take_snapshot(store: Store, policy: Policy, *, refresh: bool) -> Snapshot:
     """The lakehouse as it is now. Without `refresh`, mirrors are taken as their last refresh left them."""
     for name in sorted({*policy.tables.unbuilt} - {*TRAINING}):
@@ -56,6 +61,7 @@ def take_snapshot(store: Store, policy: Policy, *, refresh: bool) -> Snapshot:
         aliases=_aliases(facts, mirrors, policy.upstream),
         verifiers=verifiers,
         code=code_version(),
+        block_calls=_block_calls(facts, store.settings.block_calls),
     )
 
 

@@ -25,6 +25,8 @@ Check = Callable[..., Iterable[str]]
 """Takes a table's rows, and then inputs as a table does. Gives a line for each fault, with ids and never text."""
 Provider = Callable[[str, Any], Any]
 """Gives the value of a parameter, by its name and type."""
+Blocks = Iterable[pl.DataFrame]
+"""For an `org` step: the rows of another step, a block at a time and in any order. They can be gone through again."""
 OURS = "sediment_assets."
 BREAKS_SCHEMA = {"breaks_schema": "A field of the row has a value that the table's shape does not allow."}
 
@@ -46,13 +48,25 @@ class Otherwise(NamedTuple):
     """It holds only for the calls in this step. The others are traced there."""
 
 
+class Via(NamedTuple):
+    """Slices an input by the rows of a step or fact table that has the scope's column."""
+
+    links: str
+    on: Sequence[str] | Mapping[str, str]
+    """The columns that must be equal: those that both have, or for each of the input's, that of the links."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return dict(self.on) if isinstance(self.on, Mapping) else {name: name for name in self.on}
+
+
 def parameters(function: Callable[..., Any]) -> dict[str, Any]:
     """The type of each positional parameter, without `| None`. One with no annotation is a frame."""
     hints = get_type_hints(function.func if isinstance(function, partial) else function, include_extras=True)
     found = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind is not parameter.KEYWORD_ONLY:
-            hint = hints.get(name, pl.DataFrame)
+            hint = pl.DataFrame if hints.get(name, Blocks) == Blocks else hints[name]
             found[name] = (
                 next(t for t in get_args(hint) if t is not NoneType) if get_origin(hint) is UnionType else hint
             )
@@ -90,6 +104,10 @@ class Table:
     """What a row depends on: the inputs of one `session`, of one `repository`, of one value of a column, or `org`."""
     whole: Collection[str] = ()
     """Inputs that have the scope's column and are still read whole."""
+    via: Mapping[str, Via] = field(default_factory=dict)
+    """Inputs of which a block reads the rows that its links name."""
+    order: Sequence[str | pl.Expr] = ()
+    """What sorts the rows of all blocks as they would be without blocks. By default the scope's column."""
     skips: Mapping[str, str] = field(default_factory=dict)
     """The meaning of each reason for which it leaves an input out."""
     otherwise: Sequence[Otherwise] = ()
@@ -143,6 +161,16 @@ class Table:
     def inputs(self) -> dict[str, Any]:
         later = ([*parameters(function).items()][1:] for function in (self.complete, self.screen) if function)
         return parameters(self.function) | dict(chain.from_iterable(later))
+
+    @cached_property
+    def streamed(self) -> set[str]:
+        functions = (f.func if isinstance(f, partial) else f for f in (self.function, self.complete, self.screen) if f)
+        return {name for function in functions for name, hint in get_type_hints(function).items() if hint == Blocks}
+
+    def in_order(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows of its blocks as one table."""
+        order = self.order or [name for name in [self.scope_column] if name in rows]
+        return rows.sort(order, maintain_order=True) if order and rows.height else rows
 
     def in_shape(self, rows: pl.DataFrame, origin: Origin) -> pl.DataFrame:
         """With exactly the shape's columns, and still with hashes in the place of messages."""

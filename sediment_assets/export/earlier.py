@@ -1,9 +1,7 @@
 """Export a finished build, whatever has happened to the lakehouse since."""
 
 import logging
-import weakref
 from contextlib import suppress
-from tempfile import TemporaryDirectory
 
 import polars as pl
 from pydantic import Field
@@ -27,7 +25,6 @@ from sediment_assets.engine.table import Table
 from sediment_assets.errors import InputError
 from sediment_assets.export.profiles.preparation import split_of
 from sediment_assets.shapes.kinds import schema_of
-from sediment_resources.objects import Folder
 
 log = logging.getLogger("sediment")
 
@@ -56,9 +53,8 @@ class Published(Build):
     """Gives a build's tables from their files, since this code might derive other rows."""
 
     def __init__(self, store: Store, snapshot: Snapshot, record: BuildRecord, manifest: Manifest) -> None:
-        super().__init__(store, _Recorded(**dict(snapshot), name=record.build_id))
-        weakref.finalize(self, (scratch := TemporaryDirectory(prefix="sediment-")).cleanup)
-        self.objects, self._keys = Folder(scratch.name), file_keys(record, manifest)
+        super().__init__(store, _Recorded(**dict(snapshot), name=record.build_id), scratch=True)
+        self._keys = file_keys(record, manifest)
 
     def scan(self, name: str) -> pl.LazyFrame:
         if name not in self._keys:

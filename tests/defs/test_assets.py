@@ -13,7 +13,7 @@ from sediment_assets.defs.partitions import list_generations
 from sediment_assets.engine import runs
 from sediment_assets.engine.catalog import STEPS, TABLES
 from sediment_assets.engine.publishing.builds import latest_build
-from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.engine.publishing.files import generation_table
 from sediment_assets.ingest.quarantine import record_action
 from sediment_assets.policy.policy import Policy
 from sediment_resources.settings import Settings
@@ -101,20 +101,22 @@ def test_a_run_that_a_quarantine_overtakes_says_so(org, lake, launch, instance, 
     )
 
 
-def test_shards_give_the_rows_of_one_step(story, lake, instance, monkeypatch):
-    monkeypatch.setenv("SEDIMENT_SHARDS", "3")
+def test_batches_give_the_rows_of_one_step(story, lake, instance, monkeypatch):
+    monkeypatch.setenv("SEDIMENT_SHARDS", "2")
+    monkeypatch.setenv("SEDIMENT_BLOCK_CALLS", "20")
+    lake.store.settings.block_calls = 20
     build = lake.build()
     instance.add_dynamic_partitions("generation", [build.snapshot.generation])
     job = definitions(Settings(**CLUSTER)).resolve_job_def("build")
 
-    def shards():
+    def batches():
         selection = [dg.AssetKey("sft_curated")]
         result = job.execute_in_process(None, instance, build.snapshot.generation, asset_selection=selection)
         assert "sft_curated" in written(result)
         assert [verdict.asset_key for verdict in result.get_asset_check_evaluations()] == selection
-        return sum("shard" in event.step_key for event in result.get_step_success_events())
+        return {event.step_key.partition("[")[2] for event in result.get_step_success_events()} - {""}
 
-    assert [shards(), shards()] == [3, 0]
+    assert [batches(), batches()] == [{"0]", "1]"}, set()]
     table = generation_table(lake.store, build.snapshot.generation, "sft_curated")
     assert (table.open().version(), len(table.files()) > 1) == (1, True)
     assert (

@@ -10,7 +10,7 @@ from sediment_assets.engine.build import Build, Given
 from sediment_assets.engine.catalog import STEPS
 from sediment_assets.engine.publishing import current
 from sediment_assets.engine.publishing.builds import latest_build
-from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.engine.publishing.files import generation_table
 from sediment_assets.facts.catalog import FACTS
 from sediment_assets.ingest.quarantine import record_action
 from tests.conftest import run_checks

@@ -6,7 +6,7 @@ import pytest
 
 from sediment_assets.defs import frames
 from sediment_assets.demo.organisation import said
-from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.engine.publishing.files import generation_table
 from tests.defs import own_assets
 
 

@@ -13,7 +13,7 @@ import sqlalchemy
 from sediment_assets.demo.story import tell
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import latest_build
-from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.engine.publishing.files import generation_table
 from sediment_resources.settings import Settings
 from tests.conftest import Lake
 from tests.integration.servers import KEY, PASSWORD, SECRET, wait_for

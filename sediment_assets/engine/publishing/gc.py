@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sediment_assets.engine.build import frame_key, staged_record, staging_folder
 from sediment_assets.engine.catalog import SKIP_LOG, STEPS, TABLES
 from sediment_assets.engine.code import code_of, modules_of
 from sediment_assets.engine.generations import BuildRecord, Generation
@@ -31,6 +30,7 @@ from sediment_assets.engine.publishing.standing import mark_all
 from sediment_assets.engine.publishing.withdrawal import withdraw_hidden
 from sediment_assets.engine.quarantine.lineage import holding_tables
 from sediment_assets.engine.quarantine.traces import Trace, hidden_since
+from sediment_assets.engine.staging import frame_key, staged_record, staging_folder
 from sediment_assets.facts.catalog import STORED
 from sediment_resources.delta import Table
 from sediment_resources.objects import Entry
@@ -120,8 +120,10 @@ def _unused_staging(store: Store, entries: list[Entry], kept: Builds, cutoff: fl
     needed = {key for _, manifest in kept for key in manifest.staged}
     needed |= {entry.key for entry in inside["steps"] if entry.modified >= cutoff}
     staged = filter(None, (staged_record(store.objects, key) for key in needed if key.startswith(ours)))
-    needed |= {frame_key(digest) for result in staged for digest in result.frames}
-    yield from (e for e in inside["steps"] + inside["frames"] if e.modified < cutoff and e.key not in needed)
+    pieces = (piece for result in staged for piece in result.pieces.values())
+    needed |= {frame_key(digest) for piece in pieces for digest in (piece.rows, piece.skips)}
+    results = chain(inside["steps"], inside["pieces"], inside["frames"])
+    yield from (entry for entry in results if entry.modified < cutoff and entry.key not in needed)
 
 
 class _Sweep:

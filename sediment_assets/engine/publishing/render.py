@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sediment_assets.chat.strict import Mapper
-from sediment_assets.engine.publishing.cleaning import Cleaner
 from sediment_assets.engine.publishing.marking import with_marks
 from sediment_assets.engine.publishing.redacting import Redactor
 from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
@@ -18,7 +17,6 @@ from sediment_assets.shapes.conform import Origin, conform, hashes_in
 from sediment_assets.shapes.kinds import Kind, kind_of
 from sediment_assets.shapes.measures import measured
 from sediment_assets.shapes.shape import Shape
-from sediment_assets.shapes.text import content_hash
 
 ROW_GROUP_BYTES = 2**26  # as a reader sees it, with every repeat of a message spelled out
 BATCH_BYTES = 2**24  # of rows that still refer to their messages
@@ -81,11 +79,6 @@ class Renderer:
         """The rows with the shape's columns, and with hashes still in the place of messages."""
         unresolved = {name for name in (self._chat, "raw") if rows.schema.get(name) == pl.List(pl.Binary)}
         return conform(rows, self.shape, self.origin, keep=unresolved)
-
-    def name_of(self, rows: pl.DataFrame) -> str:
-        """A name for what these rows become."""
-        terms = self.messages.state if isinstance(self.messages, Cleaner) else ""
-        return content_hash(self._shaped(rows).hash_rows().to_numpy().tobytes() + terms.encode()).hex()
 
     def _finished(self, rows: pl.DataFrame) -> pl.DataFrame:
         return self.messages.rows(self._shaped(rows)) if isinstance(self.messages, Redactor) else self._shaped(rows)

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.engine.publishing.files import generation_table
 from sediment_assets.engine.quarantine.citations import FACT, facts_in
 
 

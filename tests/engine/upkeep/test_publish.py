@@ -4,25 +4,15 @@ import polars as pl
 import pytest
 from deltalake import DeltaTable
 
-from sediment_assets.engine.build import Build, staging_folder
+from sediment_assets.engine.build import Build
 from sediment_assets.engine.lakehouse.store import Facts
 from sediment_assets.engine.publishing import current as serving
 from sediment_assets.engine.publishing import publish
 from sediment_assets.engine.publishing.builds import current_build, latest_build
-from sediment_assets.engine.publishing.publish import commit_table, finish, generation_table, write_shard, written
+from sediment_assets.engine.publishing.publish import finish
+from sediment_assets.engine.staging import staging_folder
 from sediment_assets.errors import InputError
 from sediment_assets.ingest.quarantine import record_action
-
-
-def test_shards_share_out_the_rows_and_appear_together(lake, work):
-    calls = [work() for _ in range(5)]
-    build = lake.build()
-    table = generation_table(lake.store, build.snapshot.generation, "sft_curated")
-    files = [file for shard in range(2) for file in write_shard(build, "sft_curated", shard, 2)]
-    assert len(files) == 2
-    assert written(build, "sft_curated") is None
-    assert commit_table(build, "sft_curated", files).version == written(build, "sft_curated").number
-    assert sorted(table.scan().collect()["metadata"].struct["completion_id"]) == calls
 
 
 @pytest.mark.filterwarnings("ignore:The pyarrow engine")
@@ -103,21 +93,3 @@ def test_a_build_that_holds_a_quarantined_fact_is_not_published(lake, work, monk
     with pytest.raises(InputError, match=f"holds the quarantined inference_calls {call}"):
         lake.publish()
     assert current_build(lake.store) is None
-
-
-def test_a_new_session_leaves_the_files_of_older_blocks_as_they_were(lake, work, monkeypatch):
-    monkeypatch.setattr("sediment_assets.engine.blocks.BLOCK_CALLS", 2)
-
-    def written_files():
-        build = lake.build()
-        table = generation_table(lake.store, build.snapshot.generation, "sft_curated")
-        publish.write_table(build, "sft_curated")
-        rows = sorted(table.scan().collect()["metadata"].struct["completion_id"])
-        return rows, {(lake.store.local_folder / table.path / file.name).stat().st_ino for file in table.files()}
-
-    calls = [work() for _ in range(5)]
-    _, before = written_files()
-    calls.append(work())
-    rows, after = written_files()
-    assert rows == calls
-    assert (len(before), len(after), len(before & after)) == (3, 3, 2)

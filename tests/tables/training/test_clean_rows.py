@@ -8,7 +8,8 @@ import pytest
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.engine.catalog import TRAINING
-from sediment_assets.engine.publishing.publish import generation_table, write_table
+from sediment_assets.engine.publishing.files import generation_table
+from sediment_assets.engine.publishing.publish import write_table
 from sediment_assets.export.bundle.files import open_bundle, write_bundle
 
 NAG = "<system-reminder>\nThe todo list is empty.\n</system-reminder>"

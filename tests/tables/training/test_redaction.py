@@ -9,7 +9,7 @@ import polars as pl
 
 from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.engine.catalog import TRAINING
-from sediment_assets.engine.publishing.publish import generation_table
+from sediment_assets.engine.publishing.files import generation_table
 from sediment_assets.engine.publishing.redacting import Redactor
 from sediment_assets.export.bundle.files import open_bundle, write_bundle
 from sediment_assets.export.offered import tools_of

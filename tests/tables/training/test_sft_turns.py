@@ -5,7 +5,8 @@ import json
 import polars as pl
 
 from sediment_assets.demo.transcript import Transcript
-from sediment_assets.engine.publishing.publish import generation_table, write_table
+from sediment_assets.engine.publishing.files import generation_table
+from sediment_assets.engine.publishing.publish import write_table
 from tests.tables.training.test_sft_trajectories import look
 
 

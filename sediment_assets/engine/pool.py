@@ -1,0 +1,53 @@
+"""Do the tasks of a build on one machine: in this process while they are few, else in one process for each core."""
+
+import logging
+from contextlib import ExitStack
+from functools import partial
+
+import loky
+
+from sediment_assets.engine.build import Build
+from sediment_assets.engine.generations import Snapshot
+from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.rounds import ROUNDS, Task, Wanted, perform, tasks_of
+from sediment_assets.engine.threads import in_pairs
+from sediment_resources.delta import DataFile
+from sediment_resources.settings import Settings
+
+WORTH_PROCESSES = 4
+"""With fewer stale blocks of sessions, starting processes costs more than it saves."""
+IDLE_SECONDS = 300
+"""After this a process ends by itself, so none outlives a build that was killed."""
+log = logging.getLogger("sediment")
+_build: Build
+
+
+def _start(settings: Settings, snapshot: Snapshot) -> None:
+    global _build
+    _build = Build(Store(settings), snapshot)
+
+
+def _perform(task: Task) -> list[DataFile]:
+    return perform(_build, task)
+
+
+def do_rounds(build: Build, wanted: Wanted) -> list[DataFile]:
+    """Gives the files that the tasks have written."""
+    files, pool, settings = list[DataFile](), None, build.store.settings
+    processes = settings.processes or loky.cpu_count()
+    with ExitStack() as stack:
+        for number in ROUNDS if build.scopes else ():
+            tasks = tasks_of(build, wanted, number)
+            heavy = {task.block for task in tasks} & {*build.scopes["session"].blocks}
+            if pool is None and processes > 1 and len(heavy) > WORTH_PROCESSES:
+                options = {"timeout": IDLE_SECONDS, "env": {"POLARS_MAX_THREADS": "1"}}
+                pool = loky.ProcessPoolExecutor(
+                    processes, initializer=_start, initargs=(settings, build.snapshot), **options
+                )
+                stack.callback(pool.shutdown, kill_workers=True)
+            if tasks:
+                log.info("round %d of %d has %d blocks to do", number + 1, len(ROUNDS), len(tasks))
+            here = map if processes == 1 else in_pairs
+            for made in pool.map(_perform, tasks) if pool else here(partial(perform, build), tasks):
+                files += made
+    return files
