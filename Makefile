@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas pictures lint install
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -86,6 +86,9 @@ leaks-audit: install ## Search the train rows of the lakehouse ARGS for its eval
 
 schemas: install ## Generate schemas/ and the reference pages from the contracts
 	$(BIN)/python -m sediment_assets.reference.schemas
+
+pictures: demo ## Take the README's pictures of the report and of browse, with Chromium
+	$(BIN)/python -m tests.docs.pictures
 
 lint: install ## Check format, types and the direction of imports
 	$(BIN)/ruff format --check

@@ -13,6 +13,7 @@ Every fact here is synthetic. Try:
   sediment why cart-total                    the rows of a session, and why it gave no others
   sediment export dpo --out dpo              a training set as JSON Lines
   sediment report lifecycle                  what became of accepted work
+  sediment browse                            sessions and rows, in a browser
   sediment ui                                the assets in Dagster
 and for your own work, in a lakehouse of its own:
   SEDIMENT_LAKEHOUSE=~/lakehouse sediment import PATH/TO/CLONE

@@ -12,7 +12,7 @@ SCORES = {
     "outcome_rollouts": pl.col("outcome_reward"),
 }
 """The sets that teach by the difference between rows, and so teach nothing if all score alike."""
-SOURCES = ("eligibility_source", "label_source", "rejected_label_source", "reward_source", "statement_source")
+SOURCES = ("eligibility_source", "label_source", "reward_source", "statement_source")
 PULL = ["repo", "pr_number"]
 REVIEWS_ASSUMED = (pl.col("outcome") == "merged_clean") & ~pl.col("reviews_known")
 

@@ -37,7 +37,7 @@ def _lacks_of_signal(build: Finished, name: str) -> Iterator[str]:
     elif counts["assumed"].any():
         yield "rewards that differ: `sediment poll OWNER/NAME` reads reviews and closed pull requests"
     else:
-        yield "rewards that differ, as the sessions all ended alike"
+        yield f"rewards that differ, as every one so far is {counts['score'][0]:g}"
 
 
 def _lacks(build: Finished, table: Table, rows: int) -> Iterator[str]:

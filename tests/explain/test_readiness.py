@@ -29,11 +29,7 @@ def test_evidence_that_was_asked_for_makes_a_set_ready(team, lake, tmp_path):  #
     (lean := tmp_path / "lean.toml").write_text('schema_version = 1\ntables.unbuilt = ["sft_shipped"]\n')
     sets = obstacles(lake, str(lean))
     assert [sets[name] for name in ("sft_verified", "kto")] == [None, None]
-    assert (
-        sets["rlvr_rollouts"]
-        == sets["nemo_gym_rollouts"]
-        == "needs rewards that differ, as the sessions all ended alike"
-    )
+    assert sets["rlvr_rollouts"] == sets["nemo_gym_rollouts"] == "needs rewards that differ, as every one so far is 1"
     assert sets["recovery"].startswith("needs a workflow that failed")
     assert "(no applied edit of the same file followed)" in sets["dpo_retry"]
     assert "tables.unbuilt" in sets["sft_shipped"]
