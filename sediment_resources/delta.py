@@ -25,6 +25,8 @@ from sediment_resources.objects import Objects
 ATTEMPTS = 60
 DICTIONARY_BYTES = 2**27  # room for every distinct text of a row group, so that repeats cost only an index
 SPOOLED_BYTES = 2**24
+GROUP_ROWS = 2**11
+"""In a row group of an append-only table: the least that is read to get one row."""
 ADDED_IN = "added_in_version"
 """A column of every append-only table. With it an old version is a filter of the latest, whose files may be merged."""
 _APPENDS = "sediment"
@@ -47,6 +49,11 @@ class DataFile(NamedTuple):
     def content(self) -> str:
         """What its writer said that it holds."""
         return self.name.removeprefix("part-").partition("-")[0]
+
+    @property
+    def piece_rows(self) -> int:
+        """How many rows are best read at once. A file that was written whole has a single row group."""
+        return max(self.rows, 1) if self.content == "whole" else GROUP_ROWS
 
     def action(self) -> AddAction:
         return AddAction(self.name, self.size, {}, int(time.time() * 1000), True, json.dumps({"numRecords": self.rows}))
@@ -90,7 +97,7 @@ class Table:
     def __init__(self, objects: Objects, path: str, schema: pl.Schema, *, append_only: bool = False) -> None:
         self.objects, self.path, self.schema, self.append_only = objects, path, schema, append_only
         self.uri = objects.table_uri(path)
-        self._columns = pl.Schema({**schema, ADDED_IN: pl.Int64()}) if append_only else schema
+        self.columns = pl.Schema({**schema, ADDED_IN: pl.Int64()}) if append_only else schema
 
     def open(self, version: int | None = None) -> DeltaTable:
         """The table at a version, or at its latest. It is created if it is not there."""
@@ -100,7 +107,7 @@ class Table:
             # Builds pin old versions, which the default clean-up of the log would break after 30 days.
             properties = {"delta.enableExpiredLogCleanup": "false", "delta.appendOnly": str(self.append_only).lower()}
             try:
-                return DeltaTable.create(self.uri, self._columns.to_arrow(), mode="ignore", configuration=properties)
+                return DeltaTable.create(self.uri, self.columns.to_arrow(), mode="ignore", configuration=properties)
             except DeltaError:
                 if not DeltaTable.is_deltatable(self.uri):  # else another writer created it first
                     raise
@@ -127,20 +134,38 @@ class Table:
         return self._scan(table, version if self.append_only else None)
 
     def _scan(self, table: DeltaTable, until: int | None = None) -> pl.LazyFrame:
-        rows = pl.LazyFrame(schema=self._columns)
-        if names := sorted(uri.rpartition("/")[2] for uri in table.file_uris()):
-            rows = pl.scan_parquet(  # files of another release may have fewer columns, or more
-                [self.objects.uri(f"{self.path}/{name}") for name in names],
-                schema=self._columns,
-                missing_columns="insert",
-                extra_columns="ignore",
-                cast_options=_FORGIVING,
-                glob=False,
-                hive_partitioning=False,
-            )
+        rows = self._read(sorted(uri.rpartition("/")[2] for uri in table.file_uris()))
         if until is not None and until < (table.transaction_version(_APPENDS) or 0):
             rows = rows.filter(pl.col(ADDED_IN) <= until)
         return rows.select(self.schema.names())
+
+    def read(self, files: Sequence[DataFile]) -> pl.LazyFrame:
+        """Every column of some of its files, in their order."""
+        return self._read([file.name for file in files])
+
+    def _read(self, names: Sequence[str]) -> pl.LazyFrame:
+        if not names:
+            return pl.LazyFrame(schema=self.columns)
+        return pl.scan_parquet(  # files of another release may have fewer columns, or more
+            [self.objects.uri(f"{self.path}/{name}") for name in names],
+            schema=self.columns,
+            missing_columns="insert",
+            extra_columns="ignore",
+            cast_options=_FORGIVING,
+            glob=False,
+            hive_partitioning=False,
+        )
+
+    def contents(self) -> tuple[int, list[DataFile]]:
+        """The last version that appended rows, and the files."""
+        if self._absent():
+            return 0, []
+        return (table := self.open()).transaction_version(_APPENDS) or 0, _files(table)
+
+    def rewritten(self, since: int, until: int) -> bool:
+        """Whether a commit in between changed stored rows. Compaction removes files too, but counts as no append."""
+        versions = range(since + 1, until + 1)
+        return any(self.actions(version, "remove") and self.actions(version, "txn") for version in versions)
 
     def files(self, version: int | None = None) -> list[DataFile]:
         return [] if self._absent() else _files(self.open(version))
@@ -194,6 +219,11 @@ class Table:
                 shutil.copyfileobj(stream, stored)
             return [DataFile(name, stream.tell(), rows)]
 
+    def write_grouped(self, rows: pl.DataFrame) -> list[DataFile]:
+        """Write a file of an append-only table."""
+        groups = rows.select(self.columns.names()).cast(self.columns).rechunk().iter_slices(GROUP_ROWS)
+        return self.write((group.to_arrow() for group in groups), "grouped")
+
     def append(self, choose: Callable[[pl.LazyFrame], pl.DataFrame]) -> pl.DataFrame:
         """Append the rows that `choose` picks, given the stored ones. If another writer is first, it picks again."""
         for _ in _attempts():
@@ -202,8 +232,7 @@ class Table:
                 break
             if not self._widened(table):
                 version = table.version() + 1
-                stamped = rows.with_columns(pl.lit(version).alias(ADDED_IN)).select(self._columns.names())
-                files = self.write([stamped.cast(self._columns).rechunk().to_arrow()])
+                files = self.write_grouped(rows.with_columns(pl.lit(version).alias(ADDED_IN)))
                 so_far = f"{self.digest(table.transaction_version(_APPENDS) or 0)} {files[0].checksum}"
                 label = {"label": hashlib.sha256(so_far.encode()).hexdigest()[:32]}
                 appended = [Transaction(_APPENDS, version)]
@@ -215,7 +244,7 @@ class Table:
         """Add the columns that a table of an earlier release lacks, if any. The handle is then out of date."""
         stored = pa.schema(table.schema().to_arrow())
         if (
-            pa.unify_schemas([stored, pa.schema((wanted := Schema.from_arrow(self._columns.to_arrow())).to_arrow())])
+            pa.unify_schemas([stored, pa.schema((wanted := Schema.from_arrow(self.columns.to_arrow())).to_arrow())])
             == stored
         ):
             return False
@@ -266,7 +295,7 @@ class Table:
             table.create_write_transaction(
                 [*(file.action() for file in files), *removals],
                 mode,
-                self._columns.to_arrow() if self.schema else table.schema(),
+                self.columns.to_arrow() if self.schema else table.schema(),
                 commit_properties=CommitProperties(max_commit_retries=0, **properties),
             )
         except CommitFailedError:

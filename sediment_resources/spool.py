@@ -1,29 +1,52 @@
-"""Look texts up by hash. Parquet has no index, and all of them may not fit in memory, so they go to a scratch file."""
+"""Look texts up by hash. A piece of the table is unpacked into a scratch file when a text in it is first asked for."""
 
 import os
 import tempfile
+from threading import Lock
 
+import numpy as np
 import polars as pl
 
-BATCH_ROWS = 10_000
-_PLACES = pl.Schema({"hash": pl.Binary, "size": pl.Int64})
+from sediment_resources.index import Numbers
+from sediment_resources.lookup import Lookup
+
+SCRATCH_BYTES = 2**31
+"""Past this the scratch file starts anew. Memory holds 8 bytes for each text in it."""
 
 
 class Spool:
-    def __init__(self, rows: pl.LazyFrame) -> None:
-        """Read a table of `hash` and `text`, once."""
+    def __init__(self, rows: Lookup) -> None:
+        """Of a table of `hash` and `text`."""
+        self._rows, self._lock = rows, Lock()
         self._file = tempfile.TemporaryFile()  # noqa: SIM115  It has no name, and goes with this object.
-        places = [_PLACES.to_frame()]
-        for batch in rows.select("hash", "text").collect_batches(chunk_size=BATCH_ROWS):
-            self._file.write(batch["text"].str.join().cast(pl.Binary).item())
-            places.append(batch.select("hash", size=pl.col("text").str.len_bytes().cast(pl.Int64)))
-        self._file.flush()
-        self._places = pl.concat(places).with_columns(start=pl.col("size").cum_sum() - pl.col("size")).sort("hash")
+        self._offsets: dict[int, Numbers] = {}
 
     def texts(self, hashes: pl.Series) -> dict[bytes, str]:
-        wanted, file = hashes.drop_nulls().unique().sort(), self._file.fileno()
-        if wanted.is_empty() or self._places.is_empty():
-            return {}
-        near = self._places[self._places["hash"].search_sorted(wanted).clip(upper_bound=self._places.height - 1)]
-        found = near.filter(pl.col("hash") == wanted).iter_rows()
-        return {digest: os.pread(file, size, start).decode() for digest, size, start in found}
+        wanted = hashes.drop_nulls().unique().sort()
+        which, rows = self._rows.index(pl.col("hash")).rows(wanted)
+        pieces, digests, found = self._rows.piece_of(rows), wanted.to_list(), {}
+        order = pieces.argsort()
+        with self._lock:
+            for same in filter(len, np.split(order, np.flatnonzero(np.diff(pieces[order])) + 1)):
+                piece, file = int(pieces[same[0]]), self._file.fileno()
+                offsets, inside = self._unpacked(piece), rows[same] - self._rows.pieces[piece]
+                for place, start, end in np.stack([which[same], offsets[inside], offsets[inside + 1]], 1).tolist():
+                    stored, digest = os.pread(file, end - start, start), digests[place]
+                    if stored.startswith(digest):  # the index knows only a part of it
+                        found[digest] = stored[len(digest) :].decode()
+        return {digest: found[digest] for digest in digests if digest in found}
+
+    def _unpacked(self, piece: int) -> Numbers:
+        """Where each of its rows starts in the scratch file, as the hash and then the text."""
+        if piece not in self._offsets:
+            if self._file.tell() > SCRATCH_BYTES:
+                self._offsets.clear()
+                self._file.truncate(self._file.seek(0))
+            rows = self._rows.read(np.array([piece])).select("hash", pl.col("text").cast(pl.Binary)).collect()
+            sizes = rows.select(pl.sum_horizontal(pl.all().bin.size())).to_series()
+            offsets = self._file.tell() + np.cumsum(np.append(0, sizes.to_numpy()), dtype=np.int64)
+            for part in rows.iter_slices():
+                self._file.writelines(digest + text for digest, text in part.iter_rows())
+            self._file.flush()
+            self._offsets[piece] = offsets
+        return self._offsets[piece]

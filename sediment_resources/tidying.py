@@ -6,7 +6,7 @@ from contextlib import suppress
 from deltalake import CommitProperties, WriterProperties
 from deltalake.exceptions import CommitFailedError
 
-from sediment_resources.delta import DICTIONARY_BYTES, Table
+from sediment_resources.delta import DICTIONARY_BYTES, GROUP_ROWS, Table
 from sediment_resources.objects import Entry
 
 LOG = "/_delta_log/"
@@ -17,7 +17,6 @@ TABLE_FILE = (
 )
 """The names that we and deltalake give to a table's files, whole or half-written."""
 MERGED_BYTES = 2**25
-MERGED_GROUP_ROWS = 2**14
 
 
 def small_files(table: Table) -> int:
@@ -32,7 +31,7 @@ def compact(table: Table) -> None:
         compression="ZSTD",
         compression_level=3,
         dictionary_page_size_limit=DICTIONARY_BYTES,
-        max_row_group_size=MERGED_GROUP_ROWS,
+        max_row_group_size=GROUP_ROWS,
     )
     with suppress(CommitFailedError):
         table.open().optimize.compact(

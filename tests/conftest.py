@@ -53,6 +53,16 @@ def isolated(tmp_path, monkeypatch, dagster_home):
 
 
 @pytest.fixture
+def small_pieces(monkeypatch):
+    """A few rows are stored, indexed and summed up as millions would be."""
+    for module in ("delta", "lookup", "tidying"):
+        monkeypatch.setattr(f"sediment_resources.{module}.GROUP_ROWS", 4)
+    for module in ("sediment_resources.index", "sediment_assets.engine.lakehouse.summaries"):
+        monkeypatch.setattr(f"{module}.WORTH_ROWS", 6)
+    monkeypatch.setattr("sediment_assets.engine.lakehouse.summaries.ROWS_AT_ONCE", 32)
+
+
+@pytest.fixture
 def org(tmp_path):
     return Organisation(tmp_path / "org", "acme")
 

@@ -1,18 +1,20 @@
 """Decide which of a batch's facts are new. The first one stored wins, and a dropped one reserves no key."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import polars as pl
 
 Verdict = Literal["stored", "redelivered", "conflict", "unsourced", "overtaken"]
+Finder = Callable[[str, pl.Series], pl.LazyFrame]
+"""Gives the stored rows of one table that have one of some values in a column."""
 IDENTITY = ["repository_provider", "repository_host", "repository_id"]
 
 
-def judge(batch: pl.DataFrame, stored: pl.LazyFrame, id_field: str, unsourced: pl.Series | None) -> list[Verdict]:
+def judge(batch: pl.DataFrame, stored: Finder, id_field: str, unsourced: pl.Series | None) -> list[Verdict]:
     """A verdict for each row, as if they had arrived one by one. `unsourced` marks rows that cannot be stored."""
     keys = [id_field, "natural_key", "agreement"]
-    matches = pl.any_horizontal(pl.col(key).is_in(batch[key].drop_nulls().implode()) for key in keys[:2])
-    known = stored.select(keys).filter(matches).collect()
+    known = pl.concat(stored(key, batch[key].drop_nulls()).select(keys) for key in keys[:2]).collect()
     agreements = dict(zip(known[id_field], known["agreement"], strict=True))
     owners = dict(zip(known["natural_key"], known[id_field], strict=True))
     verdicts: list[Verdict] = []
@@ -30,9 +32,10 @@ def judge(batch: pl.DataFrame, stored: pl.LazyFrame, id_field: str, unsourced: p
     return verdicts
 
 
-def lacks_push(observations: pl.DataFrame, pushes: pl.LazyFrame) -> pl.Series:
+def lacks_push(observations: pl.DataFrame, pushes: Finder) -> pl.Series:
     """Which observations name a repository id that no stored push of theirs has."""
-    sources = pushes.select(*IDENTITY, source_push_id="push_id", found=pl.lit(True)).collect()
+    named = pushes("push_id", observations["source_push_id"].drop_nulls())
+    sources = named.select(*IDENTITY, source_push_id="push_id", found=pl.lit(True)).collect()
     joined = observations.join(sources, on=["source_push_id", *IDENTITY], how="left", maintain_order="left")
     return joined["found"].is_null() & joined["repository_id"].is_not_null()
 

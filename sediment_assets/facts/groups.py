@@ -1,13 +1,13 @@
 """The facts that an order about a whole session, person or repository stands for, whenever they arrived."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 import polars as pl
 
 from sediment_assets.facts.catalog import FACTS, GROUPS
 from sediment_assets.facts.repositories import clone_key
+from sediment_assets.facts.ties import Find
 
 Stored = Callable[[str], pl.LazyFrame]
 """Gives a fact table with its hidden facts."""
@@ -22,13 +22,13 @@ class Members(NamedTuple):
     """The values of `session_id`, `user_id` and `repo` that they go by."""
 
 
-def _naming(stored: Stored, names: dict[str, set[str]]) -> Iterator[tuple[str, pl.LazyFrame]]:
+def _naming(find: Find, names: dict[str, set[str]]) -> Iterator[tuple[str, pl.LazyFrame]]:
     """Each table's facts that have one of the names. People's are taken in any letter case."""
     for table, shape in FACTS.items():
-        columns = [column for column, values in names.items() if values and column in shape.model_fields]
-        spelled = {column: pl.col(column) for column in columns} | {"user_id": pl.col("user_id").str.to_lowercase()}
-        if columns and table != _KINSHIP:
-            yield table, stored(table).filter(pl.any_horizontal(spelled[key].is_in(names[key]) for key in columns))
+        for column, values in names.items():
+            if values and column in shape.model_fields and table != _KINSHIP:
+                key = pl.col(column).str.to_lowercase().alias("user") if column == "user_id" else column
+                yield table, find(table, key, pl.Series(list(values)))
 
 
 def _with_other_names(stored: Stored, repos: set[str]) -> set[str]:
@@ -43,17 +43,16 @@ def _with_other_names(stored: Stored, repos: set[str]) -> set[str]:
     return repos | {*names.filter(pl.col("repo").is_in(repos).any().over("key")).collect()["repo"]}
 
 
-def members(orders: pl.DataFrame, stored: Stored) -> Members:
+def members(orders: pl.DataFrame, find: Find, stored: Stored) -> Members:
     """`orders` have a `fact_table` and a `fact_id`. A session with any fact of a person or repository goes whole."""
-    stored = cache(stored)
     sessions, users, repos = ({*orders.filter(fact_table=kind)["fact_id"]} for kind in GROUPS)
     users, repos = {*map(str.lower, users)}, {*map(str.lower, repos)}
     names = {"user_id": users, "repo": repos and _with_other_names(stored, repos)}
-    for table, rows in _naming(stored, names):
+    for table, rows in _naming(find, names):
         if "session_id" in FACTS[table].model_fields:
             sessions |= {*rows.select(pl.col("session_id").drop_nulls().unique()).collect().to_series()}
     names["session_id"] = sessions
     found = (
-        rows.select(fact_table=pl.lit(table), fact_id=FACTS[table].id_field) for table, rows in _naming(stored, names)
+        rows.select(fact_table=pl.lit(table), fact_id=FACTS[table].id_field) for table, rows in _naming(find, names)
     )
-    return Members(pl.concat([orders.clear().lazy(), *found]).collect(), names)
+    return Members(pl.concat([orders.clear().lazy(), *found]).unique(maintain_order=True).collect(), names)

@@ -12,6 +12,7 @@ from datetime import datetime
 import polars as pl
 
 from sediment_assets.facts.catalog import LATER_READINGS, LOGGED
+from sediment_assets.facts.dedup import Finder
 from sediment_assets.facts.records import NOTES, Record
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.text import content_hash
@@ -53,17 +54,23 @@ def _fact(row: Row, id_field: str) -> _Fact:
     return _Fact(row[id_field], row["session_id"], occasion, row["rank"] or 0, row["marks"] or [])
 
 
-def _stored(table: str, rows: list[Row], stored: pl.LazyFrame, later: pl.LazyFrame) -> Iterator[_Fact]:
+def _stored(table: str, rows: list[Row], stored: Finder, later: Finder) -> Iterator[_Fact]:
     """The stored facts that have the id or a mark of one of these rows, each with its best rank and all its marks."""
     key = LOGGED[table].id_field
-    later = later if table == "inference_calls" else later.filter(fact_table=table).rename({"fact_id": key})
-    readings = pl.concat(each.select(key, "rank", "marks") for each in (stored, later))
-    marks = pl.Series([mark for row in rows for mark in row["marks"]], dtype=pl.Binary).implode()
-    marked = readings.explode("marks").filter(pl.col("marks").is_in(marks)).select(key).collect()[key]
-    wanted = pl.col(key).is_in(pl.concat([pl.Series([row[key] for row in rows]), marked]).implode())
-    best = readings.filter(wanted).group_by(key).agg(pl.max("rank"), pl.col("marks").explode().drop_nulls())
-    columns = pl.selectors.by_name(key, "session_id", "observed_at", "occurred_at", "file_path", require_all=False)
-    return (_fact(row, key) for row in stored.select(columns).filter(wanted).join(best, on=key).collect().to_dicts())
+    of = key if (is_call := table == "inference_calls") else "fact_id"
+
+    def again(column: str, wanted: pl.Series) -> pl.LazyFrame:
+        found = later(column, wanted)
+        return (found if is_call else found.filter(fact_table=table)).select(pl.col(of).alias(key), "rank", "marks")
+
+    marks = pl.Series([mark for row in rows for mark in row["marks"]], dtype=pl.Binary)
+    marked = pl.concat(find("marks", marks).select(key) for find in (stored, again)).collect()[key]
+    ids = pl.concat([pl.Series([row[key] for row in rows]), marked])
+    columns = key, "rank", "marks", "session_id", "observed_at", "occurred_at", "file_path"
+    facts = stored(key, ids).select(pl.selectors.by_name(*columns, require_all=False)).collect()
+    readings = pl.concat([facts.select(key, "rank", "marks"), again(of, ids).collect()])
+    best = readings.group_by(key).agg(pl.max("rank"), pl.col("marks").explode().drop_nulls())
+    return (_fact(row, key) for row in facts.drop("rank", "marks").join(best, on=key).to_dicts())
 
 
 def _as_later(table: str, row: Row, fact: _Fact) -> Row:
@@ -73,9 +80,7 @@ def _as_later(table: str, row: Row, fact: _Fact) -> Row:
     return row | _NO_KEYS | {"rereading_id": name, "fact_table": table, "fact_id": fact.id}
 
 
-def identify(
-    table: str, rows: list[Row], stored: pl.LazyFrame, later: pl.LazyFrame
-) -> tuple[list[Row], list[Row | None]]:
+def identify(table: str, rows: list[Row], stored: Finder, later: Finder) -> tuple[list[Row], list[Row | None]]:
     """Each row under the id of its event; and, if it betters a known reading, as a row of the later readings too."""
     key, read = LOGGED[table].id_field, [row for row in rows if "rank" in row]
     facts = {fact.id: fact for fact in _stored(table, read, stored, later)}

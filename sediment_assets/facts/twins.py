@@ -6,8 +6,14 @@ from sediment_assets.facts.agent import Witness
 from sediment_assets.facts.readings import GAPS
 from sediment_assets.frames import CALL
 
-FROM_TRANSCRIPT = pl.col("source_lines").is_not_null()
-FROM_GATEWAY = pl.col("gateway_provider") != "unknown"
+FROM_TRANSCRIPT = pl.col("source_lines").is_not_null().alias("from_transcript")
+FROM_GATEWAY = (pl.col("gateway_provider") != "unknown").alias("from_gateway")
+ANSWER = pl.col("output_messages").list.first().alias("answer")
+# Messages are stored in one spelling, in which no content can look like a key.
+TOOL_ID = pl.col("text").str.extract(r'\{"type": "tool_call", "id": "([^"]+)"').alias("tool_id")
+PATCH_ID = pl.col("raw").str.extract(r'"patch_id": "([^"]+)"').alias("patch_id")
+_WITNESSED = pl.any_horizontal(pl.col("decision_id").str.starts_with(str(start)) for start in (*Witness, "otlp:"))
+WITNESSED_CALL = pl.when(_WITNESSED).then("call_id").alias("witnessed_call")
 TWINS = pl.Schema({CALL: pl.String(), "twin_id": pl.String(), "twin_session_id": pl.String()})
 _EDIT = ["agent_harness", "call_id"]
 
@@ -23,13 +29,12 @@ def twin_calls(calls: pl.LazyFrame, messages: pl.LazyFrame) -> pl.DataFrame:
         "session_id",
         "observed_at",
         "model_call_id",
-        hash=pl.col("output_messages").list.first(),
+        hash=ANSWER,
         logged=FROM_GATEWAY,
     )
-    # Messages are stored in one spelling, in which no content can look like a key.
     marks = messages.join(calls, on="hash", how="semi").select(
         "hash",
-        tool_id=pl.col("text").str.extract(r'\{"type": "tool_call", "id": "([^"]+)"'),
+        TOOL_ID,
         said=pl.col("text").str.extract(r'\{"type": "text", "content": "((?:[^"\\]|\\.)+)"').hash(),
         says=pl.col("text").str.contains('{"type": "text"', literal=True),
     )
@@ -90,7 +95,7 @@ def _as_asked(accounts: pl.LazyFrame) -> pl.LazyFrame:
 
 def _through_scripts(accounts: pl.LazyFrame) -> pl.LazyFrame:
     """Telemetry knows a script's patch by the patch's own id, and a transcript by that of the script."""
-    accounts = accounts.with_columns(patch_id=pl.col("raw").str.extract(r'"patch_id": "([^"]+)"'))
+    accounts = accounts.with_columns(PATCH_ID)
     reported = pl.col("decision_id").str.starts_with("otlp:")
     of_patch = (reported & pl.col("call_id").is_in(pl.col("patch_id").drop_nulls().implode())).fill_null(False)
     asked = pl.col("call_id").filter(of_patch & pl.col("explicit") & pl.col("accepted")).implode()

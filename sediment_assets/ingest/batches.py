@@ -45,6 +45,15 @@ def _frame(table: str, rows: Iterable[Row], columns: Iterable[str] | None = None
     return pl.DataFrame(pa.Table.from_pylist(list(rows), wanted.to_arrow(compat_level=pl.CompatLevel.oldest())))
 
 
+def _as_blocks_read(table: str, rows: list[Row]) -> list[Row]:
+    """In the order in which builds cut sessions into blocks, so that a block lies in few pieces of each file."""
+    if "session_id" not in LOGGED[table].model_fields:
+        return rows
+    day = pl.col(clock := LOGGED[table].clock_field).min().over("session_id").dt.date()
+    order = pl.arg_sort_by(day, pl.col("session_id").hash(), maintain_order=True)
+    return [rows[place] for place in _frame(table, rows, ["session_id", clock]).select(order).to_series()]
+
+
 class Batch:
     def __init__(self, store: Store) -> None:
         self.store, self.shared, self.size = store, SharedText(), 0
@@ -67,16 +76,17 @@ class Batch:
         betters: list[Row | None] = [None] * len(arrivals)
 
         def choose(stored: pl.LazyFrame) -> pl.DataFrame:
-            rows = [arrival.row for arrival in arrivals]
+            # It is opened after `stored`, so it lacks nothing; and if it has more, the commit is lost.
+            rows, find = [arrival.row for arrival in arrivals], self.store.lookup(table).find
             if table in LATER_READINGS and any("rank" in row for row in rows):
-                rows, betters[:] = identify(table, rows, stored, self.store.table(LATER_READINGS[table]).scan())
+                rows, betters[:] = identify(table, rows, find, self.store.lookup(LATER_READINGS[table]).find)
             keys = _frame(table, rows, [id_field, "natural_key", "agreement", "source_push_id", *IDENTITY])
-            unsourced = lacks_push(keys, self.store.table("pushes").scan()) if "source_push_id" in keys else None
-            verdicts[:] = judge(keys, stored, id_field, unsourced)
+            unsourced = lacks_push(keys, self.store.lookup("pushes").find) if "source_push_id" in keys else None
+            verdicts[:] = judge(keys, find, id_field, unsourced)
             if table == "quarantine_records":
                 late = zip(verdicts, overtaken(_frame(table, rows), stored), strict=True)
                 verdicts[:] = ["overtaken" if is_late and was == "stored" else was for was, is_late in late]
-            new = [row for row, verdict in zip(rows, verdicts, strict=True) if verdict == "stored"]
+            new = _as_blocks_read(table, [row for row, was in zip(rows, verdicts, strict=True) if was == "stored"])
             if table in CALL_TABLES:
                 self._append_text(new)
             if table == "quarantine_records":
@@ -96,12 +106,12 @@ class Batch:
     def _append_distinct(self, table: str, key: str, rows: list[Row]) -> None:
         if rows:
             batch = _frame(table, rows).unique(key, keep="first", maintain_order=True)
-            among = pl.col(key).is_in(batch[key].implode())
-            self.store.table(table).append(
-                lambda stored: batch.filter(
-                    ~pl.col(key).is_in(stored.select(key).filter(among).collect()[key].implode())
-                )
-            )
+
+            def choose(_: pl.LazyFrame) -> pl.DataFrame:
+                known = self.store.lookup(table).find(key, batch[key]).select(key).collect()[key]
+                return batch.filter(~pl.col(key).is_in(known.implode()))
+
+            self.store.table(table).append(choose)
 
     def _settle(self, table: str, arrivals: list[Arrival], verdicts: list[Verdict], betters: list[Row | None]) -> None:
         for (_, file, line), verdict, better in zip(arrivals, verdicts, betters, strict=True):

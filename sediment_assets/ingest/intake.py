@@ -119,9 +119,8 @@ class Intake:
 
     def _withdrawals(self) -> Iterator[Record]:
         """Hide what was stored as a call and is none. Each is hidden once, so that a user's release holds."""
-        named = pl.col("inference_call_id")
-        stored = self.store.table("inference_calls").scan().select(named).filter(named.is_in(list(self._no_calls)))
-        for call_id in stored.collect().to_series().sort():
+        stored = self.store.lookup("inference_calls").find("inference_call_id", pl.Series(list(self._no_calls)))
+        for call_id in stored.select("inference_call_id").collect().to_series().sort():
             order = {"fact_table": "inference_calls", "fact_id": call_id, "action": "quarantine"}
             fields = {"quarantine_id": f"no-call:{call_id}", "reason": f"it is a {self._no_calls[call_id]}"}
             yield Record("quarantine_records", order | fields, Line(1, b""))

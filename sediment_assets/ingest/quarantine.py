@@ -38,8 +38,9 @@ def _refuse_unknown(facts: Facts, table: str, fact_ids: list[str]) -> None:
     if table in GROUPS:
         unknown = [key for key in fact_ids if facts.named_by(_named(table, [key])).facts.is_empty()]
     else:
-        stored = facts.stored(table).select(fact_id=FACTS[table].id_field).collect()
-        unknown = _named(table, fact_ids).join(stored, on="fact_id", how="anti")["fact_id"].to_list()
+        stored = facts.find(table, id_field := FACTS[table].id_field, pl.Series(fact_ids))
+        known = stored.select(fact_id=id_field).collect()
+        unknown = _named(table, fact_ids).join(known, on="fact_id", how="anti")["fact_id"].to_list()
     for key in unknown:
         fault = f"no fact is of the {table} {key}" if table in GROUPS else f"{table} holds no fact {key}"
         raise InputError(f"{fault}; check the id, or quarantine it ahead of its arrival with --ahead")

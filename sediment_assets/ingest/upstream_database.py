@@ -39,7 +39,7 @@ def _new_rows(intake: Intake, database: Database, table: str) -> Iterator[Readin
     fetching = f"SELECT {id_field}, row_to_json(t)::text FROM {name} t WHERE {id_field} = ANY(%s)"
     for number, batch in enumerate(database.batches(listing, KEYS_AT_ONCE)):
         keys = pl.DataFrame(batch, key, orient="row").with_row_index("line", number * KEYS_AT_ONCE + 1)
-        stored = intake.store.table(table).scan().select(*key).filter(pl.col(id_field).is_in(keys[id_field].implode()))
+        stored = intake.store.lookup(table).find(id_field, keys[id_field]).select(*key)
         new = keys.join(stored.collect(), on=list(key), how="anti", maintain_order="left").select("line", id_field)
         if known := keys.height - new.height:
             intake.summary.redelivered[table] += known

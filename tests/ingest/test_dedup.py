@@ -57,10 +57,14 @@ def test_second_delivery(first, change, outcome, org, lake):
 KEYS = st.tuples(st.sampled_from("abcd"), st.sampled_from([None, b"1", b"2", b"3"]), st.sampled_from([b"x", b"y"]))
 
 
+def finder(rows):
+    return lambda column, wanted: rows.lazy().filter(pl.col(column).is_in(wanted.implode()))
+
+
 @given(st.lists(KEYS, min_size=1, max_size=8), st.data())
 def test_where_a_batch_ends_changes_no_verdict(rows, data):
     frame = pl.DataFrame(rows, {"id": pl.String, "natural_key": pl.Binary, "agreement": pl.Binary}, orient="row")
-    cut, nothing = data.draw(st.integers(1, len(rows))), frame.clear().lazy()
+    cut, nothing = data.draw(st.integers(1, len(rows))), finder(frame.clear())
     early = judge(frame[:cut], nothing, "id", None)
-    stored = frame[:cut].filter(pl.Series(early) == "stored").lazy()
+    stored = finder(frame[:cut].filter(pl.Series(early) == "stored"))
     assert early + judge(frame[cut:], stored, "id", None) == judge(frame, nothing, "id", None)

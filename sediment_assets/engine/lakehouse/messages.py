@@ -10,8 +10,8 @@ from sediment_resources.spool import Spool
 
 class StoredMessages:
     def __init__(self, facts: Facts) -> None:
-        self._scan = scan = cache(facts.stored)
-        self._spool = cache(lambda table: Spool(scan(table)))
+        self._lookup = facts.lookup
+        self._spool = cache(lambda table: Spool(facts.lookup(table)))
 
     def texts(self, hashes: pl.Series) -> dict[bytes, str]:
         return self._spool("messages").texts(hashes) if len(hashes) else {}
@@ -21,5 +21,4 @@ class StoredMessages:
         return ["".join(map(fragments.__getitem__, hashes)) for hashes in raws.to_list()]
 
     def likeness(self, hashes: pl.Series) -> pl.DataFrame:
-        wanted = pl.col("hash").is_in(hashes.drop_nulls().unique().implode())
-        return self._scan("messages").select("hash", "likeness").filter(wanted).collect()
+        return self._lookup("messages").find("hash", hashes.drop_nulls()).select("hash", "likeness").collect()

@@ -2,21 +2,36 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from threading import Lock
 
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.migrations import migrate
+from sediment_assets.engine.lakehouse.summaries import by_session
 from sediment_assets.engine.quarantine.withheld import RECORDED
 from sediment_assets.errors import InputError, describe
 from sediment_assets.facts.catalog import FACTS, GROUPS, LATER_READINGS, LOGGED, STORED, stored_schema
-from sediment_assets.facts.groups import Members, members
+from sediment_assets.facts.groups import Members, Stored, members
 from sediment_assets.facts.readings import best_calls, best_edits
-from sediment_assets.facts.twins import FROM_GATEWAY, FROM_TRANSCRIPT, TWINS, as_one_call, as_one_decision, twin_calls
+from sediment_assets.facts.ties import CALLS, LATER, tied_sessions, values
+from sediment_assets.facts.twins import (
+    ANSWER,
+    FROM_GATEWAY,
+    FROM_TRANSCRIPT,
+    TWINS,
+    as_one_call,
+    as_one_decision,
+    twin_calls,
+)
+from sediment_assets.frames import CALL
 from sediment_assets.shapes.scalars import OrgId
 from sediment_resources.delta import Table
+from sediment_resources.index import INDEXES
 from sediment_resources.lakehouse import Lakehouse
+from sediment_resources.lookup import Lookup
+from sediment_resources.objects import Folder
 from sediment_resources.settings import Settings
 
 DEFAULT_ORG_ID, DEMO_ORG_ID = "local", "demo"
@@ -50,6 +65,15 @@ class Store(Lakehouse):
     def table(self, name: str) -> Table:
         return Table(self.objects, f"facts/{name}", stored_schema(name), append_only=True)
 
+    def lookup(self, name: str) -> Lookup:
+        """A table as it is now, to be read by key."""
+        return Lookup(self.table(name), Folder(str(self.local_folder)))
+
+    def forget_indexes(self) -> None:
+        """They hold the ids of sessions and hashes of other ids, and are made again when needed."""
+        for objects in (self.objects, Folder(str(self.local_folder))):
+            objects.delete(entry.key for entry in objects.entries(INDEXES, drafts=True))
+
     def fact_versions(self) -> dict[str, int]:
         """A consistent version of each table: read against the order of writing, so that nothing refers to nothing."""
         names = ["quarantine_records", *(name for name in STORED if name not in ("quarantine_records", "rejects"))]
@@ -75,6 +99,8 @@ class Facts:
     def __init__(self, store: Store, versions: Mapping[str, int]) -> None:
         self.store, self.versions = store, dict(versions)
         self._by_session: dict[str, pl.DataFrame] = {}
+        self._lookups: dict[str, Lookup] = {}
+        self._opening = Lock()
         self.log = self.stored("quarantine_records").sort("revision").collect()
 
     @cached_property
@@ -91,7 +117,7 @@ class Facts:
         alone, groups = (orders.filter(pl.col("fact_table").is_in(GROUPS) == whole) for whole in (False, True))
         if groups.is_empty():
             return Members(alone, {})
-        found = members(groups, self.stored)
+        found = members(groups, self.find, self.stored)
         return found._replace(facts=pl.concat([alone, found.facts]))
 
     def hidden_at(self, revision: int) -> Members:
@@ -103,21 +129,26 @@ class Facts:
         return {name: self.store.table(name).digest(at) for name, at in self.versions.items() if name in STORED}
 
     @cached_property
-    def twins(self) -> pl.DataFrame:
-        """The calls that both a gateway and a transcript recorded."""
-        calls = self.stored("inference_calls")
-        if not all(calls.select(FROM_TRANSCRIPT.any(), FROM_GATEWAY.any()).collect().row(0)):
+    def _mixed(self) -> bool:
+        return all(map(self.lookup(CALLS).any, (FROM_TRANSCRIPT, FROM_GATEWAY)))
+
+    def _twins_in(self, stored: Stored) -> pl.DataFrame:
+        if not self._mixed:
             return TWINS.to_frame()
-        calls = best_calls(calls.filter(FROM_TRANSCRIPT | FROM_GATEWAY), self.stored("call_continuations"))
-        return twin_calls(calls, self.stored("messages"))
+        calls = best_calls(stored(CALLS).filter(FROM_TRANSCRIPT | FROM_GATEWAY), stored(LATER))
+        return twin_calls(calls, self.find("messages", "hash", values(ANSWER, calls)))
+
+    @cached_property
+    def twins(self) -> pl.DataFrame:
+        """All the calls that both a gateway and a transcript recorded."""
+        return self._twins_in(self.stored)
 
     def with_twins(self, hidden: pl.DataFrame) -> pl.DataFrame:
         """A call that is quarantined under one id must not come back under the other."""
-        if len(calls := hidden.filter(fact_table="inference_calls")["fact_id"]):
-            both = self.twins.select("inference_call_id", "twin_id").filter(
-                pl.any_horizontal(pl.all().is_in(calls.implode()))
-            )
-            hidden = pl.concat([hidden, both.unpivot().select(fact_table=pl.lit("inference_calls"), fact_id="value")])
+        if len(calls := hidden.filter(fact_table=CALLS)["fact_id"]) and self._mixed:
+            twins = self._twins_in(self._part(CALLS, values("session_id", self.find(CALLS, CALL, calls))))
+            both = twins.select(CALL, "twin_id").filter(pl.any_horizontal(pl.all().is_in(calls.implode())))
+            hidden = pl.concat([hidden, both.unpivot().select(fact_table=pl.lit(CALLS), fact_id="value")])
         return hidden.unique().sort(pl.all())
 
     @property
@@ -126,51 +157,83 @@ class Facts:
 
     def stored(self, table: str) -> pl.LazyFrame:
         """A table that is newer than the snapshot is empty in it. `rejects`, which no build reads, is never pinned."""
-        return self.store.table(table).scan(None if table == "rejects" else self.versions.get(table, 0))
+        if table != "rejects" and not self.versions.get(table):
+            return pl.LazyFrame(schema=stored_schema(table))
+        return self.store.table(table).scan(None if table == "rejects" else self.versions[table])
+
+    def lookup(self, table: str) -> Lookup:
+        """It also has the rows that came after this version."""
+        with self._opening:
+            if table not in self._lookups:
+                self._lookups[table] = self.store.lookup(table)
+            return self._lookups[table]
+
+    def find(self, table: str, key: str | pl.Expr, wanted: pl.Series) -> pl.LazyFrame:
+        """The stored rows whose key is one of these. No others are read, but for their neighbours in a file."""
+        version = self.versions.get(table)
+        return self.lookup(table).find(key, wanted, version) if version else self.stored(table)
+
+    def tied(self, table: str, sessions: pl.Series) -> pl.Series:
+        """These sessions, and those without which their rows cannot be read at some version."""
+        mixed = table in (CALLS, LATER) and self._mixed
+        if table in (CALLS, LATER) and not mixed and not self.lookup(LATER).rows:
+            return sessions
+        return tied_sessions(lambda name, key, wanted: self.lookup(name).find(key, wanted), table, sessions, mixed)
+
+    def _part(self, table: str, sessions: pl.Series) -> Stored:
+        """The stored rows that the visible ones of these sessions are made from."""
+        sessions, table = self.tied(table, sessions), CALLS if table == LATER else table
+        part = {table: (rows := self.find(table, "session_id", sessions))}
+        if (later := LATER_READINGS.get(table)) == LATER:
+            part[LATER] = self.find(LATER, "session_id", sessions)
+        elif later and self.versions.get(later):
+            part[later] = self.find(later, "fact_id", values(FACTS[table].id_field, rows))
+        return part.__getitem__
 
     def hidden(self, table: str) -> pl.Series:
         return (self.quarantined.filter(fact_table=table) if self.quarantined.height else self.quarantined)["fact_id"]
 
-    def _withheld(self, later: str) -> pl.LazyFrame:
+    def _withheld(self, later: str, stored: Stored) -> pl.LazyFrame:
         """The facts whose later readings are hidden: the fact is, or one of them, whose text the next would repeat."""
         is_hidden = pl.col(FACTS[later].id_field).is_in(self.hidden(later).implode())
-        named = self.stored(later).filter(is_hidden).select(_READ_OF[later])
+        named = stored(later).filter(is_hidden).select(_READ_OF[later])
         facts = self.quarantined.filter(pl.col("fact_table").replace_strict(LATER_READINGS, default="") == later)
         return pl.concat([named, facts.lazy().select(pl.col("fact_id").alias(_READ_OF[later]))])
 
     def by_session(self, table: str) -> pl.DataFrame:
         """How many visible `rows` each session has, a `digest` of them, and when the first was `started_at`."""
         if table not in self._by_session:
-            rows = self.visible(table).select(
-                "session_id", digest=pl.struct(pl.all()).hash(), started_at=FACTS[table].clock_field
-            )
-            sums = pl.len().cast(pl.Int64).alias("rows"), pl.col("digest").bitwise_xor(), pl.min("started_at")
-            self._by_session[table] = rows.group_by("session_id").agg(sums).sort("session_id").collect()
+            self._by_session[table] = by_session(self, table)
         return self._by_session[table]
 
     def visible(self, table: str, sessions: pl.Series | None = None) -> pl.LazyFrame:
         """The facts that are not quarantined, by id. What was read more than once, or in two sources, is one row."""
-        if sessions is not None:
-            return self.visible(table).filter(pl.col("session_id").is_in(sessions.implode(), nulls_equal=True))
+        if sessions is None:
+            return self._visible(table, self.stored)
+        sessions = sessions.cast(pl.String)
+        rows = self._visible(table, self._part(table, sessions))
+        return rows.filter(pl.col("session_id").is_in(sessions.implode(), nulls_equal=True))
+
+    def _visible(self, table: str, stored: Stored) -> pl.LazyFrame:
         id_field = FACTS[table].id_field
-        rows = self.stored(table).drop("natural_key", "agreement", "marks", strict=False)
+        rows = stored(table).drop("natural_key", "agreement", "marks", strict=False)
         rows = rows.filter(~pl.col(id_field).is_in(self.hidden(table).implode()))
         if later := LATER_READINGS.get(table):
             if self.versions.get(later):
-                readings = self.visible(later)
-                rows = best_calls(rows, readings) if table == "inference_calls" else best_edits(table, rows, readings)
-            if table == "inference_calls" and self.twins.height:
-                rows = as_one_call(rows, self.twins)
+                readings = self._visible(later, stored)
+                rows = best_calls(rows, readings) if table == CALLS else best_edits(table, rows, readings)
+            if table == CALLS and (twins := self.twins if stored == self.stored else self._twins_in(stored)).height:
+                rows = as_one_call(rows, twins)
             rows = rows.drop("rank")
         elif table in LATER_READINGS.values():
-            rows = rows.join(self._withheld(table), on=_READ_OF[table], how="anti")
+            rows = rows.join(self._withheld(table, stored), on=_READ_OF[table], how="anti")
         return (as_one_decision(rows) if table == "developer_decisions" else rows).sort(id_field)
 
-    def recorded_calls(self, hidden: pl.Series) -> pl.LazyFrame:
-        """Every reading of these calls, as `hidden`, and the other calls that are visible."""
-        chosen = pl.col("inference_call_id").is_in(hidden.implode())
-        readings = [self.stored(table).filter(chosen) for table in ("inference_calls", "call_continuations")]
-        parts = (*readings, self.visible("inference_calls").filter(~chosen))
+    def recorded_calls(self, hidden: pl.Series, sessions: pl.Series | None = None) -> pl.LazyFrame:
+        """Every reading of these calls, as `hidden`, and the other visible calls: of some sessions, or of all."""
+        chosen = pl.col(CALL).is_in(hidden.implode())
+        readings = [self.find(table, CALL, hidden) for table in (CALLS, LATER)]
+        parts = (*readings, self.visible(CALLS, sessions).filter(~chosen))
         return pl.concat(rows.select(RECORDED) for rows in parts).with_columns(hidden=chosen)
 
     def shown(self, table: str) -> pl.LazyFrame:
@@ -178,8 +241,12 @@ class Facts:
         return self.visible(table) if table in FACTS else self.log.lazy() if table in LOGGED else self.stored(table)
 
     def counts(self) -> dict[str, int]:
-        tables = [*LOGGED, "messages", "rejects"]
-        return {table: self.shown(table).select(pl.len()).collect().item() for table in tables}
+        return {table: self._count(table) for table in (*LOGGED, "messages", "rejects")}
+
+    def _count(self, table: str) -> int:
+        if table in (CALLS, "developer_decisions"):  # the rows of the others are not joined to one another
+            return int(self.by_session(table)["rows"].sum())
+        return int(self.shown(table).select(pl.len()).collect(engine="streaming").item())
 
     def state(self, table: str) -> list[object]:
         """What the visible rows of a table depend on."""

@@ -139,8 +139,8 @@ def test_gc_without_a_margin_cannot_take_the_file_of_an_ingest_that_is_under_way
     calls, table = [work()], type(lake.store.table("pushes"))
     write, pending = table.write, {"facts/inference_calls"}
 
-    def write_then_collect(self, groups):
-        files = write(self, groups)
+    def write_then_collect(self, *given):
+        files = write(self, *given)
         if self.path in pending:
             pending.clear()
             assert collect(lake.store, timedelta(0), apply=True).files["replaced files"]
