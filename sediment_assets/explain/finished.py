@@ -8,6 +8,7 @@ from sediment_assets.engine.catalog import SKIP_LOG, STEPS
 from sediment_assets.engine.generations import BuildRecord
 from sediment_assets.engine.lakehouse.store import Facts, Store
 from sediment_assets.engine.publishing.builds import file_keys, manifest_of, snapshot_of
+from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.table import Doubt
 from sediment_assets.errors import InputError
 from sediment_assets.export.earlier import scan_table
@@ -32,7 +33,7 @@ class Finished:
     def calls(self) -> pl.DataFrame:
         """Without their messages, and without those that repeat a quarantined one."""
         calls = self.scan("inference_calls").select(CALL, "session_id", "model", "observed_at")
-        return calls.join(self.scan(SKIP_LOG).filter(stage="withheld_calls"), on=CALL, how="anti").collect()
+        return calls.join(self.scan(SKIP_LOG).filter(stage=withheld_calls.name), on=CALL, how="anti").collect()
 
     @cached_property
     def left_out(self) -> pl.DataFrame:

@@ -13,10 +13,12 @@ from sediment_assets.explain.overview import sessions, sets
 from sediment_assets.explain.overview.evidence import evidence
 from sediment_assets.explain.overview.parts import parts_of, percent, roughly
 from sediment_assets.policy.naming import policy_name
+from sediment_assets.tables.attribution.followed_edits import followed_edits
 from sediment_assets.tables.outcomes.edit_outcomes import OUTCOMES, SHIPPED
+from sediment_assets.tables.sessions.judged_edits import judged_edits
 
 SHOWN_SESSIONS = 5
-UNFOLLOWED = ["judged_edits", "followed_edits"]
+UNFOLLOWED = [judged_edits.name, followed_edits.name]
 """The steps whose skips are the edits that `edit_outcomes` lacks."""
 
 
