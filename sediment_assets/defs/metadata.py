@@ -12,8 +12,11 @@ from sediment_assets.explain.why.reasons import Account, account
 from sediment_assets.policy.naming import policy_name
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.sessions.openings import openings
 
 DELTA_VERSION, DATA_VERSION = "delta_version", "dagster/data_version"
+ACCOUNTED_CALLS = 20_000
+"""Saying why each call is not in a table reads the whole history, so a build does it only up to this."""
 
 
 def _columns(shape: type[Shape], prefix: str = "") -> Iterator[dg.TableColumn]:
@@ -50,4 +53,6 @@ def _in_words(found: Account) -> dict[str, str]:
 
 def built(build: Build, table: TableVersion) -> dict[str, Any]:
     uri = generation_table(build.store, build.snapshot.generation, table.name).uri
-    return stored(uri, table.version, table.rows) | of_build(build.snapshot) | _in_words(account(build, table.name))
+    small = build.height(openings.name) <= ACCOUNTED_CALLS
+    calls = _in_words(account(build, table.name)) if small else {"calls": "`sediment why` says what became of each."}
+    return stored(uri, table.version, table.rows) | of_build(build.snapshot) | calls

@@ -13,6 +13,7 @@ from sediment_assets.engine.generations import MirrorState
 from sediment_assets.engine.lakehouse.policy_files import kept_files
 from sediment_assets.engine.mirrors.aliases import as_frame
 from sediment_assets.engine.mirrors.clones import as_one_mirror, refs_of
+from sediment_assets.engine.quarantine.narrowing import recorded_calls
 from sediment_assets.facts.messages import Messages
 from sediment_assets.policy.policy import SECTIONS
 from sediment_resources.mirror.history import MirrorHistory
@@ -96,7 +97,7 @@ def provided(build: "Build", kind: Any, part: "Slice") -> Provided:
             return _small(edges.select("commit_sha", "session_id").sort(pl.all()).collect())
         case services.RecordedCalls:
             facts, calls = build.facts, "inference_calls"
-            return Provided(lambda: facts.recorded_calls(facts.hidden(calls)), lambda: facts.state(calls))
+            return Provided(lambda: recorded_calls(facts, facts.hidden(calls)), lambda: facts.state(calls))
         case services.Skips:
             return _skips(build, steps, part)
         case services.TrainingSets:

@@ -16,6 +16,7 @@ from sediment_assets.frames import CALL, Skip, first_reason
 from sediment_assets.shapes.kinds import schema_of
 
 _SUBJECT = pl.Schema({"session_id": pl.String, CALL: pl.String})
+_SKIP = ["stage", "reason", *_SUBJECT]
 _WATCHED = {"split": "split_changed", "reward": "reward_changed", "chars": "text_changed"}
 _OUTLINE = pl.Schema(dict.fromkeys(["row_id", *_SUBJECT, *_WATCHED], pl.String()))
 _RULES = {"policy_changed", "upgraded"}
@@ -39,35 +40,43 @@ class Published:
     def facts(self) -> Facts | None:
         return self.store.facts_of(self.snapshot)
 
-    def scan(self, name: str) -> pl.LazyFrame | None:
-        if not (self.record and (manifest := manifest_of(self.store, self.record)) and self.counts.get(name)):
-            return None
-        keys, folder = file_keys(self.record, manifest)[name], f"generations/{self.record.generation}/{name}"
-        return scan_files(self.store, keys) if {*keys} <= {*self.store.objects.keys(folder)} else None
+    @cached_property
+    def files(self) -> dict[str, list[str]]:
+        manifest = self.record and manifest_of(self.store, self.record)
+        return file_keys(self.record, manifest) if self.record and manifest else {}
 
-    def outline(self, name: str) -> pl.DataFrame:
+    def is_whole(self, name: str) -> bool:
+        keys = self.files.get(name)
+        return bool(keys and {*keys} <= {*self.store.objects.keys(keys[0].rpartition("/")[0])})
+
+    def scan(self, name: str, other: "Published") -> pl.LazyFrame:
+        """The rows of the files that the other build does not share."""
+        own = {*self.files.get(name, ())} - {*other.files.get(name, ())}
+        return scan_files(self.store, sorted(own) if own and self.is_whole(name) else [])
+
+    def outline(self, name: str, other: "Published", ids: pl.Series) -> pl.DataFrame:
         """Each row's session, its call if it is about one, and the watched columns as text."""
-        if (rows := self.scan(name)) is None or "row_id" not in (columns := rows.collect_schema()):
+        if "row_id" not in (columns := (rows := self.scan(name, other)).collect_schema()):
             return _OUTLINE.to_frame()
+        rows = rows.filter(pl.col("row_id").is_in(ids.implode()))
         nested = isinstance(columns.get("metadata"), pl.Struct)
-        ids = rows.select(pl.col("metadata").struct.unnest()) if nested else rows
-        calls = cs.expand_selector(ids, CITED_CALLS & cs.string())
+        cited = rows.select(pl.col("metadata").struct.unnest()) if nested else rows
+        calls = cs.expand_selector(cited, CITED_CALLS & cs.string())
         call = (pl.col("metadata").struct[calls[0]] if nested else pl.col(calls[0])) if calls else pl.lit(None)
         return rows.select("row_id", "session_id", call.alias(CALL), *_WATCHED).cast(_OUTLINE).collect()
 
-    @cached_property
-    def skips(self) -> pl.LazyFrame:
-        skips = self.scan(SKIP_LOG)
-        return (pl.LazyFrame(schema=schema_of(Skip)) if skips is None else skips).select("stage", "reason", *_SUBJECT)
+    def skips(self, other: "Published") -> pl.LazyFrame:
+        skips = self.scan(SKIP_LOG, other)
+        return (skips if skips.collect_schema() else pl.LazyFrame(schema=schema_of(Skip))).select(*_SKIP)
 
-    @cached_property
-    def calls(self) -> pl.DataFrame:
-        """The stored ones, and whether a quarantine kept each `hidden`."""
+    def calls(self, other: "Published", rows: pl.DataFrame) -> pl.DataFrame:
+        """The stored ones of these rows and their sessions, and whether a quarantine kept each `hidden`."""
         if self.facts is None:
             return _SUBJECT.to_frame().with_columns(hidden=False)
-        resent = self.skips.filter(stage=withheld_calls.name).select(CALL).collect()[CALL]
+        resent = self.skips(other).filter(stage=withheld_calls.name).select(CALL).collect()[CALL]
         hidden = pl.col(CALL).is_in(pl.concat([self.facts.hidden("inference_calls"), resent]).implode())
-        return self.facts.stored("inference_calls").select(*_SUBJECT, hidden=hidden).collect()
+        found = (self.facts.find("inference_calls", key, rows[key].drop_nulls().unique()) for key in _SUBJECT)
+        return pl.concat(calls.select(*_SUBJECT, hidden=hidden) for calls in found).unique().collect()
 
 
 def _causes(old: Published, new: Published) -> tuple[list[str], str | None]:
@@ -96,28 +105,27 @@ def _among(calls: pl.DataFrame) -> pl.Expr:
 
 def _skip(rows: pl.DataFrame, name: str, ours: Published, theirs: Published) -> pl.Expr:
     """The skip that only our build has for a row's call, or for all its session. That of the latest step holds."""
-    stages = in_order([name]) if name in STEPS and theirs.scan(SKIP_LOG) is not None else [name]
+    stages = in_order([name]) if name in STEPS and theirs.is_whole(SKIP_LOG) else [name]
     doubts = [why for step in STEPS.values() for why, meaning in step.skips.items() if isinstance(meaning, Doubt)]
     near = _among(rows) & pl.col("stage").is_in(stages) & ~pl.col("reason").is_in(doubts)
-    own = ours.skips.filter(near).join(
-        theirs.skips.filter(near), ["stage", "reason", *_SUBJECT], "anti", nulls_equal=True
-    )
+    own = ours.skips(theirs).filter(near).join(theirs.skips(ours).filter(near), _SKIP, "anti", nulls_equal=True)
     skips = own.sort(pl.col("stage").cast(pl.Enum(stages)), "reason").collect()
     named = (skips.drop_nulls(CALL), CALL), (skips.filter(pl.col(CALL).is_null()), "session_id")
     reasons = ((key, dict(some.select(key, "reason").iter_rows())) for some, key in named)
     return pl.coalesce(pl.col(key).replace_strict(by, default=None, return_dtype=pl.String) for key, by in reasons)
 
 
-def _certain(old: Published, new: Published, causes: list[str]) -> pl.Expr:
+def _certain(rows: pl.DataFrame, old: Published, new: Published, causes: list[str]) -> pl.Expr:
     """The reasons that hold whatever else differs between the builds."""
-    hidden_then, hidden_now = old.calls.filter("hidden"), new.calls.filter("hidden")
+    known = old.calls(new, rows)
+    hidden_then, hidden_now = known.filter("hidden"), new.calls(old, rows).filter("hidden")
     hidden, shown = hidden_now.join(hidden_then, CALL, "anti"), hidden_then.join(hidden_now, CALL, "anti")
     arrived = _ADDED & (old.facts is not None)
     return first_reason(
         quarantined=(_WITHDRAWN & _AT_ONCE) | (~_ADDED & _among(hidden)),
         released=~_WITHDRAWN & (_among(shown) | (_AT_ONCE & ("released" in causes))),
-        new_session=arrived & ~pl.col("session_id").is_in(old.calls["session_id"].implode()),
-        new_call=arrived & ~_among(old.calls),
+        new_session=arrived & ~pl.col("session_id").is_in(known["session_id"].implode()),
+        new_call=arrived & ~_among(known),
     )
 
 
@@ -132,11 +140,11 @@ def with_reasons(changes: pl.DataFrame, name: str, old: Published | None, new: P
     """Add each change's `reason` and `detail`."""
     if old is None:
         return changes.with_columns(reason=pl.lit("first_build"))
-    rows = changes.join(new.outline(name), "row_id", "left", maintain_order="left")
-    rows = rows.join(old.outline(name), "row_id", "left", suffix="_was", maintain_order="left")
+    rows = changes.join(new.outline(name, old, changes["row_id"]), "row_id", "left", maintain_order="left")
+    rows = rows.join(old.outline(name, new, changes["row_id"]), "row_id", "left", suffix="_was", maintain_order="left")
     rows = rows.with_columns(pl.coalesce(key, f"{key}_was") for key in _SUBJECT)
     causes, evidence = _causes(old, new)
-    certain, general = _certain(old, new, causes), pl.lit(" or ".join(causes))
+    certain, general = _certain(rows, old, new, causes), pl.lit(" or ".join(causes))
     skip = pl.when(_WITHDRAWN).then(_skip(rows.filter(_WITHDRAWN), name, new, old))
     own = first_reason(skip, **{reason: _moved(column).is_not_null() for column, reason in _WATCHED.items()})
     return rows.select(

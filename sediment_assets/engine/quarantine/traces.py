@@ -9,6 +9,7 @@ from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Facts, Store
 from sediment_assets.engine.quarantine.citations import FACT, citing
+from sediment_assets.engine.quarantine.narrowing import recorded_calls
 from sediment_assets.engine.quarantine.quotes import quoting
 from sediment_assets.engine.quarantine.withheld import WITHHELD, withheld_calls
 from sediment_assets.facts.catalog import FACTS
@@ -68,7 +69,7 @@ def trace_of(facts: Facts, wanted: pl.DataFrame) -> Trace:
     if (calls := wanted.filter(fact_table="inference_calls")["fact_id"]).is_empty():
         return Trace(wanted)
     origins = facts.visible("session_origins").collect()
-    return Trace(wanted, withheld_calls(facts.recorded_calls(calls), origins, StoredMessages(facts), False).rows)
+    return Trace(wanted, withheld_calls(recorded_calls(facts, calls), origins, StoredMessages(facts), False).rows)
 
 
 def hidden_since(now: Facts, revision: int) -> Trace:

@@ -81,7 +81,7 @@ def _own_lines(hidden: pl.DataFrame, others: pl.DataFrame, found: pl.DataFrame) 
     return ours.filter(pl.col("families").is_null() | (later_kin & (pl.col("earliest") >= pl.col("since"))))
 
 
-def _holding(hashes: pl.Series) -> pl.Expr:
+def holding(hashes: pl.Series) -> pl.Expr:
     among = pl.element().is_in(hashes.implode())
     return pl.any_horizontal(pl.col("input_messages", "output_messages").list.eval(among).list.any())
 
@@ -90,7 +90,7 @@ def _quoting(calls: pl.DataFrame, lines: pl.Series, messages: Messages) -> pl.Da
     """The calls that have one of the lines within a longer one, as a summary of the conversation may."""
     telling = [line for line in lines if len(line) >= TELLING_CHARACTERS]
     quotes = pl.col("text").str.contains_any(pl.lit(telling, pl.List(pl.String)))
-    return calls.filter(_holding(pl.concat(texts.filter(quotes)["hash"] for texts in _texts(_hashes(calls), messages))))
+    return calls.filter(holding(pl.concat(texts.filter(quotes)["hash"] for texts in _texts(_hashes(calls), messages))))
 
 
 class WithheldCall(Shape):
@@ -118,7 +118,7 @@ def withheld_calls(
     own = _own_lines(hidden, others, found)
     said = said.join(own, on="line", how="semi")
 
-    resending = others.filter(_holding(found.join(own, on="line", how="semi")["hash"]))
+    resending = others.filter(holding(found.join(own, on="line", how="semi")["hash"]))
     starts = pl.concat([hidden, resending]).group_by("family_id").agg(start=pl.min("observed_at"))
     later = others.join(starts, on="family_id").filter(pl.col("observed_at") >= pl.col("start")).drop("start")
     quoting = _quoting(later.join(resending, on=CALL, how="anti"), said["text"].unique(), messages)
