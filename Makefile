@@ -5,7 +5,7 @@ CODEX ?= 0.177.3
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas pictures lint install
+.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas pictures lint install increments
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -30,6 +30,9 @@ quarantines: install ## Quarantine, resume, fork and import at random, with SEED
 
 changes: install ## Follow `changes` through random weeks, with SEEDS seeds
 	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/engine/upkeep/test_changes.py
+
+increments: install ## Build by blocks through random events and kills: five sequences for each of SEEDS seeds
+	SEQUENCES=5 SEEDS=$(or $(SEEDS),40) $(BIN)/pytest -n auto tests/engine/upkeep/test_increments.py -k sequence
 
 nights: install ## Run four nights with the real daemon on the early history of CLONE, which has Entire checkpoints
 	$(BIN)/python -m tests.nights.rehearsal $(CLONE)
@@ -63,7 +66,7 @@ harnesses: install ## Read exports with swebench, Harbor and nemo-gym, which nee
 tasks-audit: install ## Grade each task's reference and the empty patch; ARGS is a lakehouse, or a Harbor export
 	$(BIN)/python -m tests.tasks.audit $(ARGS)
 
-bench: install ## Time the commands on a synthetic organisation; ARGS is month, year, million or session, and --policy
+bench: install ## Time the commands on a synthetic organisation; ARGS is month, year, growth, workers or session, and --policy
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 sync-bench: install ## Time `sediment sync` among 1,000 synthetic sessions

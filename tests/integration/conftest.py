@@ -1,10 +1,8 @@
 """Real servers on loopback, and the product's commands as processes of their own."""
 
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,10 +19,9 @@ from tests.integration.servers import (
     S3,
     SECRET,
     free_port,
+    postgresql,
     program,
     running,
-    succeeds,
-    wait_for,
 )
 
 
@@ -40,25 +37,8 @@ def s3_server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    # PostgreSQL refuses to run as root, and another user cannot enter pytest's folders.
-    user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory() as name:
-        folder, port = Path(name), free_port()
-        (folder / "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user["user"])
-        options = ["--username=sediment", "--auth=md5", f"--pwfile={folder / 'password'}", "--no-sync", "--no-locale"]
-        subprocess.run(
-            [program("initdb"), *options, "-E", "UTF8", folder / "data"], check=True, capture_output=True, **user
-        )
-        command = [program("postgres"), "-D", folder / "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        with running(command, folder / "log", port, **user):
-            url = f"postgresql://sediment:{PASSWORD}@127.0.0.1:{port}"
-            engine = sqlalchemy.create_engine(
-                f"{url}/postgres", isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool
-            )
-            wait_for(lambda: succeeds(lambda: engine.connect().close()), "PostgreSQL")
-            yield url, engine
+    with postgresql() as server:
+        yield server
 
 
 @pytest.fixture

@@ -5,11 +5,13 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import boto3
+import sqlalchemy
 
 KEY, SECRET, PASSWORD = "dummy-access-key", "dummy-secret-key", "dummy-password"
 PATIENCE_SECONDS = 480
@@ -87,3 +89,27 @@ class S3:
     def stop(self):
         self.process.kill()
         self._stack.close()
+
+
+@contextmanager
+def postgresql():
+    """Gives its URL without a database, and an engine."""
+    # PostgreSQL refuses to run as root, and another user cannot enter pytest's folders.
+    user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as name:
+        folder, port = Path(name), free_port()
+        (folder / "password").write_text(PASSWORD)
+        if user:
+            shutil.chown(folder, user["user"])
+        options = ["--username=sediment", "--auth=md5", f"--pwfile={folder / 'password'}", "--no-sync", "--no-locale"]
+        subprocess.run(
+            [program("initdb"), *options, "-E", "UTF8", folder / "data"], check=True, capture_output=True, **user
+        )
+        command = [program("postgres"), "-D", folder / "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        with running(command, folder / "log", port, **user):
+            url = f"postgresql://sediment:{PASSWORD}@127.0.0.1:{port}"
+            engine = sqlalchemy.create_engine(
+                f"{url}/postgres", isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool
+            )
+            wait_for(lambda: succeeds(lambda: engine.connect().close()), "PostgreSQL")
+            yield url, engine

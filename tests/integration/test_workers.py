@@ -69,9 +69,10 @@ def tables(store):
 
 def test_lost_workers_change_no_row(s3, postgres, redis, org, lake, machines, monkeypatch, tmp_path):
     monkeypatch.setenv("SEDIMENT_SHARDS", "2")
+    monkeypatch.setenv("SEDIMENT_BLOCK_CALLS", "30")
     tell(org)
     lake.build()  # archives the mirror, so that the forge can go
-    alone = Lake(org, Store(Settings(lakehouse=str(tmp_path / "alone"))))
+    alone = Lake(org, Store(Settings(lakehouse=str(tmp_path / "alone"), block_calls=1000)))
     alone.build()
     shutil.rmtree(org.folder / "repositories")
     alone.publish("thorough")
@@ -82,14 +83,14 @@ def test_lost_workers_change_no_row(s3, postgres, redis, org, lake, machines, mo
 
     build = machines.start("operator", "build", "--policy", "thorough")
     interrupted = [
-        kill_in_a_step(postgres, workers, "derive", pool_of),
-        kill_in_a_step(postgres, workers, "shard", lambda worker: [*pool_of(worker), worker.pid]),
+        kill_in_a_step(postgres, workers, "round", pool_of),
+        kill_in_a_step(postgres, workers, "batch", lambda worker: [*pool_of(worker), worker.pid]),
     ]
     wait_for(lambda: build.poll() is not None, "the build")
 
     assert build.returncode == 0, (machines.folder / "operator" / "log").read_text()
     assert {step for step, (by, _) in steps(postgres).items() if step and len(by) > 1} == {*interrupted}
-    assert len(generation_table(lake.store, latest_build(lake.store).generation, "sft_curated").files()) == 2
+    assert len(generation_table(lake.store, latest_build(lake.store).generation, "sft_curated").files()) > 1
     assert tables(lake.store) == tables(alone.store)
 
     stored = [query(postgres, f"SELECT * FROM {table}") for table in ("event_logs", "runs", "run_tags")]

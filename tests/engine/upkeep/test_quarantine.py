@@ -52,7 +52,11 @@ def marks_in(files):
     return {int(mark) for file in files for mark in MARKS.findall(pl.read_parquet(file).write_ndjson())}
 
 
-def test_later_calls_forks_retries_and_summaries_go_but_earlier_and_unrelated_calls_stay(org, lake):
+@pytest.mark.parametrize("at_once", [1, 100])
+def test_later_calls_forks_retries_and_summaries_go_but_earlier_and_unrelated_calls_stay(
+    org, lake, monkeypatch, at_once
+):
+    monkeypatch.setattr("sediment_assets.engine.quarantine.narrowing.SESSIONS_AT_ONCE", at_once)
     history = [SYSTEM]
     before = talk(org, "a", history, ("Tidy up", "Done."), ("go on", "Done."))
     retry = list(history)
