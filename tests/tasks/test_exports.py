@@ -18,6 +18,7 @@ def test_a_harbor_task_rewards_its_solution_and_no_cheat(calc, folders, sediment
     assert not any(b"double" in file.read_bytes() for file in (task / "environment").iterdir())
     with container(task, sys.executable) as run:
         assert run("git log --all --format=%s").output == "Start\n"
+        assert run("find . -type f ! -newermt 1980-01-02").output == ""
         assert reward_after(run, CHEAT) == 0
         assert reward_after(run, "bash /solution/solve.sh") == 1
     assert "is not empty" in sediment("export", "harbor", "--out", "harbor").err

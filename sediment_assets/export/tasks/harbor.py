@@ -37,15 +37,16 @@ echo $(($? == 0)) > /logs/verifier/reward.txt
 SET_UP = f"""\
 #!/bin/sh
 # Makes {WORK} the base commit without its history, and installs what the solved commit's lock files name.
+# The files get the present time, since a wheel cannot hold one from before 1980.
 set -e
 here=$(dirname "$0")
 mkdir -p {WORK}
 cd {WORK}
-tar -xf "$here/base.tar" --no-same-owner
+tar -xmf "$here/base.tar" --no-same-owner
 git init --quiet
 git add --all --force
 git -c user.name=sediment -c user.email=sediment@localhost commit --quiet --allow-empty --message=Start
-tar -xf "$here/locks.tar" --no-same-owner
+tar -xmf "$here/locks.tar" --no-same-owner
 sh "$here/install.sh"
 git reset --quiet --hard
 """
