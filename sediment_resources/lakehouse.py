@@ -2,17 +2,19 @@
 
 import hashlib
 import re
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from platformdirs import user_cache_path
 
 from sediment_resources.errors import ResourceError
-from sediment_resources.mirror.archive import Archive
-from sediment_resources.mirror.mirrors import Mirrors
 from sediment_resources.objects import Folder, objects_at
 from sediment_resources.privacy import make_private, other_files
 from sediment_resources.settings import Settings
+
+if TYPE_CHECKING:
+    from sediment_resources.mirror.mirrors import Mirrors
 
 FORMAT_VERSION = 3
 STAMP = "lakehouse.json"
@@ -31,8 +33,6 @@ class Lakehouse:
                 f"{self.objects.root} has {escape[0]} in its path, which Delta clients take for an escape; "
                 "set SEDIMENT_LAKEHOUSE to a path without it"
             )
-        archive = None if isinstance(self.objects, Folder) else Archive(self.objects)
-        self.mirrors = Mirrors(self.mirror_folder, settings.allowed_clone_hosts, archive)
         if (found := self.objects.get_json(STAMP)) is None and read_only:
             raise ResourceError(f"{self.objects.root} is not a lakehouse; set SEDIMENT_LAKEHOUSE to one")
         self.format_version: int = (found or self._create())["format_version"]
@@ -61,6 +61,14 @@ class Lakehouse:
                 )
             make_private(self.objects.path)
         return self.objects.claim_json(STAMP, {"format_version": FORMAT_VERSION})
+
+    @cached_property
+    def mirrors(self) -> "Mirrors":
+        from sediment_resources.mirror.archive import Archive  # GitPython is slow to import, and ingest needs none
+        from sediment_resources.mirror.mirrors import Mirrors
+
+        archive = None if isinstance(self.objects, Folder) else Archive(self.objects)
+        return Mirrors(self.mirror_folder, self.settings.allowed_clone_hosts, archive)
 
     def stamp(self, format_version: int) -> None:
         self.objects.put_json(STAMP, {"format_version": format_version})

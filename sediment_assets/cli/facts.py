@@ -42,7 +42,7 @@ def ingest(
     from sediment_assets.sources.table_rows import REMEDY
 
     summary = files.ingest(store := open_store("create"), paths)
-    if summary.stored["quarantine_records"]:
+    if summary.stored["quarantine_records"] and any(map(store.objects.keys, ("builds", "current"))):
         from sediment_assets.engine.publishing.withdrawal import withdraw_hidden
 
         withdraw_hidden(store)

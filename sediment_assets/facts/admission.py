@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sediment_assets.errors import InputError, describe
-from sediment_assets.facts.agent import InferenceCall
+from sediment_assets.facts.agent import CallContinuation, InferenceCall
 from sediment_assets.facts.catalog import LOGGED
 from sediment_assets.facts.fact import Fact
 from sediment_assets.facts.forge import REASON_LIMIT
@@ -26,6 +26,7 @@ from sediment_assets.shapes.text import content_hash
 
 REDACTED_TEXT = ("applied_text", "observed_file_text", "proposed", "title", "body", "summary")
 REDACTED_JSON = ("raw", "metadata", "commits")
+_CALLS = (InferenceCall, CallContinuation)
 _NESTED = (PullRequestState, SuiteRun, CommitVerification)
 MESSAGE_LISTS = ("input_messages", "output_messages")
 _KEY_ENCODER = json.JSONEncoder(default=lambda value: value.hex() if type(value) is bytes else value.isoformat())
@@ -80,16 +81,16 @@ class Admission:
         shape = LOGGED[record.table]
         given: Row = {shape.id_field: "unset"} | record.fields
         hashes: Row = {}
-        if issubclass(shape, InferenceCall):
+        if shape in _CALLS:
             lists = [name for name in MESSAGE_LISTS if isinstance(given.get(name), list)]
             fact: Fact = shape.model_validate(given | {name: [] for name in lists} | {"raw": {}})
             inputs, outputs = (given[name] for name in MESSAGE_LISTS)
             texts = shared.of_call(inputs, outputs, given.get("raw", b"{}"), basic=canonical)
             hashes = dict(zip((*MESSAGE_LISTS, "raw"), texts, strict=True))
-            hashes["source_lines"] = getattr(fact, "source_lines", record.source_lines)
+            hashes["source_lines"] = vars(fact).get("source_lines", record.source_lines)
         else:
             fact = shape.model_validate(given)
-        values = fact.model_dump() if isinstance(fact, _NESTED) else vars(fact).copy()
+        values = fact.model_dump() if shape in _NESTED else vars(fact).copy()
         _redact(values, record.table, Redaction(basic=canonical))
         row = row_maker(shape)(values) | hashes
         if shape.id_field not in record.fields:

@@ -42,7 +42,8 @@ class Arrival(NamedTuple):
 def _frame(table: str, rows: Iterable[Row], columns: Iterable[str] | None = None) -> pl.DataFrame:
     schema = stored_schema(table)
     wanted = pl.Schema({name: schema[name] for name in columns or schema if name in schema})
-    return pl.DataFrame(pa.Table.from_pylist(list(rows), wanted.to_arrow(compat_level=pl.CompatLevel.oldest())))
+    kind = pa.struct(wanted.to_arrow(compat_level=pl.CompatLevel.oldest()))
+    return pl.DataFrame(pa.RecordBatch.from_struct_array(pa.array(list(rows), kind)))
 
 
 def _as_blocks_read(table: str, rows: list[Row]) -> list[Row]:

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import IO, Any
 
 from sediment_assets.facts.records import MAX_RECORD_BYTES, Line, Unreadable
@@ -22,8 +23,11 @@ def too_large(number: int, start: bytes) -> Unreadable:
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
     """The lines as UTF-8, in pieces if over the limit. Bad bytes pass, so that they cost their own line alone."""
-    buffered: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-    with io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), "surrogateescape", newline="\n") as text:
+    buffered: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream, 2**18)
+    if (encoding := json.detect_encoding(buffered.peek(4))).startswith("utf-8"):
+        yield from iter(partial(buffered.readline, MAX_RECORD_BYTES + 1), b"")
+        return
+    with io.TextIOWrapper(buffered, encoding, "surrogateescape", newline="\n") as text:
         while line := text.readline(MAX_RECORD_BYTES + 1):
             yield line.encode(errors="surrogateescape")
 

@@ -1,10 +1,16 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sediment_assets.demo.organisation import said
+from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.facts.dedup import judge
+from sediment_assets.ingest.files import read_file
+from sediment_assets.ingest.intake import Intake
+from sediment_resources.inputs import HeldFile
 
 SHA = "a" * 40
 
@@ -68,3 +74,20 @@ def test_where_a_batch_ends_changes_no_verdict(rows, data):
     early = judge(frame[:cut], nothing, "id", None)
     stored = finder(frame[:cut].filter(pl.Series(early) == "stored"))
     assert early + judge(frame[cut:], stored, "id", None) == judge(frame, nothing, "id", None)
+
+
+def test_racing_writers_that_share_an_index_neither_duplicate_nor_lose_a_fact(org, lake, small_pieces):
+    for number in range(90):
+        org.call(f"s{number // 3}", [said("user", f"Ask {number // 2}")], said("assistant", f"Answer {number}"))
+    lines = (org.write() / "inference_calls.jsonl").read_bytes().splitlines(keepends=True)
+
+    def write(start):
+        intake = Intake(Store(), batch_bytes=30_000)
+        read_file(intake, HeldFile("inference_calls.jsonl", b"".join(lines[start : start + 60])))
+        return intake.flush().stored["inference_calls"]
+
+    with ThreadPoolExecutor(3) as pool:
+        assert sum(pool.map(write, (0, 15, 30))) == 90
+    assert lake.store.facts().stored("inference_calls").collect()["inference_call_id"].is_unique().sum() == 90
+    assert lake.store.facts().counts()["messages"] == 45 + 90
+    assert any(key.endswith(".index") for key in lake.store.objects.keys("staging"))
