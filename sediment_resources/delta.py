@@ -222,7 +222,7 @@ class Table:
     def write_grouped(self, rows: pl.DataFrame) -> list[DataFile]:
         """Write a file of an append-only table."""
         groups = rows.select(self.columns.names()).cast(self.columns).rechunk().iter_slices(GROUP_ROWS)
-        return self.write((group.to_arrow(compat_level=pl.CompatLevel.newest()) for group in groups), "grouped")
+        return self.write((group.to_arrow() for group in groups), "grouped")
 
     def append(self, choose: Callable[[pl.LazyFrame], pl.DataFrame]) -> pl.DataFrame:
         """Append the rows that `choose` picks, given the stored ones. If another writer is first, it picks again."""
