@@ -1,21 +1,26 @@
 """Find and open the files that a user names: local or on S3, plain or compressed."""
 
 import io
+import logging
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from xopen import xopen
 
 from sediment_resources.errors import ResourceError
 from sediment_resources.objects import Folder, Objects, objects_at
+from sediment_resources.opencode import session_lines, session_states
+
+log = logging.getLogger("sediment")
 
 QUIET_SECONDS = 600
 _PIECE = re.compile(r"(.*(?:\.jsonl|full\.log|raw_transcript))\.\d{3}")
+_DATABASE = re.compile(r"(?:^|/)opencode[^/]*\.db(-wal|-shm)?$")
 
 
 @dataclass(frozen=True)
@@ -32,10 +37,19 @@ class InputFile:
         return self.objects.uri(self.key)
 
     @property
+    def state(self) -> tuple[int, float]:
+        """Its size and when it was changed, in seconds since 1970."""
+        if isinstance(self.objects, Folder):
+            return (status := Path(self.name).stat()).st_size, status.st_mtime
+        return next(
+            (size, time) for key, size, time in self.objects.entries(self.key.rpartition("/")[0]) if key == self.key
+        )
+
+    @property
     def settled(self) -> bool:
         """Whether to take the file as finished. An S3 object always is."""
         local = isinstance(self.objects, Folder)
-        return self.named or not local or time.time() - Path(self.name).stat().st_mtime > QUIET_SECONDS
+        return self.named or not local or time.time() - self.state[1] > QUIET_SECONDS
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -46,6 +60,36 @@ class InputFile:
 
 
 @dataclass(frozen=True)
+class StoredSession(InputFile):
+    """One session of OpenCode's database, as if it were a file. Its key is the database's, `#` and its id."""
+
+    rows: int = 0
+    changed: float = 0
+
+    @property
+    def state(self) -> tuple[int, float]:
+        return self.rows, self.changed
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        database, _, session = self.name.rpartition("#")
+        yield io.BytesIO(session_lines(Path(database), session))
+
+
+def _unpacked(file: InputFile) -> list[InputFile]:
+    if not (isinstance(file.objects, Folder) and (found := _DATABASE.search(file.key))):
+        return [file]
+    try:
+        states = {} if found[1] else session_states(Path(file.name))
+    except ResourceError as error:
+        if file.named:
+            raise
+        log.warning("%s", error)
+        return []
+    return [StoredSession(file.objects, f"{file.key}#{name}", False, (), *state) for name, state in states.items()]
+
+
+@dataclass(frozen=True)
 class HeldFile:
     """A finished file that is in memory, such as a blob of git."""
 
@@ -53,6 +97,8 @@ class HeldFile:
     content: bytes
     named: bool = False
     settled: bool = True
+    metadata: Callable[[], dict[str, Any]] = dict
+    """What its checkpoint says of it."""
 
     def open(self) -> IO[bytes]:
         return io.BytesIO(self.content)
@@ -77,17 +123,17 @@ def as_whole(files: list[InputFile]) -> list[InputFile]:
     return [replace(file, sequels=sequels[name]) for name, file in by_name.items() if name in sequels]
 
 
-def find_files(location: str) -> list[InputFile]:
+def find_files(location: str, *, named: bool = True) -> list[InputFile]:
     """The file at a location, or all the files below it but hidden ones."""
     objects = objects_at(location)
     if keys := objects.keys(""):
-        return [InputFile(objects, key, named=False) for key in keys]
+        return [each for key in keys for each in _unpacked(InputFile(objects, key, named=False))]
     if isinstance(objects, Folder) and objects.path.is_dir():
         return []
     parent, _, key = objects.root.rpartition("/")
-    file = InputFile(objects_at(parent or "/"), key, named=True)
+    file = InputFile(objects_at(parent or "/"), key, named)
     try:
         file.objects.open(key).close()
     except FileNotFoundError:
         raise ResourceError(f"{location} does not exist") from None
-    return [file]
+    return _unpacked(file)

@@ -11,6 +11,10 @@ AGAIN = "#2"
 """Follows the accepted id of a retry linkage whose two tool calls have one id, since its contract needs two."""
 NOTES = frozenset({"billing_line_omitted", "compacted", "replayed", "subagent", "utc_assumed"})
 """The flags that an exact prompt may have. Any other names a way in which it differs from what the model saw."""
+RESULTS_OMITTED = "results_omitted"
+"""The flag of a call whose prompt lacks what its tools returned."""
+EXIT_CODES = "exit_codes"
+"""In a call's `raw` payload, the exit codes of its commands, by tool call, where the model was not told them."""
 
 
 class Line(NamedTuple):
@@ -58,6 +62,13 @@ class Ignored(NamedTuple):
 Reading = Record | Unreadable | Ignored
 
 
+class About(NamedTuple):
+    """What is recorded beside a file, for a format that does not say it."""
+
+    written_at: datetime | None = None
+    session_id: str | None = None
+
+
 @dataclass(frozen=True)
 class Source:
     """One file, ready to be read once."""
@@ -72,6 +83,7 @@ class Source:
     """The files that it may point to, none of them opened yet."""
     head: Sequence[dict[str, Any]] = ()
     """Its first JSON objects, by which a reader knows it. They are among the `lines` too."""
+    about: Callable[[], About] = About
 
     def is_over(self, last_time: datetime | None) -> bool:
         return self.settled or bool(last_time and self.quiet_before and last_time < self.quiet_before)

@@ -39,9 +39,9 @@ def agent_files(folders: Iterable[tuple[Path, Reader]]) -> list[AgentFile]:
     return [
         AgentFile(file, folder, reader)
         for folder, reader in folders
-        if folder.is_dir()
-        for file in sorted(find_files(str(folder)), key=lambda file: file.key.count("/"))
-        if reader.suffix in Path(file.key).suffixes and not is_sidecar(file.name)
+        if folder.exists()
+        for file in sorted(find_files(str(folder), named=False), key=lambda file: file.key.count("/"))
+        if reader.keeps(file.key) and not is_sidecar(file.name)
     ]
 
 

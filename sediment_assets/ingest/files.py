@@ -3,11 +3,12 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.facts.catalog import LOGGED
-from sediment_assets.facts.records import Line, Reading, Source, Unreadable
+from sediment_assets.facts.records import About, Line, Reading, Source, Unreadable
 from sediment_assets.ingest.intake import SHOWN_REJECTS, Intake, Summary
 from sediment_assets.ingest.readers import outside_readers
 from sediment_assets.ingest.upstream_database import move_in
@@ -45,9 +46,19 @@ def _neighbours(file: Readable) -> list[Source]:
     return [Source(other.name, _lines(other)) for other in others if ".jsonl" in other.key]
 
 
+def _about(file: Readable) -> About:
+    if isinstance(file, InputFile):
+        return About(datetime.fromtimestamp(file.state[1], UTC))
+    with suppress(KeyError, TypeError, ValueError):
+        return About(datetime.fromisoformat((known := file.metadata())["created_at"]), str(known["session_id"]))
+    return About()
+
+
 def open_source(file: Readable) -> Source:
     quiet_since = datetime.now(UTC) - timedelta(seconds=QUIET_SECONDS)
-    return Source(file.name, _lines(file), file.settled, quiet_since, lambda: _neighbours(file))
+    return Source(
+        file.name, _lines(file), file.settled, quiet_since, lambda: _neighbours(file), about=lambda: _about(file)
+    )
 
 
 def read_file(intake: Intake, file: Readable, through: Callable[[Iterator[Reading]], Iterable[Reading]] = iter) -> None:

@@ -39,7 +39,7 @@ def states_of(files: Iterable[InputFile]) -> dict[str, list[Any]]:
 
     def state(file: InputFile) -> list[Any]:
         if isinstance(file.objects, Folder):
-            return [(status := Path(file.name).stat()).st_size, status.st_mtime, file.settled]
+            return [*file.state, file.settled]
         return list(listing(file.objects).get(file.key, ()))
 
     return {file.name: state(file) for file in files}

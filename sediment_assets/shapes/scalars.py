@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 from sediment_assets.shapes.shape import Stored, about
 
 GatewayProvider = Literal["litellm", "portkey", "helicone", "unknown"]
-AgentHarness = Literal["claude-code", "copilot", "codex", "cursor", "pi"]
+AgentHarness = Literal["claude-code", "copilot", "codex", "cursor", "pi", "gemini-cli", "opencode"]
 InteractionMode = Literal["agent", "inline"]
 CIProvider = Literal["github_actions", "jenkins", "gitlab_ci", "circleci", "buildkite", "other"]
 CIResult = Literal["passed", "failed", "error", "timed_out", "cancelled", "skipped", "neutral", "unknown"]

@@ -10,10 +10,15 @@ from sediment_assets.shapes.json_text import NotJson, values
 from sediment_assets.sources import canonical, dumps, otlp, summaries
 from sediment_assets.sources.claude_code import reader as claude_code
 from sediment_assets.sources.codex import reader as codex
+from sediment_assets.sources.copilot import reader as copilot
+from sediment_assets.sources.cursor import reader as cursor
+from sediment_assets.sources.gemini import reader as gemini
 from sediment_assets.sources.github import exports, webhooks
 from sediment_assets.sources.json_objects import unparsed
 from sediment_assets.sources.litellm import reader as litellm
 from sediment_assets.sources.lookalikes import lookalike
+from sediment_assets.sources.opencode import reader as opencode
+from sediment_assets.sources.pi import reader as pi
 from sediment_assets.sources.reader import Reader
 from sediment_assets.sources.table_rows import REMEDY
 
@@ -22,7 +27,8 @@ HEAD_LINES = 1000
 UNKNOWN_FORMAT = (
     f"its format is not known; a file of canonical facts must be named after its table, as in pushes.jsonl; {REMEDY}"
 )
-READERS = [module.READER for module in (summaries, claude_code, codex, litellm, otlp, webhooks, exports)]
+_DIALOGUES = (gemini, opencode, pi, copilot, cursor)
+READERS = [module.READER for module in (*_DIALOGUES, summaries, claude_code, codex, litellm, otlp, webhooks, exports)]
 
 
 def _head(source: Source, table: str | None) -> tuple[list[Line | Unreadable], list[dict[str, Any]], list[Reading]]:

@@ -14,6 +14,9 @@ _BY_KEYS = {
     ("session_id", "ts", "text"): f"it is Codex's list of prompts, which lacks the responses; {_TRANSCRIPTS}",
     ("type", "subtype", "session_id"): f"it is the output of `claude -p`, which lacks the prompts; {_TRANSCRIPTS}",
     ("type", "thread_id"): f"it is the output of `codex exec --json`, which lacks the prompts; {_TRANSCRIPTS}",
+    ("sessionId", "messageId", "message"): (
+        "it is Gemini CLI's list of prompts, which lacks the responses; ingest the folder `chats` beside it"
+    ),
     ("request_id", "call_type", "spend"): (
         "it is LiteLLM's spend-log table, which omits or shortens prompts; "
         "ingest the StandardLoggingPayload that its s3_v2, gcs_bucket or custom callbacks write"

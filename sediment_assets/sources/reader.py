@@ -1,5 +1,6 @@
 """What a source declares, ours or a user's."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -41,3 +42,8 @@ class Reader:
     suffix: str = ".jsonl"
     workplaces: Callable[[Source], Iterable[Workplace | Touch]] = lambda _: ()
     """What tells which repository a transcript in those folders belongs to."""
+    names: str = ""
+    """In place of the suffix, a regular expression that is found in their paths within the folder."""
+
+    def keeps(self, path: str) -> bool:
+        return bool(re.search(self.names, path)) if self.names else self.suffix in Path(path).suffixes

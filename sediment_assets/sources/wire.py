@@ -35,7 +35,7 @@ def encode_message(role: str, parts: Iterable[bytes], finish_reason: str | None 
     return b'{"role": "%b", "parts": [%b], "finish_reason": %b}' % (role.encode(), b", ".join(parts), ending)
 
 
-def _blocks(content: Any) -> list[Any]:
+def blocks_of(content: Any) -> list[Any]:
     return content if isinstance(content, list) else [] if content is None else [content]
 
 
@@ -49,18 +49,20 @@ def _shown(block: Any) -> str:
 
 
 def text_of(content: Any) -> str:
-    return "\n".join(map(_shown, _blocks(content)))
+    return "\n".join(map(_shown, blocks_of(content)))
 
 
-def _flags(content: Any) -> frozenset[str]:
+def omitted(content: Any) -> frozenset[str]:
     """For the blocks that are shown as a placeholder."""
-    blocks = (block for block in _blocks(content) if isinstance(block, dict) and not block.keys() & {"text", "refusal"})
+    blocks = (
+        block for block in blocks_of(content) if isinstance(block, dict) and not block.keys() & {"text", "refusal"}
+    )
     kinds = (kind for block in blocks if isinstance(kind := block.get("type"), str))
     others = {"encrypted_content": SEALED_HISTORY}
     return frozenset(f"{_OMITTED[kind]}s_omitted" if kind in _OMITTED else others.get(kind, UNKNOWN) for kind in kinds)
 
 
-def _part(kind: str, **fields: Any) -> list[bytes]:
+def encode_part(kind: str, **fields: Any) -> list[bytes]:
     if not str(fields.get("id", "unused") or "").strip():
         raise ValueError("a tool call or its result has no id")
     return [] if fields.get("content") == "" else [json.dumps({"type": kind, **fields}).encode()]
@@ -74,11 +76,11 @@ def arguments_of(given: Any) -> dict[str, Any]:
 
 
 def _tool_call(call_id: Any, name: Any, arguments: Any) -> Piece:
-    return Piece("assistant", _part("tool_call", id=call_id, name=str(name), arguments=arguments_of(arguments)))
+    return Piece("assistant", encode_part("tool_call", id=call_id, name=str(name), arguments=arguments_of(arguments)))
 
 
 def _result(call_id: Any, content: Any) -> Piece:
-    return Piece("tool", _part("tool_call_response", id=call_id, result=text_of(content)), _flags(content))
+    return Piece("tool", encode_part("tool_call_response", id=call_id, result=text_of(content)), omitted(content))
 
 
 def _block(role: str, block: Any) -> Piece:
@@ -90,10 +92,10 @@ def _block(role: str, block: Any) -> Piece:
         case {"type": "redacted_thinking"}:
             return Piece(role, [], frozenset({SEALED_REASONING}))
         case {"type": "thinking"}:
-            return Piece(role, _part("reasoning", content=text_of(block.get("thinking"))))
+            return Piece(role, encode_part("reasoning", content=text_of(block.get("thinking"))))
         case {"function": dict(call)} | {"custom": dict(call)}:
             return _tool_call(block.get("id"), call.get("name"), call.get("arguments", call.get("input")))
-    return Piece(role, _part("text", content=_shown(block)), _flags(block))
+    return Piece(role, encode_part("text", content=_shown(block)), omitted(block))
 
 
 def _in_runs(pieces: Iterable[Piece], roles: set[str]) -> Iterator[Piece]:
@@ -120,7 +122,7 @@ def _message(role: str, message: dict[str, Any]) -> Iterator[Piece]:
         message.get("content") or message.get("refusal"),
         message.get("tool_calls") or _legacy(message),
     )
-    pieces = (_block(role, block) for member in members for block in _blocks(member))
+    pieces = (_block(role, block) for member in members for block in blocks_of(member))
     return _in_runs((piece for piece in pieces if piece.parts or piece.flags), {role, "assistant"} - {"tool"})
 
 
@@ -138,7 +140,7 @@ def pieces_of(item: Any) -> list[Piece] | None:
         case {"type": "agent_message"}:
             return list(_message("user", item))
         case {"type": "reasoning"}:
-            parts = _part("reasoning", content=text_of(item.get("content") or item.get("summary")))
+            parts = encode_part("reasoning", content=text_of(item.get("content") or item.get("summary")))
             return [Piece("assistant", parts, frozenset([SEALED_REASONING] if item.get("encrypted_content") else []))]
         case {"type": str(kind), "call_id": str(call_id)} if kind.endswith("_call"):
             given = item.get("arguments") or item.get("input") or item.get("action")

@@ -2,9 +2,12 @@
 
 import hashlib
 import io
+import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
 from itertools import islice, takewhile
+from typing import Any
 
 from sediment_resources.inputs import HeldFile, in_pieces
 from sediment_resources.mirror.clone import Clone
@@ -36,12 +39,26 @@ class Checkpoints:
         self.copies = by_folder or {(oid,): self._paths[oid] for oid in names}
         """The path of each transcript, by its blobs. One of over 50 MB is cut into several."""
 
+    @cached_property
+    def _folders(self) -> dict[str, dict[str, str]]:
+        """What each tree holds, by name."""
+        folders = {path.rpartition("/")[0] for path in self._paths.values()}
+        trees = [oid for oid, path in self._paths.items() if path in folders]
+        return {
+            tree: {name.decode(errors="replace"): oid for name, (_, oid) in tree_entries(content, len(tree)).items()}
+            for tree, content in zip(trees, self._git.objects(trees), strict=True)
+        }
+
+    def _metadata_of(self, blob: str) -> dict[str, Any]:
+        """That of a checkpoint which holds this transcript."""
+        beside = (oids.get("metadata.json") for oids in self._folders.values() if blob in oids.values())
+        found = list(self._git.objects(sorted(oid for oid in beside if oid and oid in self._paths)[:1]))
+        return dict(json.loads(found[0] or b"{}")) if found else {}
+
     def _by_folder(self) -> dict[tuple[str, ...], str]:
         """The listing names a blob once, though checkpoints share their first pieces, so this reads their folders."""
-        folders = {path.rpartition("/")[0] for path in self._paths.values()}
-        trees, copies = [oid for oid, path in self._paths.items() if path in folders], {}
-        for tree, content in zip(trees, self._git.objects(trees), strict=True):
-            oids = {name.decode(errors="replace"): oid for name, (_, oid) in tree_entries(content, len(tree)).items()}
+        copies = {}
+        for tree, oids in self._folders.items():
             for first, *rest in in_pieces(filter(_TRANSCRIPT.search, oids)):
                 if present := tuple(takewhile(self._paths.__contains__, map(oids.__getitem__, [first, *rest]))):
                     copies[present] = f"{self._paths[tree]}/{first}"
@@ -78,5 +95,6 @@ class Checkpoints:
                 so_far.update(line)
                 if stream.tell() in ends:
                     beginnings.add(so_far.digest())
-            yield HeldFile(f"{self.copies[copy]} (git blob {copy[0][:12]})", content)
+            name = f"{self.copies[copy]} (git blob {copy[0][:12]})"
+            yield HeldFile(name, content, metadata=partial(self._metadata_of, copy[0]))
         next(blobs, None)  # to its end, where a failure of git shows

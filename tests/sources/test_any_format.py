@@ -5,6 +5,7 @@ import io
 import json
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -16,6 +17,7 @@ from sediment_assets.facts.shared_text import SharedText
 from sediment_assets.sources.claude_code.edits import REFUSAL
 from sediment_assets.sources.formats import open_reader
 from sediment_assets.sources.lines import split_records
+from tests.sources.agents import AGENTS
 from tests.sources.examples import START, Rollout, answer, decided, jsonl, otlp, patch, payload
 
 WORDS = 'Add a "café" {or [two'
@@ -102,6 +104,7 @@ def summaries():
 FORMATS = {"inference_calls": calls} | {
     make.__name__: make for make in (claude_code, codex, litellm, telemetry, gh_exports, webhooks, summaries)
 }
+FORMATS |= {name: partial(make, words=WORDS) for name, make in AGENTS.items()}
 each_format = pytest.mark.parametrize("name", FORMATS)
 
 

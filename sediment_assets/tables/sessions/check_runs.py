@@ -75,7 +75,7 @@ def to_their_ends(commands: pl.DataFrame, tool_calls: pl.DataFrame) -> pl.DataFr
 
 def result_of_run(row: Row, texts: Mapping[bytes, str], client: Row) -> Result:
     said = [part_of(texts[each["result_in"]], each["tool_call_id"], "result") for each in row["results"]]
-    return command_result(row["tool"], said, client)
+    return command_result(row["tool"], said, client, row["results"][0]["tool_call_id"])
 
 
 def _runs(row: Row, texts: Mapping[bytes, str], payload: str, policy: ChecksPolicy) -> Iterator[Row]:

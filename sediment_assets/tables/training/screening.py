@@ -3,12 +3,15 @@
 import re
 
 import polars as pl
+import polars.selectors as cs
 
 from sediment_assets.engine.publishing.cleaning import exported
 from sediment_assets.engine.publishing.redacting import MARK, marked
+from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.quarantine.quotes import quoting
 from sediment_assets.engine.services import History, Memo
 from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.records import RESULTS_OMITTED
 from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift
 from sediment_assets.policy.policy import RedactionPolicy
 from sediment_assets.shapes.text import unescape
@@ -24,6 +27,7 @@ _ADDED = re.compile(r"(?m)^\+.*")
 UNFIT = {
     "quotes_quarantined_call": "The row's patch, task or feedback holds a line of a quarantined call.",
     "redacted_answer": "The row would teach a model to write a redaction mark.",
+    RESULTS_OMITTED: "The agent's transcript does not record what its tools returned, so the prompt lacks it.",
     "sessions_on_both_sides": "The row was made from a train session and an eval session.",
     **LEAKS,
 }
@@ -87,10 +91,18 @@ def _masked_answers(rows: pl.DataFrame, calls: pl.DataFrame, messages: Messages,
     return answers.filter(pl.col("hash").is_in(marked(messages, answers["hash"], policy).implode()))["index"]
 
 
+def _lacking_results(rows: pl.DataFrame, requests: pl.DataFrame) -> pl.Expr:
+    """Whether a row's conversation would teach a model to act on results that it never saw."""
+    calls = requests.filter(pl.col("flags").list.contains(RESULTS_OMITTED))[CALL].implode()
+    cited = (pl.concat_list(column) for column in cs.expand_selector(rows, CITED_CALLS))
+    return pl.any_horizontal(False, *(each.list.eval(pl.element().is_in(calls)).list.any() for each in cited))
+
+
 def screened(
     rows: pl.DataFrame,
     inference_calls: pl.DataFrame,
     session_sides: pl.DataFrame,
+    requests: pl.DataFrame,
     withheld_calls: pl.DataFrame,
     leaked_calls: pl.DataFrame,
     unseen_answers: pl.DataFrame,
@@ -112,6 +124,7 @@ def screened(
         first_reason(quotes_quarantined_call=_among(quoting(rows, withheld_calls["lines"].explode().drop_nulls()))),
         _patch_faults(rows, messages, history, memo, redaction_policy, private_terms),
         redacted_answer=_among(_masked_answers(rows, inference_calls, messages, redaction_policy)),
+        results_omitted=_lacking_results(rows, requests),
         sessions_on_both_sides=_among(sides.filter(pl.col("split").n_unique().over("index") > 1)["index"]),
     )
     leaks = leaks_in(rows, leaked_calls, unseen_answers, train_lines, evaluation_passages)

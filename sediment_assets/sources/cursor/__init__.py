@@ -1,0 +1,1 @@
+"""Cursor's agent, in the editor and on the command line."""
