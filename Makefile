@@ -2,6 +2,10 @@ PYTHON ?= python3
 HARNESS_PYTHON ?= 3.13
 CLAUDE_CODE ?= 2.1.358
 CODEX ?= 0.177.3
+GEMINI ?= 0.72.0
+OPENCODE ?= 1.19.5
+PI ?= 1.11.0
+COPILOT ?= 1.0.102
 BIN := .venv/bin
 UV := .uv/bin/uv
 
@@ -37,8 +41,9 @@ increments: install ## Build by blocks through random events and kills: five seq
 nights: install ## Run four nights with the real daemon on the early history of CLONE, which has Entire checkpoints
 	$(BIN)/python -m tests.nights.rehearsal $(CLONE)
 
-clients: install ## Run the real Claude Code and Codex against a stand-in; CLAUDE_CODE and CODEX name versions, or latest
-	npm install --prefix .clients --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)
+clients: install ## Run the real agents against a stand-in; CLAUDE_CODE, CODEX, GEMINI, OPENCODE, PI and COPILOT name versions, or latest
+	npm install --prefix .clients --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX) \
+		@google/gemini-cli@$(GEMINI) opencode-ai@$(OPENCODE) @earendil-works/pi-coding-agent@$(PI) @github/copilot@$(COPILOT)
 	npm list --prefix .clients
 	$(BIN)/pytest tests/clients --ignore tests/clients/test_toolchains.py
 

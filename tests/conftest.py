@@ -46,6 +46,8 @@ def isolated(tmp_path, monkeypatch, dagster_home):
     """No test sees the machine's settings. They share one Dagster instance, which is slow to create."""
     for name in [name for name in os.environ if name.startswith(("SEDIMENT_", "AWS_", "GIT_CONFIG_"))]:
         monkeypatch.delenv(name)
+    for name in ["GEMINI_CLI_HOME", "COPILOT_HOME", "XDG_DATA_HOME", "OPENCODE_DB", "PI_CODING_AGENT_DIR"]:
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("SEDIMENT_LAKEHOUSE", str(tmp_path / "lakehouse"))
     monkeypatch.setenv("SEDIMENT_ALLOWED_CLONE_HOSTS", "[]")
     monkeypatch.setenv("DAGSTER_HOME", str(dagster_home))

@@ -67,6 +67,7 @@ class Team:
 @pytest.fixture
 def team(tmp_path, monkeypatch, request):
     """Git takes the origin's URL for its folder, so nothing leaves the machine."""
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
     monkeypatch.setenv("SEDIMENT_ALLOWED_CLONE_HOSTS", "git.example.test")

@@ -59,6 +59,7 @@ class Office:
 
 @pytest.fixture
 def office(tmp_path, lake, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
     return Office(tmp_path, lake)

@@ -71,6 +71,7 @@ class Desk(Repository):
 
 @pytest.fixture
 def desk(tmp_path, lake, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
     return Desk(tmp_path, lake)
