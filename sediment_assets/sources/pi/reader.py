@@ -19,6 +19,7 @@ from sediment_assets.sources.reader import Workplace
 from sediment_assets.sources.wire import SEALED_REASONING, UNKNOWN, blocks_of, text_of
 
 _BOOKKEEPING = ("model_change", "thinking_level_change", "usage", "custom", "label", "session_info")
+_SENT_OF_TOOL = ("name", "description", "parameters")
 _DIFF_NUMBER = re.compile(r"(?m)^([-+]) *\d+ ?")
 
 
@@ -39,7 +40,8 @@ class _System(Struct, rename="camel"):
 
     def then(self, change: "_System") -> "_System":
         gone = [tool["name"] for tool in change.tools_removed + change.tools_added]
-        tools = [tool for tool in self.tools_added if tool["name"] not in gone] + change.tools_added
+        tools = [tool for tool in self.tools_added if tool["name"] not in gone]
+        tools += [{key: tool[key] for key in _SENT_OF_TOOL if key in tool} for tool in change.tools_added]
         content = "\n\n".join(filter(None, map(text_of, (self.content, change.content))))
         return _System(content, self.sections | change.sections, tools)
 
