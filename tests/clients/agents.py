@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -81,6 +82,7 @@ class Acp(Client):
             if message.get("method") == "session/request_permission":
                 asked = message["params"]
                 kind = self.answers.pop(0) if asked["toolCall"].get("kind") == "edit" else "allow_once"
+                time.sleep(0.5 * (kind == "reject_once"))  # as a person needs to
                 option = next(each["optionId"] for each in asked["options"] if each["kind"] == kind)
                 outcome = {"outcome": "selected", "optionId": option}
                 self.send(jsonrpc="2.0", id=message["id"], result={"outcome": outcome})

@@ -176,6 +176,9 @@ def test_opencode_refusals_that_no_person_made():
     session, *messages = opencode()
     unattended = {"info": session["info"] | {"permission": [{"permission": "question", "action": "deny"}]}}
     assert verdicts([unattended, *messages]) == [(True, False)] * 2
+    at_once = json.loads(json.dumps(messages))
+    at_once[2]["parts"][-1]["state"]["time"] = {"start": 1000, "end": 1010}
+    assert verdicts([session, *at_once]) == [(True, False)] * 2
     messages[2]["parts"].append(messages[2]["parts"][-1])  # its id is repeated, as Entire's redaction leaves it
     assert verdicts([session, *messages]).count((False, True)) == 1
     assert flags(calls([session, *messages])[-1]) == {"tool_ids_renamed"}

@@ -53,4 +53,4 @@ def test_commands(tool, arguments, command):
 
 def test_a_change_to_a_reader_recomputes_no_table():
     names = {name.rpartition(".")[2] for name in modules_of("sediment_assets.sources.vocabulary")}
-    assert names == {"vocabulary", "results", "noise", "claude_code", "codex"}
+    assert "dialect" in names and names.isdisjoint({"reader", "transcript", "turns", "edits", "wire"})

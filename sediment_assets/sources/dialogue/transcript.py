@@ -80,6 +80,7 @@ class Transcript(ABC):
         for response in self.responses[whole:] if whole is not None else ():
             response.prompt_flags.add("history_missing")
         self.finish()
+        yield from (Ignored(f"{self.agent} empty response") for response in self.responses if not response.parts)
         self.responses = [response for response in self.responses if response.parts]
         for response in self.responses if self.subagent_id else ():
             response.prompt_flags.add("subagent")

@@ -52,7 +52,11 @@ class _Message(Struct, rename="camel"):
 
     @property
     def parts(self) -> Objects:
-        return convert([{"text": part} if isinstance(part, str) else part for part in blocks_of(self.content)], Objects)
+        return _parts(self.content)
+
+
+def _parts(content: Any) -> Objects:
+    return convert([{"text": part} if isinstance(part, str) else part for part in blocks_of(content)], Objects)
 
 
 def _told(response: Any) -> str:
@@ -101,6 +105,9 @@ class Chat(Transcript):
             case {"$patch": dict(patch)}:
                 order, removed = patch.get("orderIds") or [], patch.get("removeIds") or []
                 self._keep([name for name in names if name not in order and name not in removed] + order)
+                for update in convert(patch.get("updates") or [], Objects):
+                    if "content" in update and isinstance(self._history.get(update["id"], [None])[0], Said):
+                        self._history[update["id"]] = [self._said(_parts(update["content"]))]
                 self._masked |= b"<tool_output_masked>" in line.text
             case {"$keep": list(kept)}:
                 self._keep(kept)
@@ -134,11 +141,14 @@ class Chat(Transcript):
         for answer in (part["functionResponse"] for part in message.parts if "functionResponse" in part):
             if use := awaiting(self._turns, answer.get("id")):
                 _answer(use, answer.get("response"), message.timestamp)
-        text = "".join(part["text"] for part in message.parts if "text" in part)
-        said = Said("user", [text, *_attached(message.parts)], {"compacted"} if "<state_snapshot>" in text else set())
+        self._history[message.id] = [self._said(message.parts)]
+
+    def _said(self, parts: Objects) -> Said:
+        text = "".join(part["text"] for part in parts if "text" in part)
+        said = Said("user", [text, *_attached(parts)], {"compacted"} if "<state_snapshot>" in text else set())
         said.by_person = not self.subagent_id and bool(own_words(text))
         self._paths += re.findall(r"(?m)^ +- (.+)$", text) if text.startswith("<session_context>") else []
-        self._history[message.id] = [said]
+        return said
 
     def _begin(self, message: _Message, name: str, time: datetime, line: Line) -> Response:
         """Without a model, the client wrote it or carried it over."""

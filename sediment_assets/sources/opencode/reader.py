@@ -15,12 +15,16 @@ from sediment_assets.sources.opencode.dialect import INTERRUPTED, REFUSED, SUM_U
 from sediment_assets.sources.reader import Workplace
 from sediment_assets.sources.wire import SEALED_REASONING, blocks_of
 
+_QUICKEST_PERSON_MS = 300
+"""A quicker refusal is a program's, as when `opencode run` goes on with a session that a person began."""
+
 
 class _Times(Struct):
     """In milliseconds since 1970."""
 
     created: float = 0
     completed: float | None = None
+    start: float | None = None
     end: float | None = None
     compacted: float | None = None
 
@@ -171,8 +175,9 @@ class Session(Transcript):
             use.patched((told.get("filediff") or {}).get("patch") or told.get("diff"))
             return
         use.result = state.error if state.status == "error" else INTERRUPTED
+        at_once = state.time.start and state.time.end and state.time.end - state.time.start < _QUICKEST_PERSON_MS
         # One refusal ends all the other requests for permission too, in the same words.
-        if (refused := REFUSED.match(state.error)) and self._attended:
+        if (refused := REFUSED.match(state.error)) and self._attended and not at_once:
             is_first = all(other.verdict != "refused" for other in response.uses)
             use.verdict, use.feedback = "refused" if is_first or refused[1] else None, refused[1]
 
