@@ -2,6 +2,8 @@
 
 import json
 import logging
+import math
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -176,6 +178,73 @@ def dataset_diagnostics(
     build = _build(policy, org, mirror_path, database_url)
     options = sft_recipe, dpo_recipe, dpo_near_duplicate_threshold, max_examples
     _show(dataset_diagnostics(build, build.messages, *options), as_json)
+
+
+@app.command()
+def attribution_share(
+    target_margin: Annotated[
+        float, typer.Option(min=0.001, max=1, help="How closely a share must be known before a decline counts.")
+    ] = 0.1,
+    window_days: Annotated[int, typer.Option(min=1, max=10**7, help="The latest window.")] = 7,
+    baseline_window_days: Annotated[int, typer.Option(min=1, max=10**7, help="The one before it.")] = 28,
+    policy: PolicyName = None,
+    as_json: Json = False,
+    org: Org = None,
+    mirror_path: Mirrors = None,
+    database_url: Database = None,
+) -> None:
+    """Whether commits still name their sessions, or a hook has gone quiet."""
+    from sediment_assets.explain.reports.attribution_share import attribution_share
+
+    if math.isnan(target_margin):
+        raise typer.BadParameter("--target-margin must be a number")
+    build = _build(policy, org, mirror_path, database_url)
+    _show(attribution_share(build, target_margin, window_days, baseline_window_days), as_json)
+
+
+def _grids(knobs: list[str], values: str | None) -> dict[str, list[float]]:
+    from sediment_assets.explain.reports.confidence import KNOBS
+
+    if unknown := [knob for knob in knobs if knob not in KNOBS]:
+        raise typer.BadParameter(f"{unknown[0]} is no knob; these are: {', '.join(KNOBS)}")
+    if values is None:
+        return {knob: KNOBS[knob][1] for knob in knobs or KNOBS}
+    with suppress(ValueError):
+        if len(knobs) == 1 and all(0 <= value < math.inf for value in map(float, values.split(","))):
+            return {knobs[0]: list(map(float, values.split(",")))}
+    raise typer.BadParameter("--values takes numbers from 0 up, such as 0.5,0.7, and goes with one --knob")
+
+
+@app.command()
+def label_confidence_inspection(
+    n: Annotated[int, typer.Option("--n", min=0, max=10**9, help="The size of the sample.")] = 50,
+    recipe: Annotated[Literal["sft_curated", "sft_verified"], typer.Option(help="The SFT recipe.")] = "sft_curated",
+    sensitivity: Annotated[bool, typer.Option("--sensitivity", help="Try other values of each weight.")] = False,
+    knob: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this weight. May be repeated.")] = None,
+    values: Annotated[str | None, typer.Option(metavar="A,B", help="The values to try of one --knob.")] = None,
+    min_confidence: Annotated[float, typer.Option(min=0, max=1, help="The floor, for --sensitivity.")] = 0.6,
+    latency_buckets: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Compare quick and slow decisions, in N groups.")
+    ] = None,
+    policy: PolicyName = None,
+    as_json: Json = False,
+    org: Org = None,
+    mirror_path: Mirrors = None,
+    database_url: Database = None,
+) -> None:
+    """A sample of labels with the factors of their confidence, or how much each factor matters."""
+    from sediment_assets.explain.reports import confidence
+
+    if (sensitivity and latency_buckets) or ((knob or values) and not sensitivity):
+        raise typer.BadParameter("--knob and --values go with --sensitivity, and --latency-buckets does not")
+    grids, build = _grids(knob or [], values), _build(policy, org, mirror_path, database_url)
+    if sensitivity:
+        _show(confidence.sensitivity(build, recipe, grids, min_confidence), as_json)
+    else:
+        _show(
+            confidence.latencies(build, latency_buckets) if latency_buckets else confidence.sample(build, recipe, n),
+            as_json,
+        )
 
 
 @app.command()

@@ -123,6 +123,10 @@ class SessionOrigin(Fact):
     captured_at: CapturedAt
 
 
+BY_TELEMETRY = "otlp:"
+"""How the id of a fact starts that OTLP gave. It has no natural key, which would keep a transcript's account out."""
+
+
 class Witness(StrEnum):
     """How the id of a decision starts when a reader made it. Those that tell more of the edit come first."""
 
@@ -207,8 +211,10 @@ class RejectedEdit(Fact, schema="facts/rejected-edit/v3"):
     captured_at: CapturedAt
     raw: Raw = {}
 
-    def natural_key(self) -> Key:
-        return (self.agent_harness, self.session_id, self.call_id)
+    def natural_key(self) -> Key | None:
+        return (
+            None if self.rejection_id.startswith(BY_TELEMETRY) else (self.agent_harness, self.session_id, self.call_id)
+        )
 
 
 class RetryLinkage(Fact, schema="facts/retry-linkage/v3"):
@@ -235,6 +241,8 @@ class RetryLinkage(Fact, schema="facts/retry-linkage/v3"):
             raise ValueError("rejected_call_id and accepted_call_id must differ")
         return self
 
-    def natural_key(self) -> Key:
+    def natural_key(self) -> Key | None:
+        if self.retry_linkage_id.startswith(BY_TELEMETRY):
+            return None
         calls = (self.rejected_call_id, self.accepted_call_id)
         return (self.agent_harness, self.session_id, self.tool_name, self.file_path, *calls)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sediment_assets.facts.agent import Witness
+from sediment_assets.facts.agent import BY_TELEMETRY, Witness
 from sediment_assets.facts.readings import GAPS
 from sediment_assets.frames import CALL
 
@@ -16,6 +16,7 @@ _WITNESSED = pl.any_horizontal(pl.col("decision_id").str.starts_with(str(start))
 WITNESSED_CALL = pl.when(_WITNESSED).then("call_id").alias("witnessed_call")
 TWINS = pl.Schema({CALL: pl.String(), "twin_id": pl.String(), "twin_session_id": pl.String()})
 _EDIT = ["agent_harness", "call_id"]
+_REFUSED = {"rejected_edits": ("rejection_id", "call_id"), "retry_linkages": ("retry_linkage_id", "rejected_call_id")}
 
 
 def twin_calls(calls: pl.LazyFrame, messages: pl.LazyFrame) -> pl.DataFrame:
@@ -119,3 +120,12 @@ def as_one_decision(decisions: pl.LazyFrame) -> pl.LazyFrame:
     return kept.with_columns(
         accepted=pl.when(judged).then("verdict").otherwise("accepted"), explicit=judged | pl.col("explicit")
     ).drop("rank", "verdict", "fullest", "scope", "occasion")
+
+
+def as_one_account(table: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Telemetry's account of a refusal or its retry gives way to any other, which may have the person's words."""
+    if table not in _REFUSED:
+        return as_one_decision(rows) if table == "developer_decisions" else rows
+    fact_id, call_id = _REFUSED[table]
+    reported = pl.col(fact_id).str.starts_with(BY_TELEMETRY)
+    return rows.filter(~reported | reported.all().over("agent_harness", "session_id", call_id))

@@ -1,4 +1,4 @@
-"""OpenTelemetry logs as OTLP/JSON: the decisions on edits that Claude Code, Codex and Copilot report."""
+"""OpenTelemetry logs as OTLP/JSON: what Claude Code, Codex, Copilot and a session-end hook report of edits."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from sediment_assets.facts.records import Ignored, Line, Reading, Record, Source
 from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.claude_code.vocabulary import NEW_TEXT, edited_path
 from sediment_assets.sources.codex.vocabulary import PATCH_TOOL, patched_files
+from sediment_assets.sources.hook_events import EVENTS, hook_fact
 from sediment_assets.sources.json_objects import read_objects
 from sediment_assets.sources.reader import Reader
 from sediment_assets.sources.wire import arguments_of
@@ -94,6 +95,12 @@ def _copilot_event(name: str, values: Fields) -> Iterator[Fields]:
         yield common | {"edit_retention_score": score, "observation_delay_ms": delay}
 
 
+def _time(name: str, entry: Attributed) -> tuple[int, datetime]:
+    if not (nanoseconds := entry.time_unix_nano or entry.observed_time_unix_nano):
+        raise ValueError(f"{name} has no time")
+    return nanoseconds, datetime.fromtimestamp(0, UTC) + timedelta(microseconds=nanoseconds // 1000)
+
+
 def _event(entry: Attributed, resource: Fields, line: Line) -> Iterator[Reading]:
     values = resource | entry.values
     names = [
@@ -101,6 +108,9 @@ def _event(entry: Attributed, resource: Fields, line: Line) -> Iterator[Reading]
         for name in ((entry.body or {}).get("stringValue"), values.get("event.name"), entry.event_name)
         if name
     ]
+    if hooked := next((name for name in names if name in EVENTS), None):
+        yield hook_fact(hooked, values, _time(hooked, entry)[1], line)
+        return
     name = next((name for name in names if name.startswith(("claude_code.", "codex.", "copilot_chat."))), "")
     client, _, event = name.partition(".")
     found = (
@@ -113,9 +123,9 @@ def _event(entry: Attributed, resource: Fields, line: Line) -> Iterator[Reading]
             f"otlp {name.split()[0]} without a verdict on an edit" if name else "otlp event of another program"
         )
     for decision in decisions:
-        if not (nanoseconds := entry.time_unix_nano or entry.observed_time_unix_nano) or not decision["session_id"]:
-            raise ValueError(f"{name} has no {'session id' if nanoseconds else 'time'}")
-        time = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=nanoseconds // 1000)
+        nanoseconds, time = _time(name, entry)
+        if not decision["session_id"]:
+            raise ValueError(f"{name} has no session id")
         fields: Fields = {"file_path": "", "accepted": True, "explicit": False, "interaction_mode": "agent", **decision}
         fields["decision_id"] = f"{fields.pop('witness', 'copilot:decision:')}{fingerprint(name, nanoseconds, fields)}"
         fields["raw"] = {"source": "otlp", "event": name} | fields.get("raw", {})
@@ -142,7 +152,7 @@ def _take(batch: Fields, line: Line) -> Iterator[Reading]:
             own = Line(line.number, _without_people(entry))
             try:
                 yield from _event(msgspec.convert(entry, Attributed, strict=False), logs.resource.values, own)
-            except (ValueError, OverflowError) as error:
+            except (ValueError, OverflowError, TypeError) as error:
                 yield Unreadable("invalid_record", f"not a valid otlp record: {error}", own)
 
 

@@ -10,6 +10,7 @@ from sediment_assets.explain.reports.proportions import proportion, with_tests
 from sediment_assets.explain.reports.shapes import Comparison
 
 REPORTS = ["lifecycle", "merge-retention", "abandonment", "recovery-yield", "model", "dataset-diagnostics"]
+REPORTS += ["attribution-share", "label-confidence-inspection"]
 
 
 def test_the_lifecycle_counts_each_accepted_call_as_far_as_it_got(upstream, org, lake, edit, work):
@@ -56,6 +57,14 @@ def test_the_commands_print_tables_and_json(org, lake, sediment, edit, work, tmp
         assert (ran.code, "─" in ran.out, "\x1b" in ran.out, ran.err) == (0, True, False, "")
     assert report("merge-retention", "--json", "--rows-out", "out/rows.jsonl", "--org", "acme").json["scored_rows"] == 1
     assert json.loads((tmp_path / "out/rows.jsonl").read_text())["session_id"] == "merged"
+    for options in (["--sensitivity", "--knob", "baseline_confidence", "--values", "0.5"], ["--latency-buckets", 9]):
+        assert "─" in report("label-confidence-inspection", *options).out
+    for options in (
+        ["--knob", "baseline_confidence"],
+        ["--sensitivity", "--knob", "x"],
+        ["--sensitivity", "--values", 1],
+    ):
+        assert report("label-confidence-inspection", *options).code == 2
     assert "serves the organisation acme" in report("lifecycle", "--org", "other").err
     assert report("abandonment", "--json").json["abandoned_sessions"] == []
     [session] = report("abandonment", "--json", "--grace-horizon-days", 4).json["abandoned_sessions"]

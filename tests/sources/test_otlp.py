@@ -69,3 +69,11 @@ def test_a_bad_event_costs_no_other_and_no_email_is_kept():
     [good], [bad] = readings(content), readings(content, Unreadable)
     assert (bad.line.number, "no session id" in bad.detail, len(readings(content, Ignored))) == (2, True, 2)
     assert "example.com" not in json.dumps(good.fields, default=str) + bad.line.text.decode()
+
+
+def test_a_hook_tells_what_became_of_an_edit():
+    values = {"session.id": "s", "agent": "codex", "tool_use_id": "t", "file_path": "a.py", "applied_text": "a"}
+    event = otlp("sediment.edit_observation", values | {"observed_file_text": "", "external_lines_added": 2})
+    [row] = rows(jsonl([event]), "edit_observations")
+    wanted = {"agent_harness": "codex", "call_id": "t", "observed_file_text": "", "external_lines_added": 2}
+    assert (wanted.items() <= row.items(), "example.com" in repr(row)) == (True, False)

@@ -89,6 +89,26 @@ def test_a_persons_verdict_in_telemetry_outranks_the_implicit_one(read):
     ]
 
 
+def test_a_refusal_and_its_retry_from_a_hook_give_way_to_the_transcripts(read):
+    (session := Transcript()).user("go")
+    session.assistant(refused := session.tool("Write", file_path="/repo/a.py", content="a = 1"))
+    session.refuse(refused, "Make it two.")
+    retry, events = session.edit("a.py", "", "a = 2")["id"], []
+    for call in (refused["id"], "unseen"):
+        edit = {"session.id": "session", "agent": "claude-code", "tool_name": "Write", "file_path": "/repo/a.py"}
+        events.append(otlp("sediment.rejected_edit", edit | {"tool_use_id": call, "proposed": "a = 1"}))
+        events.append(otlp("sediment.retry_linkage", edit | {"rejected_call_id": call, "accepted_call_id": retry}))
+    facts = read(session.encode(), jsonl(events * 2))
+    assert [(call, "Make it two" in raw) for call, raw in facts("rejected_edits", "call_id", "raw")] == [
+        (refused["id"], True),
+        ("unseen", False),
+    ]
+    assert facts("retry_linkages", "rejected_call_id", "accepted_call_id") == [
+        (refused["id"], retry),
+        ("unseen", retry),
+    ]
+
+
 def test_telemetry_tells_which_of_a_scripts_patches_a_person_approved(read):
     (thread := Rollout()).user("go")
     events = []

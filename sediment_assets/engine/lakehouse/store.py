@@ -21,8 +21,8 @@ from sediment_assets.facts.twins import (
     FROM_GATEWAY,
     FROM_TRANSCRIPT,
     TWINS,
+    as_one_account,
     as_one_call,
-    as_one_decision,
     twin_calls,
 )
 from sediment_assets.frames import CALL
@@ -227,7 +227,7 @@ class Facts:
             rows = rows.drop("rank")
         elif table in LATER_READINGS.values():
             rows = rows.join(self._withheld(table, stored), on=_READ_OF[table], how="anti")
-        return (as_one_decision(rows) if table == "developer_decisions" else rows).sort(id_field)
+        return as_one_account(table, rows).sort(id_field)
 
     def recorded_calls(self, hidden: pl.Series, sessions: pl.Series | None = None) -> pl.LazyFrame:
         """Every reading of these calls, as `hidden`, and the other visible calls: of some sessions, or of all."""
