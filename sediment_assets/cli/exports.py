@@ -1,6 +1,7 @@
 """Commands that write training sets as files."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -142,6 +143,24 @@ def rlvr(
         environment = environment_lines(build.rows("rlvr_tasks"), Frameworks().model_dump(), split=holds_out(build))
     counters = {f"{stem[:-1]}_skipped": tally(build.skips(table)) if table else {} for stem, table in stems.items()}
     _write(export, build, "rlvr", table_files(build, stems) | {"environment.yaml": environment}, counters)
+
+
+@app.command()
+@exporting
+def atif(export: Export) -> None:
+    """Every conversation, as a trajectory in Harbor's ATIF."""
+    from sediment_assets.export.atif import TABLE, atif_files
+    from sediment_assets.export.files import write_folder
+    from sediment_assets.frames import tally
+
+    build, sides = export.chosen(TABLE), Counter[str]()
+    skipped = Counter(tally(build.skips(TABLE)))
+    export.record(build, write_folder(export.out, atif_files(build, sides, skipped)))
+    if export.as_json:
+        print_json({"rows": sides.total(), "rows_by_split": sides, "skipped": skipped})
+    else:
+        print(f"wrote {printable(export.out)} ({counted(sides)})" if sides else "no conversations, so no folder")
+        print(f"skipped: {counted(skipped)}")
 
 
 @app.command()

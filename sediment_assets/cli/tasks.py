@@ -43,10 +43,11 @@ def grade(
 @exporting
 def harbor(export: Export) -> None:
     """Verified tasks, as Harbor's task folders."""
-    from sediment_assets.export.tasks.harbor import TABLE, write_harbor
+    from sediment_assets.export.files import write_folder
+    from sediment_assets.export.tasks.harbor import TABLE, harbor_files
 
     build = export.chosen(TABLE)
-    export.record(build, write_harbor(build, export.out))
+    export.record(build, write_folder(export.out, harbor_files(build)))
     sides = dict(build.rows(TABLE)["split"].value_counts().sort("split").rows())
     if export.as_json:
         print_json({"rows": sum(sides.values()), "rows_by_split": sides})

@@ -116,3 +116,20 @@ def replace_file(file: Path, lines: Iterable[str], mark: bytes) -> None:
             (drafts / file.name).replace(file)
         elif head:
             file.unlink()
+
+
+def write_folder(out: Path, files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
+    """A new folder, which appears whole, or none without a file. Gives the SHA-256 of each file."""
+    if out.exists() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty; this export needs a new folder")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    hashes = {}
+    with draft_in(out.parent, DRAFT) as draft:
+        for name, content in files:
+            (file := draft / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+            file.chmod(0o755 if file.suffix == ".sh" else 0o644)
+            hashes[name] = hashlib.sha256(content).hexdigest()
+        if hashes:
+            draft.rename(out)
+    return hashes

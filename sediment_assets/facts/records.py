@@ -84,6 +84,8 @@ class Source:
     head: Sequence[dict[str, Any]] = ()
     """Its first JSON objects, by which a reader knows it. They are among the `lines` too."""
     about: Callable[[], About] = About
+    named: bool = False
+    """Whether the user named this very file, and not a folder above it."""
 
     def is_over(self, last_time: datetime | None) -> bool:
         return self.settled or bool(last_time and self.quiet_before and last_time < self.quiet_before)

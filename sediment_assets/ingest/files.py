@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.facts.catalog import LOGGED
@@ -56,9 +57,8 @@ def _about(file: Readable) -> About:
 
 def open_source(file: Readable) -> Source:
     quiet_since = datetime.now(UTC) - timedelta(seconds=QUIET_SECONDS)
-    return Source(
-        file.name, _lines(file), file.settled, quiet_since, lambda: _neighbours(file), about=lambda: _about(file)
-    )
+    neighbours, about = partial(_neighbours, file), partial(_about, file)
+    return Source(file.name, _lines(file), file.settled, quiet_since, neighbours, about=about, named=file.named)
 
 
 def read_file(intake: Intake, file: Readable, through: Callable[[Iterator[Reading]], Iterable[Reading]] = iter) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from sediment_assets.facts.records import Line, Reading, Source, Unreadable
 from sediment_assets.shapes.json_text import NotJson, values
 from sediment_assets.sources import canonical, dumps, otlp, summaries
+from sediment_assets.sources.atif import reader as atif
 from sediment_assets.sources.claude_code import reader as claude_code
 from sediment_assets.sources.codex import reader as codex
 from sediment_assets.sources.copilot import reader as copilot
@@ -27,7 +28,7 @@ HEAD_LINES = 1000
 UNKNOWN_FORMAT = (
     f"its format is not known; a file of canonical facts must be named after its table, as in pushes.jsonl; {REMEDY}"
 )
-_DIALOGUES = (gemini, opencode, pi, copilot, cursor)
+_DIALOGUES = (atif, gemini, opencode, pi, copilot, cursor)
 READERS = [module.READER for module in (*_DIALOGUES, summaries, claude_code, codex, litellm, otlp, webhooks, exports)]
 
 

@@ -13,7 +13,8 @@ from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.sync import packing
 from sediment_assets.sync.inbox import receive
 from sediment_resources.settings import Settings
-from tests.sources.examples import Rollout
+from tests.sources.agents import AGENTS
+from tests.sources.examples import Rollout, jsonl
 from tests.sync.laptops import ORIGIN, TOKEN, delivered
 
 
@@ -189,3 +190,13 @@ def test_with_nothing_new_no_reader_is_loaded(laptop, sediment):
     )
     loaded = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
     assert {"polars", "git", "boto3", "dagster"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize(("parents_folder", "sent"), [("--shop--", 1), ("--diary--", 0)])
+def test_another_agents_fork_goes_only_if_its_parent_worked_here_too(laptop, sediment, parents_folder, sent):
+    (folder := laptop.home / ".pi/agent/sessions/--shop--").mkdir(parents=True)
+    header, *entries = AGENTS["pi"]()
+    parent = str(folder.with_name(parents_folder) / "parent.jsonl")
+    header |= {"cwd": str(laptop.shop.path), "parentSession": parent, "timestamp": entries[2]["timestamp"]}
+    (folder / "fork.jsonl").write_bytes(jsonl([header, *entries]))
+    assert [row["agent"] for row in sediment("sync", "--json").json["delivered"]] == ["pi"] * sent

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+from tests.sources.examples import brief, jsonl, rows
+from tests.sources.test_any_format import claude_code
 from tests.tasks.containers import container, reward_after
 
 SWE_BENCH = """
@@ -37,6 +39,19 @@ from harbor.models.task.task import Task
 folders = list(pathlib.Path(sys.argv[1]).iterdir())
 assert all(map(Task.is_valid_dir, folders))
 print(json.dumps({task.name: [task.instruction, task.config.environment.workdir] for task in map(Task, folders)}))
+"""
+ATIF = """
+import json, pathlib, sys
+from harbor.utils.trajectory_validator import TrajectoryValidator
+validator = TrajectoryValidator()
+print(json.dumps([validator.validate(file) or validator.errors for file in pathlib.Path(sys.argv[1]).rglob("*.json")]))
+"""
+CLAUDE_CODE_TRIAL = """
+import json, pathlib, sys
+from harbor.agents.installed.claude_code import ClaudeCode
+from harbor.models.agent.context import AgentContext
+ClaudeCode(logs_dir=pathlib.Path(sys.argv[1])).populate_context_post_run(AgentContext())
+print("null")
 """
 NEMO_GYM = """
 import json, sys
@@ -85,6 +100,25 @@ def test_harbor_loads_the_tasks_and_their_solutions_are_rewarded(calc, folders, 
     for task in folders.values():
         with container(task, sys.executable) as run:
             assert reward_after(run, "bash /solution/solve.sh") == 1
+
+
+def test_harbor_validates_the_trajectories(demo, sediment, tmp_path):
+    written = sediment("export", "atif", "--out", "out", "--json").json["rows"]
+    assert printed("harbor", ATIF, tmp_path / "out") == [True] * written != []
+
+
+def test_harbors_trajectory_of_claude_code_gives_the_calls_of_its_transcript(tmp_path):
+    (folder := tmp_path / "agent/sessions/projects/-repo").mkdir(parents=True)
+    (folder / "session.jsonl").write_bytes(transcript := jsonl(claude_code()))
+    printed("harbor", CLAUDE_CODE_TRIAL, tmp_path / "agent")
+    read = [
+        (
+            [brief(call["input_messages"] + call["output_messages"]) for call in rows(content)],
+            [(each["call_id"], each["accepted"]) for each in rows(content, "developer_decisions")],
+        )
+        for content in (transcript, (tmp_path / "agent/trajectory.json").read_bytes())
+    ]
+    assert read[0] == read[1] != ([], [])
 
 
 def test_nemo_gym_validates_the_rollouts(demo, sediment, tmp_path):

@@ -1,21 +1,18 @@
 """Write verified tasks as Harbor's task folders."""
 
-import hashlib
 import io
 import json
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from sediment_assets.engine.build import Build
-from sediment_assets.errors import InputError
-from sediment_assets.export.files import DRAFT, holds_out
+from sediment_assets.export.files import holds_out
 from sediment_assets.export.grading import verification_of
 from sediment_assets.export.tasks.scripts import PYTHON, judge_program
 from sediment_assets.shapes.codec import Row
 from sediment_assets.tables.git.roles import is_test, names_dependencies
 from sediment_assets.verify.environments import CACHE, ENV, WORK, variables
-from sediment_resources.drafts import draft_in
 from sediment_resources.mirror.command import Git
 from sediment_resources.mirror.trees import tree_of
 
@@ -107,20 +104,8 @@ def _files(build: Build, task: Row) -> dict[str, str | bytes]:
     }
 
 
-def write_harbor(build: Build, out: Path) -> dict[str, str]:
-    """A new folder, which appears whole, or none without a task. Gives the SHA-256 of each file."""
-    if out.exists() and any(out.iterdir()):
-        raise InputError(f"{out} is not empty; Harbor's tasks need a new folder")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    hashes = {}
-    with draft_in(out.parent, DRAFT) as draft:
-        for task in map(json.loads, build.renderer(TABLE).lines(build.rows(TABLE))):
-            folder = Path(task["metadata"]["split"] if holds_out(build) else "", task["task_id"])
-            for name, given in _files(build, task).items():
-                (file := draft / folder / name).parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(content := given.encode(errors="replace") if isinstance(given, str) else given)
-                file.chmod(0o755 if file.suffix == ".sh" else 0o644)
-                hashes[str(folder / name)] = hashlib.sha256(content).hexdigest()
-        if hashes:
-            draft.rename(out)
-    return hashes
+def harbor_files(build: Build) -> Iterator[tuple[str, bytes]]:
+    for task in map(json.loads, build.renderer(TABLE).lines(build.rows(TABLE))):
+        folder = Path(task["metadata"]["split"] if holds_out(build) else "", task["task_id"])
+        for name, given in _files(build, task).items():
+            yield str(folder / name), given.encode(errors="replace") if isinstance(given, str) else given

@@ -2,9 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from msgspec import Struct, convert
@@ -15,7 +16,7 @@ from sediment_assets.sources.codex.vocabulary import added_lines
 from sediment_assets.sources.dialogue.transcript import Transcript
 from sediment_assets.sources.dialogue.turns import Name, Objects, Response, Said, Time, Turn, Usage, awaiting
 from sediment_assets.sources.pi.dialect import BRANCHED, COMPACTED, NO_RESULT, REFUSED
-from sediment_assets.sources.reader import Workplace
+from sediment_assets.sources.reader import Touch, Workplace
 from sediment_assets.sources.wire import SEALED_REASONING, UNKNOWN, blocks_of, text_of
 
 _BOOKKEEPING = ("model_change", "thinking_level_change", "usage", "custom", "label", "session_info")
@@ -69,12 +70,20 @@ class Session(Transcript):
         self._paths: dict[str, _Path] = {}
         self._added: dict[str, Turn] = {}
         self._forked_at: datetime | None = None
+        self._parent = PureWindowsPath()
+
+    def workplaces(self) -> Iterator[Workplace | Touch]:
+        """A fork of another project's session holds its turns, and names only the folder of its transcripts."""
+        yield from super().workplaces()
+        if self.copies and self._parent.parent.name != PureWindowsPath(self.source.name).parent.name:
+            yield Workplace(self.place.session_id, self._parent.parent.as_posix())
 
     def take(self, record: dict[str, Any], line: Line) -> str | None:
         time, kind = convert(record["timestamp"], Time), record["type"]
         if kind == "session":
             self.place = Workplace(convert(record["id"], Name), convert(record.get("cwd", ""), str))
-            self._forked_at = time if record.get("parentSession") else None
+            self._parent = PureWindowsPath(convert(record.get("parentSession") or "", str))
+            self._forked_at = time if self._parent.name else None
             return None
         name = convert(record.get("id", ""), str)
         before = self._root if record.get("parentId", "") is None else self._paths.get(record.get("parentId", ""))

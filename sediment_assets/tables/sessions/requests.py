@@ -14,7 +14,7 @@ from sediment_assets.shapes.scalars import Id
 from sediment_assets.shapes.shape import Shape, about
 
 FIDELITY = ["flags", "prompt_exact"]
-_STAND_IN = r"^((?:supplied|borrowed|inferred)(?:\+inferred)?):"
+STAND_IN = r"^((?:supplied|borrowed|inferred)(?:\+inferred)?):"
 _LISTS = pl.Schema({"definitions_id": pl.String(), "tools": pl.List(pl.String)})
 
 
@@ -75,7 +75,7 @@ def recorded_tools(
 
 def with_request(rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.DataFrame) -> pl.DataFrame:
     """Add the `definitions_id` of each call's tools, and how faithful its prompt is. Flags tell of stand-in tools."""
-    origins = pl.col("definitions_id").str.extract(_STAND_IN).str.split("+").list.eval("tools_" + pl.element())
+    origins = pl.col("definitions_id").str.extract(STAND_IN).str.split("+").list.eval("tools_" + pl.element())
     lists = offered_tools.select("definitions_id", origins=origins, inference_call_id="inference_call_ids")
     rows = attach(attach(rows, lists.explode(CALL), CALL), requests.select(CALL, *FIDELITY), CALL)
     return rows.with_columns(pl.concat_list("flags", "origins").list.sort()).drop("origins")

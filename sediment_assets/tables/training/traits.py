@@ -54,7 +54,8 @@ def session_traits(
 
     A transcript's reader puts the agent's name before the id of each call. Of a gateway's calls, only decisions tell.
     """
-    reader = pl.col(CALL).str.extract(f"^({'|'.join(get_args(AgentHarness))}):")
+    named = (f"^({'|'.join(get_args(AgentHarness))}):", "^atif:([^:]+):")
+    reader = pl.coalesce(pl.col(CALL).str.extract(pattern) for pattern in named)
     rows = call_traits.group_by("session_id").agg(
         _commonest(pl.col("model")), pl.min("observed_at"), agent=_commonest(reader)
     )
