@@ -9,7 +9,7 @@ COPILOT ?= 1.0.102
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas pictures lint install increments
+.PHONY: demo quick test integration upgrade git-faults quarantines erase-kills changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit schemas pictures lint install increments
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -31,6 +31,9 @@ git-faults: install ## Kill or fail each git call of an import in turn; SEED pic
 
 quarantines: install ## Quarantine, resume, fork and import at random, with SEEDS seeds
 	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/engine/upkeep/test_quarantine.py -k marked_text
+
+erase-kills: install ## Kill KILLS erasures at random, finish each, and search every byte
+	KILLS=$(or $(KILLS),50) $(BIN)/pytest -s tests/erase/test_kills.py
 
 changes: install ## Follow `changes` through random weeks, with SEEDS seeds
 	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/engine/upkeep/test_changes.py

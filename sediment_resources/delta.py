@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
@@ -55,8 +55,10 @@ class DataFile(NamedTuple):
         """How many rows are best read at once. A file that was written whole has a single row group."""
         return max(self.rows, 1) if self.content == "whole" else GROUP_ROWS
 
-    def action(self) -> AddAction:
-        return AddAction(self.name, self.size, {}, int(time.time() * 1000), True, json.dumps({"numRecords": self.rows}))
+    def action(self, changes: bool = True) -> AddAction:
+        return AddAction(
+            self.name, self.size, {}, int(time.time() * 1000), changes, json.dumps({"numRecords": self.rows})
+        )
 
 
 class Version(NamedTuple):
@@ -233,12 +235,24 @@ class Table:
             if not self._widened(table):
                 version = table.version() + 1
                 files = self.write_grouped(rows.with_columns(pl.lit(version).alias(ADDED_IN)))
-                so_far = f"{self.digest(table.transaction_version(_APPENDS) or 0)} {files[0].checksum}"
-                label = {"label": hashlib.sha256(so_far.encode()).hexdigest()[:32]}
-                appended = [Transaction(_APPENDS, version)]
-                if self._commit(table, files, "append", app_transactions=appended, custom_metadata=label):
+                if self._extend(table, files):
                     break
+                self.objects.delete(f"{self.path}/{file.name}" for file in files)  # it may have lost to an erasure
         return rows
+
+    def swap(self, files: Mapping[DataFile, Sequence[DataFile]]) -> None:
+        """Put each file's successors in its place, unless it has been merged away. This counts as an append."""
+        for _ in _attempts():
+            gone = sorted(files.keys() & _files(table := self.open()))
+            if not gone or self._extend(table, [new for file in gone for new in files[file]], gone):
+                break
+
+    def _extend(self, table: DeltaTable, files: Sequence[DataFile], gone: Sequence[DataFile] = ()) -> bool:
+        before = self.digest(table.transaction_version(_APPENDS) or 0)
+        so_far = " ".join(map(str, [before, *(file.checksum for file in files), *(file.name for file in gone)]))
+        label = {"label": hashlib.sha256(so_far.encode()).hexdigest()[:32]}
+        appended = [Transaction(_APPENDS, table.version() + 1)]
+        return self._commit(table, files, "append", gone, app_transactions=appended, custom_metadata=label)
 
     def _widened(self, table: DeltaTable) -> bool:
         """Add the columns that a table of an earlier release lacks, if any. The handle is then out of date."""
@@ -290,10 +304,11 @@ class Table:
         self, table: DeltaTable, files: Sequence[DataFile], mode: str, gone: Iterable[DataFile] = (), **properties: Any
     ) -> bool:
         """Write the version after the handle's, unless someone else has. Without a schema, the stored one stays."""
-        removals = [RemoveAction(file.name, True, int(time.time() * 1000), file.size, {}) for file in gone]
+        changes = not (self.append_only and gone)  # Delta lets such a table lose a file only as in a merge
+        removals = [RemoveAction(file.name, changes, int(time.time() * 1000), file.size, {}) for file in gone]
         try:
             table.create_write_transaction(
-                [*(file.action() for file in files), *removals],
+                [*(file.action(changes) for file in files), *removals],
                 mode,
                 self.columns.to_arrow() if self.schema else table.schema(),
                 commit_properties=CommitProperties(max_commit_retries=0, **properties),

@@ -1,13 +1,15 @@
 """A ChromaDB collection, embedded or on a server. Nothing here creates a store, a collection or a document."""
 
 import logging
+import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sediment_resources.errors import ResourceError
 from sediment_resources.extras import optional
+from sediment_resources.run_history import BUSY_SECONDS, vacuum
 from sediment_resources.settings import Settings, without_credentials
 
 BATCH = 300  # the most records that Chroma Cloud takes or gives in one request
@@ -79,6 +81,28 @@ class Memory:
         with self._explained():
             for batch in (ids[start : start + BATCH] for start in range(0, len(ids), BATCH)):
                 self.collection.update(batch, metadatas=[changes[key] for key in batch])
+
+    def delete(self, ids: list[str]) -> None:
+        with self._explained():
+            for start in range(0, len(ids), BATCH):
+                self.collection.delete(ids[start : start + BATCH])
+
+    def rewrite(self, document: Document, embedding: Any) -> None:
+        """Give a document another text and other metadata. Without an embedding it keeps the one that it has."""
+        with self._explained():
+            old = self.collection.get(document.id, include=["embeddings", "metadatas"])
+            metadata = dict.fromkeys(old["metadatas"][0] or ()) | document.metadata
+            vector = old["embeddings"][0] if embedding is None else embedding
+            self.collection.update(document.id, [vector], [metadata] if metadata else None, [document.text])
+
+    def scrub(self, ids: list[str]) -> None:
+        """In a store's folder, drop what its queue and its search index still have of these documents' past."""
+        if (file := Path(self._settings.chroma or "").expanduser() / "chroma.sqlite3").is_file():
+            with self._explained(), closing(sqlite3.connect(file, BUSY_SECONDS, isolation_level=None)) as database:
+                applied = "UPDATE embeddings_queue SET metadata = NULL WHERE id = ? AND topic LIKE '%/' || ?"
+                database.executemany(applied, [(key, str(self.collection.id)) for key in ids])
+                database.execute("INSERT INTO embedding_fulltext_search(embedding_fulltext_search) VALUES ('optimize')")
+                vacuum(database, file)
 
     def nearest(self, query: str, embedding: Any, count: int) -> list[Neighbour]:
         """Without an embedding, the collection's own function makes one of the query."""

@@ -26,6 +26,7 @@ class Settings(BaseSettings):
     verifier_commands_file: Path | None = None
     tables: Annotated[list[str], NoDecode] = []
     readers: Annotated[list[str], NoDecode] = []
+    erasure_key: SecretStr | None = Field(default=None, min_length=20)
 
     landing: str | None = None
     nightly_cron: str = "0 2 * * *"

@@ -11,6 +11,7 @@ from sediment_assets.cli import (
     builds,
     bundle,
     demo,
+    erase,
     exports,
     facts,
     github,
@@ -47,6 +48,7 @@ for group in (
     rewards,
     memory,
     quarantine,
+    erase,
     operations,
 ):
     app.add_typer(group.app)

@@ -27,9 +27,10 @@ def builds(
     from sediment_assets.engine.publishing.standing import mark_all
 
     mark_all(store := open_store())
-    rows = builds_table(store).scan().filter(~pl.col("dropped") | everything).sort("sequence").collect()
+    listed = ~pl.col("dropped") | (pl.col("pinned") & pl.col("erased").is_not_null()) | everything
+    rows = builds_table(store).scan().filter(listed).sort("sequence").collect()
     time, marks = pl.col("built_at").dt.strftime("%FT%TZ"), ["current", "pinned", "dropped", "quarantined"]
-    rows = rows.select("build_id", "generation", time, *marks, "note")
+    rows = rows.select("build_id", "generation", time, *marks, "note", "erased")
     print_json(rows.to_dicts()) if as_json else print_table(rows.columns, rows.iter_rows())
 
 

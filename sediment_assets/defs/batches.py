@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from sediment_assets.defs import graph
-from sediment_assets.defs.context import Lakehouse, build_of, discreet, generations
+from sediment_assets.defs.context import Lakehouse, building, discreet, generations
 from sediment_assets.defs.tables import materialise, tables, wanted_by
 from sediment_assets.engine.rounds import ROUNDS, Task, perform, tasks_of
 from sediment_resources.delta import DataFile
@@ -23,7 +23,8 @@ def _dealer(number: int) -> dg.OpDefinition:
     @discreet
     def deal(context: dg.OpExecutionContext, lakehouse: Lakehouse) -> Iterator[dg.DynamicOutput[list[Any]]]:
         """Computes what has no blocks, and deals out the blocks that are stale."""
-        tasks, count = tasks_of(build_of(context.run, lakehouse), wanted_by(context), number), lakehouse.settings.shards
+        with building(context.run, lakehouse) as build:
+            tasks, count = tasks_of(build, wanted_by(context), number), lakehouse.settings.shards
         yield from (dg.DynamicOutput(tasks[place::count], str(place)) for place in range(min(count, len(tasks))))
 
     return deal
@@ -33,8 +34,8 @@ def _dealer(number: int) -> dg.OpDefinition:
 @discreet
 def batch(context: dg.OpExecutionContext, lakehouse: Lakehouse, tasks: list[Any]) -> list[Any]:
     """Computes, checks or writes some blocks. No reader sees their files yet."""
-    build = build_of(context.run, lakehouse)
-    return [file for task in tasks for file in perform(build, Task(*task))]
+    with building(context.run, lakehouse) as build:
+        return [file for task in tasks for file in perform(build, Task(*task))]
 
 
 @dg.op(out={out.name: dg.Out(is_required=False, io_manager_key=out.io_manager_key) for out in tables.op.output_defs})
@@ -42,7 +43,8 @@ def batch(context: dg.OpExecutionContext, lakehouse: Lakehouse, tasks: list[Any]
 def commit(context: dg.OpExecutionContext, lakehouse: Lakehouse, batches: list[list[Any]]) -> Iterator[Any]:
     """Gives each table's verdict, and commits the files of all its blocks together."""
     files = [DataFile(*file) for made in batches for file in made]
-    yield from materialise(context, build_of(context.run, lakehouse), files)
+    with building(context.run, lakehouse) as build:
+        yield from materialise(context, build, files)
 
 
 @dg.graph(

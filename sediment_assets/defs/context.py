@@ -2,7 +2,8 @@
 
 import inspect
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -11,6 +12,7 @@ import polars as pl
 
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.lakehouse.store import Store
+from sediment_assets.engine.quarantine.erasures import unless_erased
 from sediment_assets.engine.runs import snapshot_of_run
 from sediment_assets.errors import InputError
 from sediment_resources.errors import ResourceError
@@ -34,6 +36,14 @@ def build_of(run: dg.DagsterRun, store: Store, generation: str | None = None) ->
     # A run that is repeated from the UI inherits the tag, but must not publish older facts over newer ones.
     build_id = None if run.parent_run_id else run.tags.get(BUILD_TAG)
     return Build(store, snapshot_of_run(store, run.run_id, generation or run.tags.get(PARTITION_TAG), build_id))
+
+
+@contextmanager
+def building(run: dg.DagsterRun, store: Store) -> Iterator[Build]:
+    """The run's build, for a step that writes."""
+    build = build_of(run, store)
+    with unless_erased(store, build.snapshot):
+        yield build
 
 
 class StepFailure(dg.Failure):

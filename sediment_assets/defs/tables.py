@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from sediment_assets.defs import graph, metadata
-from sediment_assets.defs.context import Context, Lakehouse, build_of, discreet
+from sediment_assets.defs.context import Context, Lakehouse, building, discreet
 from sediment_assets.defs.graph import BUILDS, check_key
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import STEPS, TABLES, code_of_table, in_order
@@ -98,5 +98,5 @@ def materialise(context: Context, build: Build, files: Iterable[DataFile]) -> It
 @discreet
 def tables(context: dg.AssetExecutionContext, lakehouse: Lakehouse) -> Iterator[Any]:
     """Checks and writes the selected tables and those that they lack, from one snapshot."""
-    build = build_of(context.run, lakehouse)
-    yield from materialise(context, build, do_rounds(build, wanted_by(context)))
+    with building(context.run, lakehouse) as build:
+        yield from materialise(context, build, do_rounds(build, wanted_by(context)))

@@ -33,6 +33,7 @@ from sediment_assets.engine.providers import BY_BLOCK, provided
 from sediment_assets.engine.publishing.cleaning import Cleaner
 from sediment_assets.engine.publishing.render import Renderer
 from sediment_assets.engine.publishing.terms import private_terms
+from sediment_assets.engine.quarantine.erasures import MaskedHistory, erased_texts
 from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.slices import CALLS, scopes_of
 from sediment_assets.engine.staging import Staged, Staging, Work, staging_folder
@@ -41,9 +42,9 @@ from sediment_assets.errors import InputError
 from sediment_assets.facts.catalog import FACTS
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import CALL, Derived
+from sediment_assets.redaction.fingerprints import Texts
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.text import fingerprint
-from sediment_resources.mirror.history import MirrorHistory
 from sediment_resources.objects import Folder
 
 log = logging.getLogger("sediment")
@@ -107,10 +108,13 @@ class Build:
         return StoredMessages(self.facts)
 
     @cached_property
-    def history(self) -> MirrorHistory:
-        return MirrorHistory(
-            self.store.mirrors, {key: refs_of(parts) for key, parts in self.snapshot.repositories.items()}
-        )
+    def erased(self) -> Texts:
+        return erased_texts(self.store)
+
+    @cached_property
+    def history(self) -> MaskedHistory:
+        refs = {key: refs_of(parts) for key, parts in self.snapshot.repositories.items()}
+        return MaskedHistory(self.store.mirrors, refs, self.erased)
 
     def memo(self) -> StagedMemo:
         return StagedMemo(self.objects, f"{staging_folder()}/memos")

@@ -110,4 +110,5 @@ class ListedBuild(BuildRecord):
     note: str | None = about("The note on its pin.", default=None)
     dropped: bool = about("Whether its files are gone.", default=False)
     quarantined: bool = about("Whether it was made from a fact that has since been quarantined.", default=False)
+    erased: str | None = about("The erasure that removed it, with its day and reason.", default=None)
     checked_revision: int = about("The length of the quarantine log that `quarantined` goes by.")

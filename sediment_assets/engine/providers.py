@@ -13,10 +13,10 @@ from sediment_assets.engine.generations import MirrorState
 from sediment_assets.engine.lakehouse.policy_files import kept_files
 from sediment_assets.engine.mirrors.aliases import as_frame
 from sediment_assets.engine.mirrors.clones import as_one_mirror, refs_of
+from sediment_assets.engine.quarantine.erasures import MaskedHistory
 from sediment_assets.engine.quarantine.narrowing import recorded_calls
 from sediment_assets.facts.messages import Messages
 from sediment_assets.policy.policy import SECTIONS
-from sediment_resources.mirror.history import MirrorHistory
 
 if TYPE_CHECKING:
     from sediment_assets.engine.build import Build, Slice
@@ -43,8 +43,8 @@ def _history(build: "Build", part: "Slice") -> Provided:
     if part.scope == "repository":
         seen = {key: parts for key, parts in seen.items() if key == part.block}
     return Provided(
-        lambda: MirrorHistory(build.store.mirrors, {key: refs_of(parts) for key, parts in seen.items()}),
-        lambda: _mirror_states(seen, lambda state: state.model_dump(exclude={"error"})),
+        lambda: MaskedHistory(build.store.mirrors, {key: refs_of(parts) for key, parts in seen.items()}, build.erased),
+        lambda: (_mirror_states(seen, lambda state: state.model_dump(exclude={"error"})), len(build.erased)),
     )
 
 
@@ -81,7 +81,7 @@ def provided(build: "Build", kind: Any, part: "Slice") -> Provided:
             return _history(build, part)
         case services.Contents:
             held = _mirror_states(snapshot.repositories, lambda m: (bool(m.refs), m.missing_objects, m.shallow_commits))
-            return Provided(lambda: build.history, lambda: held)
+            return Provided(lambda: build.history, lambda: (held, len(build.erased)))
         case services.Upstream:
             return Provided(lambda: snapshot.policy.upstream, lambda: snapshot.policy.upstream)
         case services.Mirrors:

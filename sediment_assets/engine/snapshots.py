@@ -14,6 +14,7 @@ from sediment_assets.engine.lakehouse.store import DEFAULT_ORG_ID, Facts, Store
 from sediment_assets.engine.mirrors.aliases import clone_keys, find_aliases
 from sediment_assets.engine.mirrors.refresh import refresh_mirrors
 from sediment_assets.engine.mirrors.states import last_mirrors
+from sediment_assets.engine.quarantine.erasures import refuse_unfinished
 from sediment_assets.errors import InputError
 from sediment_assets.facts.repositories import MENTIONING, mentions_in, resolve
 from sediment_assets.policy.policy import Policy
@@ -49,7 +50,9 @@ def take_snapshot(store: Store, policy: Policy, *, refresh: bool) -> Snapshot:
     file = store.settings.verifier_commands_file
     verifiers = parse_verifiers(file.read_bytes(), str(file)) if file else {}
     refuse_damage(store)
+    refuse_unfinished(store)
     facts = store.facts()
+    refuse_unfinished(store)  # one that began meanwhile has counted its revision already
     mirrors = refresh_mirrors(store, facts) if refresh else last_mirrors(store)
     return Snapshot(
         org_id=store.org_id or DEFAULT_ORG_ID,

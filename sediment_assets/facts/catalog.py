@@ -1,8 +1,9 @@
 """The fact tables, and the two logs beside them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import polars as pl
+from pydantic import model_validator
 
 from sediment_assets.facts import agent, forge, outcome, suites
 from sediment_assets.facts.fact import CapturedAt, Fact
@@ -59,13 +60,19 @@ class QuarantineRecord(Fact, schema="facts/quarantine-record/v7"):
 
     quarantine_id: Id = about("The record's id.")
     org_id: OrgId
-    fact_table: Literal[(*FACTS, *GROUPS)] = about("The fact's table.")  # type: ignore[valid-type]
+    fact_table: Literal[(*FACTS, *GROUPS, "erasure")] = about("The fact's table.")  # type: ignore[valid-type]
     fact_id: Id = about("The fact's id.")
-    action: Literal["quarantine", "release"] = about("What to do.")
+    action: Literal["quarantine", "release", "erase"] = about("What to do.")
     reason: Annotated[Content, NOT_BLANK] = about("Why.")
     recorded_at: CapturedAt
     revision: Annotated[int | None, Stored.EXTRA] = about("Its place in the log, from 1.", default=None)
     source_revision: Annotated[Count | None, Stored.EXTRA] = about("Its place in Sediment's log.", default=None)
+
+    @model_validator(mode="after")
+    def _only_erasures_erase(self) -> Self:
+        if (self.action == "erase") != (self.fact_table == "erasure"):
+            raise ValueError("action must be quarantine or release, and fact_table a table; `sediment erase` erases")
+        return self
 
 
 class Reject(Shape):

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from sediment_assets.facts.readings import identify
 from sediment_assets.facts.records import Line, Unreadable
 from sediment_assets.facts.rejects import reject_row
 from sediment_assets.facts.shared_text import SharedText
+from sediment_assets.ingest.erased import Gate
 from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.canonical import CALL_TABLES
 
@@ -31,6 +33,7 @@ class Written(NamedTuple):
     stored: Counter[str]
     redelivered: Counter[str]
     conflicts: list[Row]
+    erased: int = 0
 
 
 class Arrival(NamedTuple):
@@ -61,14 +64,19 @@ class Batch:
         self.arrivals: defaultdict[str, list[Arrival]] = defaultdict(list)
         self.rejects: list[Row] = []
         self._written = Written(Counter(), Counter(), [])
+        self._gate = Gate(self)
 
     def write(self) -> Written:
         self.arrivals["quarantine_records"].sort(key=lambda arrival: arrival.row["source_revision"] or math.inf)
         for table in LOGGED:
             if arrivals := self.arrivals[table]:
-                self._settle(table, arrivals, *self._append(table, arrivals))
-        self._append_distinct("rejects", "reject_id", self.rejects + self._written.conflicts)
-        return self._written
+                self._settle(table, arrivals, *self._gate.through(partial(self._append, table, arrivals)))
+        if self._written.conflicts:
+            self.rejects += self._written.conflicts
+            self._gate.screen()
+        if self.rejects:
+            self._gate.through(partial(self._append_distinct, "rejects", "reject_id", self.rejects))
+        return self._written._replace(erased=self._gate.kept_out)
 
     def _append(self, table: str, arrivals: list[Arrival]) -> tuple[list[Verdict], list[Row | None]]:
         """The verdict on each row, and what it is as a later reading, if it betters a stored one."""
@@ -77,6 +85,7 @@ class Batch:
         betters: list[Row | None] = [None] * len(arrivals)
 
         def choose(stored: pl.LazyFrame) -> pl.DataFrame:
+            self._gate.check()
             # It is opened after `stored`, so it lacks nothing; and if it has more, the commit is lost.
             rows, find = [arrival.row for arrival in arrivals], self.store.lookup(table).find
             if table in LATER_READINGS and any("rank" in row for row in rows):
@@ -95,7 +104,8 @@ class Batch:
                 new = [row | {"revision": number} for number, row in enumerate(new, revision + 1)]
             return _frame(table, new)
 
-        self.store.table(table).append(choose)
+        if arrivals:  # an erasure may have taken them all
+            self.store.table(table).append(choose)
         return verdicts, betters
 
     def _append_text(self, calls: list[Row]) -> None:
@@ -109,6 +119,7 @@ class Batch:
             batch = _frame(table, rows).unique(key, keep="first", maintain_order=True)
 
             def choose(_: pl.LazyFrame) -> pl.DataFrame:
+                self._gate.check()
                 known = self.store.lookup(table).find(key, batch[key]).select(key).collect()[key]
                 return batch.filter(~pl.col(key).is_in(known.implode()))
 

@@ -110,6 +110,7 @@ class Intake:
             written, self._writing = self._writing.result(), None
             self.summary.stored += written.stored
             self.summary.redelivered += written.redelivered
+            self.summary.ignored += Counter(erased=written.erased)
             for conflict in written.conflicts:
                 self._report(conflict)
 

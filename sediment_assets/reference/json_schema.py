@@ -31,6 +31,7 @@ class _AsRead(GenerateJsonSchema):
             )
         if schema["cls"] is QuarantineRecord:
             found["properties"]["fact_table"]["enum"] = list(SEED_FACTS)
+            found["properties"]["action"]["enum"] = ["quarantine", "release"]
         return found | {"required": [name for name in found.get("required", ()) if name in found["properties"]]}
 
 
@@ -58,4 +59,4 @@ def json_schema(shape: type[Shape]) -> dict[str, Any]:
 
 
 class AnyQuarantineRecord(QuarantineRecord, schema="facts/any-quarantine-record/v1", own=True):
-    """A quarantine record, which may also be about a fact table of ours, or a whole session, user or repository."""
+    """A quarantine record, which may also be about a table of ours, a session, user or repository, or an erasure."""

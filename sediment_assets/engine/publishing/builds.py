@@ -9,6 +9,7 @@ from sediment_assets.engine.generations import BuildRecord, Generation, ListedBu
 from sediment_assets.engine.lakehouse.policies import active_policy
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.mirrors.states import last_mirrors
+from sediment_assets.engine.quarantine.erasures import erased_builds, refuse_unfinished
 from sediment_assets.engine.snapshots import load_snapshot
 from sediment_assets.errors import InputError
 from sediment_assets.shapes.kinds import schema_of
@@ -96,11 +97,14 @@ def whole_builds(store: Store) -> list[tuple[BuildRecord, Manifest]]:
 
 def find_build(store: Store, name: str) -> tuple[BuildRecord, Manifest] | None:
     """The build with this id, or the newest one of this generation. None if there never was one."""
+    refuse_unfinished(store)
     if (record := latest_build(store, build_id=name) or latest_build(store, generation=name)) is None:
         return None
     for kept, manifest in whole_builds(store):
         if kept == record:
             return kept, manifest
+    if why := erased_builds(store).get(record.build_id):
+        raise InputError(f"build {record.build_id} was erased by {why}; run `sediment build` and read the new build")
     raise InputError(f"the tables of build {record.build_id} have been removed; only `sediment pin` keeps a build")
 
 

@@ -28,6 +28,7 @@ from sediment_assets.engine.publishing.current import served_build
 from sediment_assets.engine.publishing.pins import pins
 from sediment_assets.engine.publishing.standing import mark_all
 from sediment_assets.engine.publishing.withdrawal import withdraw_hidden
+from sediment_assets.engine.quarantine.erasures import refuse_unfinished
 from sediment_assets.engine.quarantine.lineage import holding_tables
 from sediment_assets.engine.quarantine.traces import Trace, hidden_since
 from sediment_assets.engine.staging import frame_key, staged_record, staging_folder
@@ -214,6 +215,7 @@ class _Sweep:
 
 def collect(store: Store, margin: timedelta, *, apply: bool) -> Garbage:
     """What can go, given that no ingest, build or reader takes longer than the margin. With `apply`, it goes."""
+    refuse_unfinished(store)
     if apply:
         withdraw_hidden(store)  # a quarantine may have been killed before it did
     sweep, facts, builds = _Sweep(store, margin, apply), store.facts(), whole_builds(store)

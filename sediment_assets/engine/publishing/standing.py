@@ -8,12 +8,14 @@ from sediment_assets.engine.publishing.changes import list_changes
 from sediment_assets.engine.publishing.current import mark_current
 from sediment_assets.engine.publishing.pins import mark_pinned
 from sediment_assets.engine.publishing.withdrawal import mark_quarantined
+from sediment_assets.engine.quarantine.erasures import erased_builds
 
 
 def mark_all(store: Store) -> None:
     def marked(rows: pl.DataFrame) -> pl.DataFrame:
         whole = [record.build_id for record, _ in whole_builds(store)]
-        return rows.with_columns(dropped=~pl.col("build_id").is_in(whole))
+        erased = pl.Series(map(erased_builds(store).get, rows["build_id"]), dtype=pl.String)
+        return rows.with_columns(dropped=~pl.col("build_id").is_in(whole), erased=erased)
 
     amend_builds(store, marked)
     for mark in (mark_pinned, mark_current, mark_quarantined, list_changes):

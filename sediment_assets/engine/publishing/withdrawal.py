@@ -1,6 +1,6 @@
 """What a quarantine does at once, without a build: to `current/`, to `changes` and to `builds`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import polars as pl
@@ -25,14 +25,15 @@ from sediment_assets.facts.catalog import FACTS
 from sediment_resources.delta import ADDED_IN, DataFile, Table, Version
 
 REWRITTEN_ROWS = 64
+Places = Callable[[pl.LazyFrame], pl.Series]
 
 
-def _without(store: Store, name: str, table: Table, file: DataFile, hidden: Trace) -> list[DataFile]:
+def without_rows(store: Store, name: str, table: Table, file: DataFile, places_in: Places) -> list[DataFile]:
     """A user's table whose rows name no call may hold the text of any, so none of them stays."""
     rows = scan_files(store, [f"{table.path}/{file.name}"])
     if not (name in TABLES and is_ours(TABLES[name])) and not cs.expand_selector(rows, CITED_CALLS):
         return []
-    if (places := hidden.places(rows)).is_empty():
+    if (places := places_in(rows)).is_empty():
         return [file]
     kept = rows.with_row_index("_place").filter(~pl.col("_place").is_in(places.implode())).drop("_place")
     batches = (batch.rechunk().to_arrow() for batch in kept.collect_batches(chunk_size=REWRITTEN_ROWS))
@@ -49,8 +50,8 @@ def _withdraw(store: Store, facts: Facts) -> dict[str, int]:
 
     def choose(name: str, present: Version) -> tuple[list[DataFile], str | None]:
         """It commits even if nothing goes, so that a build from before the quarantine cannot slip in after it."""
-        hidden = trace.under(snapshot_of(store, present.label or ""))
-        files = [new for file in present.files for new in _without(store, name, tables[name], file, hidden)]
+        hidden = trace.under(snapshot_of(store, present.label or "")).places
+        files = [new for file in present.files for new in without_rows(store, name, tables[name], file, hidden)]
         withdrawn[name] = sum(file.rows for file in present.files) - sum(file.rows for file in files)
         return files, present.label
 

@@ -59,7 +59,7 @@ def bundled_build(store: Store, destination: str) -> str | None:
     return record["build_id"] if record else None
 
 
-def _bundles(store: Store) -> dict[str, str]:
+def recorded_bundles(store: Store) -> dict[str, str]:
     """Those in the lakehouse that are still there, and all the others, which may have been moved or copied."""
     records = filter(None, map(store.objects.get_json, store.objects.keys(BUNDLE_RECORDS)))
     bundles, root = {record["destination"]: record["build_id"] for record in records}, store.objects.uri("")
@@ -75,7 +75,7 @@ def holding_tables(store: Store, trace: Trace, record: BuildRecord, manifest: Ma
     return [name for name, keys in tables if name != SKIP_LOG and len(trace.places(scan_files(store, keys)))]
 
 
-def _cites(store: Store, export: ExportRecord, trace: Trace) -> bool:
+def cites(store: Store, export: ExportRecord, trace: Trace) -> bool:
     cited = pl.read_parquet(store.objects.get(export.cited))
     asked = ((cited, trace.facts), (cited.filter("in_conversation"), trace.resent))
     return any(ids.join(facts, on=list(FACT)).height for ids, facts in asked)
@@ -103,7 +103,7 @@ def holders(store: Store, table: str, fact_ids: Sequence[str]) -> Holders:
     served = {name: table for name, table in served_tables(store).items() if name != SKIP_LOG}
     files = {name: [f"{table.path}/{file.name}" for file in table.files()] for name, table in served.items()}
     current = [name for name, keys in files.items() if len(trace.places(scan_files(store, keys)))]
-    bundles = {place: build for place, build in _bundles(store).items() if was_read_by(build)}
+    bundles = {place: build for place, build in recorded_bundles(store).items() if was_read_by(build)}
     held_in = {build.build_id: build.tables for build in builds}
 
     def may_quote(export: ExportRecord) -> bool:
@@ -114,6 +114,6 @@ def holders(store: Store, table: str, fact_ids: Sequence[str]) -> Holders:
     exports = [
         HoldingExport(unescape(export.destination), export.exported_at.isoformat(), export.build_id, certain)
         for export in all_exports(store)
-        if (certain := _cites(store, export, trace)) or may_quote(export)
+        if (certain := cites(store, export, trace)) or may_quote(export)
     ]
     return Holders(builds, current, bundles, exports)

@@ -13,6 +13,7 @@ from sediment_assets.engine.quarantine.narrowing import recorded_calls
 from sediment_assets.engine.quarantine.quotes import quoting
 from sediment_assets.engine.quarantine.withheld import WITHHELD, withheld_calls
 from sediment_assets.facts.catalog import FACTS
+from sediment_assets.facts.erasures import Reach
 from sediment_assets.frames import CALL
 
 _CONVERSATIONS = {"prompt", "messages", "turns", "response", "segments", "input_messages"}
@@ -70,6 +71,11 @@ def trace_of(facts: Facts, wanted: pl.DataFrame) -> Trace:
         return Trace(wanted)
     origins = facts.visible("session_origins").collect()
     return Trace(wanted, withheld_calls(recorded_calls(facts, calls), origins, StoredMessages(facts), False).rows)
+
+
+def erased_trace(reach: Reach) -> Trace:
+    facts = [(table, key) for table, ids in reach.facts.items() if table in FACTS for key in ids]
+    return Trace(pl.DataFrame(facts, FACT, orient="row"), names={"session_id": {*reach.touched}})
 
 
 def hidden_since(now: Facts, revision: int) -> Trace:

@@ -18,8 +18,9 @@ from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.cleaning import BundleCleaner
 from sediment_assets.engine.publishing.render import Renderer
 from sediment_assets.engine.publishing.terms import private_terms
+from sediment_assets.engine.quarantine.erasures import all_erasures, refuse_unfinished, unless_erased
 from sediment_assets.engine.quarantine.lineage import record_bundle
-from sediment_assets.engine.quarantine.traces import Trace, trace_of
+from sediment_assets.engine.quarantine.traces import Trace, erased_trace, trace_of
 from sediment_assets.engine.quarantine.withheld import WITHHELD, withheld_calls
 from sediment_assets.errors import InputError
 from sediment_assets.export.bundle.cohort import cohort
@@ -92,7 +93,7 @@ def write_bundle(build: Build, destination: str, scope: Scope | None = None) -> 
     form, scope, files = SEED if build.snapshot.policy.upstream else OWN, scope or Scope(), {}
     policy = build.snapshot.policy.redaction
     messages = BundleCleaner(build.messages, policy, build.rows(private_terms)) if policy else build.messages
-    with _publishing(destination) as target:
+    with _publishing(destination) as target, unless_erased(build.store, build.snapshot):
         tables, excluded = cohort(build, form, scope)
         for name, rows in tables.items():
             checksum, render = Checksum(name), Renderer(form.tables[name].shape, build.snapshot.origin, messages)
@@ -128,6 +129,11 @@ def _refuse_hidden(store: Store, manifest: BundleManifest, frames: Frames) -> pl
     """The lakehouse's quarantine holds for its organisation's bundles. Gives what it withholds."""
     if store.org_id != manifest.org_id:
         return WITHHELD.to_frame()
+    refuse_unfinished(store)
+    for erasure in (each for each in all_erasures(store) if manifest.quarantine_revision < (each.revision or 0)):
+        erased = erased_trace(erasure.reach)._replace(names={"session_id": {*erasure.reach.sessions}})
+        if any(len(erased.places(rows)) for name, rows in frames.items() if name != IDENTITIES):
+            raise InputError(f"it holds what was erased ({erasure.reason}); delete it, and `sediment derive` a new one")
     facts = store.facts()
     hidden = trace_of(facts, facts.quarantined)
     if manifest.policy.upstream and manifest.quarantine_revision >= facts.revision:
