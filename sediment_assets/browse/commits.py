@@ -32,8 +32,8 @@ class Commit(NamedTuple):
 def links(view: View) -> pl.DataFrame:
     """Each commit with each `session_id` that made it or whose edits it carries, and its `committed_at` if known."""
     columns = pl.selectors.by_name(*_NAMED, "session_id", "committed_at", require_all=False)
-    made = [view.table(name).select(columns).unique() for name in _LINKS]
-    tasks = view.table("verified_tasks").select("repo", "session_id", commit_sha="commit")
+    made = [view.scan(name).select(columns).unique() for name in _LINKS]
+    tasks = view.scan("verified_tasks").select("repo", "session_id", commit_sha="commit")
     rows = pl.concat([*made, tasks], how="diagonal").group_by("repo", "commit_sha", "session_id")
     found = rows.agg(pl.max("committed_at"), pl.col("repository_identity").drop_nulls().first()).collect()
     return found.sort("committed_at", "commit_sha", nulls_last=True)
@@ -41,7 +41,7 @@ def links(view: View) -> pl.DataFrame:
 
 @once
 def _history(view: View) -> MirrorHistory:
-    return Build(view.store, view.snapshot).history if view.snapshot else MirrorHistory(view.store.mirrors, {})
+    return Build(view.store, view.snapshot).history
 
 
 @once
@@ -49,9 +49,9 @@ def _mirror_of(view: View, repo: str) -> list[str]:
     """The keys of the mirrored repositories that go by this name."""
     identities = links(view).filter(repo=repo)["repository_identity"].drop_nulls().unique()
     keys = [IDENTIFIED + " ".join(identity.values()) for identity in identities]
-    mirrors = pl.DataFrame({"key": list(view.snapshot.mirrors if view.snapshot else ())}, {"key": pl.String})
+    mirrors = pl.DataFrame({"key": list(view.snapshot.mirrors)}, {"key": pl.String})
     keys += mirrors.filter(name_in(pl.col("key")) == repo)["key"].to_list()
-    aliases = view.snapshot.aliases if view.snapshot else {}
+    aliases = view.snapshot.aliases
     return [key for key in dict.fromkeys(aliases.get(key, key) for key in keys) if _history(view).has(key)]
 
 

@@ -61,7 +61,7 @@ def session_list(view: View, asked: QueryParams) -> Context:
     return shown | {
         "search": search,
         "loose": loose,
-        "excerpts": index(view).excerpts(search.q, {row["session_id"] for row in shown["rows"]}) if search.q else {},
+        "excerpts": index(view).excerpts(search.q, [row["passage"] for row in shown["rows"] if "passage" in row]),
         "choices": {name: values.drop_nulls().unique().sort() for name, values in choices.items()}
         | {"split": ["train", "eval"], "set": view.sets, "order": list(sessions.ORDERS)},
     }
@@ -70,7 +70,7 @@ def session_list(view: View, asked: QueryParams) -> Context:
 def _commits(view: View, session_id: str) -> list[Row]:
     rows = commits.links(view).filter(session_id=session_id)
     wanted = pl.col("commit_sha").is_in(rows["commit_sha"].implode())
-    ci = view.table("ci_resolutions").filter(wanted).select("repo", "commit_sha", "verdict").collect()
+    ci = view.scan("ci_resolutions").filter(wanted).select("repo", "commit_sha", "verdict").collect()
     told = {
         (repo, sha): message
         for (repo,), made in rows.group_by("repo")
@@ -83,7 +83,7 @@ def _commits(view: View, session_id: str) -> list[Row]:
 
 
 def _pulls(view: View, column: str, value: str) -> list[Row]:
-    return view.table("pr_outcomes").filter(pl.col(column).list.contains(value)).collect().to_dicts()
+    return view.scan("pr_outcomes").filter(pl.col(column).list.contains(value)).collect().to_dicts()
 
 
 def _by_call(rows: pl.DataFrame) -> dict[str, list[Row]]:
@@ -107,16 +107,16 @@ def _memberships(view: View, own: pl.DataFrame, rows: dict[str, list[Row]]) -> l
 def session(view: View, asked: QueryParams) -> Context:
     session_id = asked.get("id", "")
     about = _only(sessions.sessions(view).filter(session_id=session_id), f"the session {session_id}")
-    listed = view.listed_calls.filter(session_id=session_id)
-    calls = view.calls(listed[CALL]).select(CALL, "observed_at", "input_messages", "output_messages").collect()
+    listed = view.calls.filter(session_id=session_id)
+    calls = view.recorded(listed[CALL]).select(CALL, "observed_at", "input_messages", "output_messages").collect()
     texts = view.messages.texts(pl.concat(calls[name].explode().unique() for name in calls.columns[2:]))
     turns = turns_of(calls.sort("observed_at", CALL).iter_rows(named=True), texts)
     pages = in_pages(turns, texts)
     holding = (number for number, page in enumerate(pages, 1) for turn in page if turn.call == asked.get("call"))
     page = next(holding, None) or _page_number(asked, len(pages))
     own, ours = reasons.about(view, session_id), pl.col("session_id") == session_id
-    checks = view.table("check_runs").filter(ours).collect().sort("observed_at", CALL, "place")
-    edits = view.table("edit_outcomes").filter(ours).select(CALL, "outcome", "added_lines", "shipped_lines").collect()
+    checks = view.scan("check_runs").filter(ours).collect().sort("observed_at", CALL, "place")
+    edits = view.scan("edit_outcomes").filter(ours).select(CALL, "outcome", "added_lines", "shipped_lines").collect()
     shortfalls = own.filter(pl.col(CALL).is_null(), pl.col("reason").is_in([*SESSION_SHORTFALLS, "ended_red"]))
     rows = {name: sets.listed(view, name).filter(ours).select("row_id").to_dicts() for name in view.sets}
     return {
@@ -149,9 +149,9 @@ def session(view: View, asked: QueryParams) -> Context:
 
 
 def call(view: View, asked: QueryParams) -> Context:
-    about = _only(view.listed_calls.filter(pl.col(CALL) == (name := asked.get("id", ""))), f"the call {name}")
+    about = _only(view.calls.filter(pl.col(CALL) == (name := asked.get("id", ""))), f"the call {name}")
     ids = pl.Series([name])
-    answer = view.calls(ids).select("output_messages").collect().item()
+    answer = view.recorded(ids).select("output_messages").collect().item()
     texts, rows = view.messages.texts(answer), sets.taught(view, ids).rows_by_key("set", named=True)
     memberships = _memberships(view, reasons.about(view, about["session_id"], name), rows)
     return {
@@ -170,7 +170,7 @@ def commit(view: View, asked: QueryParams) -> Context:
         "commit": shown,
         "requests": _requests(view, linked.to_dicts()),
         "pulls": [pull for pull in _pulls(view, "commit_shas", sha) if pull["repo"] == repo],
-        "ci": view.table("ci_resolutions").filter(repo=repo, commit_sha=sha).collect().to_dicts(),
+        "ci": view.scan("ci_resolutions").filter(repo=repo, commit_sha=sha).collect().to_dicts(),
     }
 
 
@@ -198,7 +198,7 @@ def set_list(view: View, asked: QueryParams) -> Context:
 def _glimpses(view: View, rows: list[Row]) -> dict[str, str]:
     """What the answer that each row teaches does: its tool calls, or else its text."""
     firsts = {row["row_id"]: calls[0] for row in rows if (calls := row["trained"] or row["to avoid"])}
-    answers = view.calls(pl.Series(list(firsts.values()), dtype=pl.String)).select(CALL, "output_messages").collect()
+    answers = view.recorded(pl.Series(list(firsts.values()), dtype=pl.String)).select(CALL, "output_messages").collect()
     texts, told = view.messages.texts(answers["output_messages"].explode()), {}
     for name, hashes in answers.iter_rows():
         pieces = [piece for digest in hashes for piece in read(texts[digest]).pieces if piece.kind != "reasoning"]
@@ -219,7 +219,7 @@ def row_list(view: View, asked: QueryParams) -> Context:
         "name": name,
         "about": TABLES[name].description,
         "requests": _requests(view, shown["rows"]),
-        "glimpses": _glimpses(view, shown["rows"]) if "prompt" in view.table(name).collect_schema() else {},
+        "glimpses": _glimpses(view, shown["rows"]) if "prompt" in view.scan(name).collect_schema() else {},
         "choices": {key: every[key].drop_nulls().unique().sort() for key in ("repo", "model", "split")},
         "left_out": reasons.counted(_left_out(view, name)),
         "ticked": ticked,
@@ -237,7 +237,7 @@ def skip_list(view: View, asked: QueryParams) -> Context:
 def row(view: View, asked: QueryParams) -> Context:
     name, row_id = _set_name(view, asked), asked.get("id", "")
     about = _only(sets.listed(view, name).filter(row_id=row_id), f"the row {row_id} of {name}")
-    reading = reading_of(view.row(name, about[PLACE]))
+    reading = reading_of(view.whole(name).slice(about[PLACE], 1).collect().row(0, named=True))
     sha = reading.fields.get("commit") or reading.fields.get("commit_sha") or ""
     return {
         "name": name,

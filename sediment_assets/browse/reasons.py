@@ -30,8 +30,8 @@ def skips(view: View) -> pl.DataFrame:
     doubts = [
         f"{name} {key}" for name, step in STEPS.items() for key, why in step.reasons.items() if type(why) is Doubt
     ]
-    rows = view.table(SKIP_LOG).filter(~pl.concat_str("stage", "reason", separator=" ").is_in(doubts))
-    known = pl.col(CALL).is_null() | pl.col(CALL).is_in(view.listed_calls[CALL].implode())
+    rows = view.scan(SKIP_LOG).filter(~pl.concat_str("stage", "reason", separator=" ").is_in(doubts))
+    known = pl.col(CALL).is_null() | pl.col(CALL).is_in(view.calls[CALL].implode())
     return rows.filter(known).select("stage", "reason", "unit", "session_id", CALL, "commit_sha").collect()
 
 
@@ -53,7 +53,7 @@ def _sifted(table: Table) -> Iterator[Table]:
 
 def why_not(view: View, name: str, own: pl.DataFrame) -> list[Reason]:
     """`own` are the skips of a call or a session. Those of the table come first, and then those of earlier steps."""
-    if view.snapshot and name in view.snapshot.policy.tables.unbuilt:
+    if name in view.policy.tables.unbuilt:
         return [Reason("recipe_off", "The policy does not fill this table.")]
     found = (counted(own.filter(stage=step.name)) for step in _sifted(STEPS[name]))
     return next(filter(None, found), [])

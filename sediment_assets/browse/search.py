@@ -32,7 +32,7 @@ def _words(text: str) -> tuple[bool, str]:
 
 @once
 def spoken(view: View) -> pl.DataFrame:
-    """Each session's `requests`, and its `answers`: the responses that call no tool. Oldest first."""
+    """The `words` that each session was `asked`, and those of its answers that call no tool. Oldest first."""
     text = pl.col("text")
     closes = text.str.starts_with('{"role": "assistant"') & ~text.str.contains('"type": "tool_call"', literal=True)
     wanted = (text.str.starts_with('{"role": "user"') | closes) & text.str.contains('"type": "text"', literal=True)
@@ -44,51 +44,65 @@ def spoken(view: View) -> pl.DataFrame:
         return pl.col(column).list.filter(pl.element().is_in(said.filter(asked=asked)["hash"].implode()))
 
     held = pl.concat_list(among("input_messages", asked=True), among("output_messages", asked=False))
-    calls = view.calls().select("session_id", "observed_at", hash=held).collect(engine="streaming")
-    firsts = calls.sort("observed_at", maintain_order=True).explode("hash").drop("observed_at")
-    rows = firsts.unique(keep="first", maintain_order=True).join(said, on="hash", maintain_order="left")
-    words, asked = pl.col("words"), pl.col("asked")
-    return rows.group_by("session_id").agg(requests=words.filter(asked), answers=words.filter(~asked))
+    calls = view.recorded().select("session_id", "observed_at", hash=held).collect(engine="streaming")
+    firsts = calls.sort("observed_at", "session_id", maintain_order=True).explode("hash").drop("observed_at")
+    return firsts.unique(keep="first", maintain_order=True).join(said, on="hash", maintain_order="left").drop("hash")
+
+
+@once
+def first_requests(view: View) -> pl.DataFrame:
+    """Each session's first `request`. If no person's words are known, its first closing answer stands in."""
+    rows = spoken(view).sort("asked", descending=True, maintain_order=True)
+    return rows.group_by("session_id").agg(request=pl.first("words"))
 
 
 def _parted(text: str) -> str:
     return _UNSPACED.sub(rf"{_GAP}\g<0>{_GAP}", text.replace(_FOUND, " ").replace("\0", " "))
 
 
+def _strings(query: str) -> list[str]:
+    """Each word, or phrase in double quotes, as a string of FTS5, so that none is taken for an operator."""
+    if len(query) > MOST_CHARACTERS:
+        raise InputError(f"a search may have {MOST_CHARACTERS} characters at most")
+    return [f'"{_parted(escape(term))}"' for term in terms_of(query) if any(map(str.isalnum, term))] or ['""']
+
+
 class Index:
-    def __init__(self, sessions: pl.DataFrame) -> None:
-        """`sessions` are as `spoken` gives them."""
-        self._ids = (sessions := sessions.sort("session_id"))["session_id"].to_list()
+    """A session is as relevant as its best passage, so that one of many subjects is not held against it."""
+
+    def __init__(self, passages: pl.DataFrame) -> None:
+        """`passages` have a `session_id` and their `words`."""
+        self._passages = passages.select("session_id", "words").with_row_index("passage")
         self._database = sqlite3.connect(":memory:", check_same_thread=False)
         self._database.execute("PRAGMA temp_store = MEMORY")
-        self._database.execute("CREATE VIRTUAL TABLE said USING fts5(requests, answers, tokenize='porter unicode61')")
-        texts = sessions.select(pl.col("requests", "answers").list.join("\n")).iter_rows()
-        rows = ((place, *map(_parted, pair)) for place, pair in enumerate(texts))
-        self._database.executemany("INSERT INTO said(rowid, requests, answers) VALUES (?, ?, ?)", rows)
+        self._database.execute("CREATE VIRTUAL TABLE said USING fts5(words, tokenize='porter unicode61')")
+        rows = enumerate(map(_parted, passages["words"]))
+        self._database.executemany("INSERT INTO said(rowid, words) VALUES (?, ?)", rows)
 
-    def _match(self, query: str, joint: str) -> str:
-        """Each word, or phrase in double quotes, as a string of FTS5, so that none is taken for an operator."""
-        if len(query) > MOST_CHARACTERS:
-            raise InputError(f"a search may have {MOST_CHARACTERS} characters at most")
-        return joint.join(f'"{_parted(escape(term))}"' for term in terms_of(query)) or '""'
+    def _best(self, match: str) -> pl.DataFrame:
+        found = self._database.execute("SELECT rowid, -rank FROM said(?)", [match]).fetchall()
+        scores = pl.DataFrame(found, {"passage": pl.UInt32, "relevance": pl.Float64}, orient="row")
+        rows = scores.join(self._passages, on="passage").sort("relevance", "passage", descending=[True, False])
+        return rows.unique("session_id", keep="first", maintain_order=True)
 
     def matches(self, query: str, *, every_word: bool) -> pl.DataFrame:
-        """The sessions that have the words, each with its `relevance`: BM25, over that of the best."""
-        match = self._match(query, " " if every_word else " OR ")
-        found = self._database.execute("SELECT rowid, -rank FROM said(?)", [match])
-        schema = {"session_id": pl.String, "relevance": pl.Float64}
-        rows = pl.DataFrame([(self._ids[place], score) for place, score in found], schema, orient="row")
-        return rows.with_columns(pl.col("relevance") / pl.max("relevance"))
+        """The sessions that have the words, each with its best `passage`, that one's `words`, and a `relevance`.
 
-    def excerpts(self, query: str, sessions: Collection[str]) -> dict[str, list[str]]:
-        """The best passage of each session, in pieces of which every second is a word that was found."""
-        places = json.dumps([place for place, session in enumerate(self._ids) if session in sessions])
+        That is BM25 over the best of all, squared: common words give any passage much of the best one's score.
+        """
+        rows = self._best(" OR ".join(strings := _strings(query)))
+        for word in {*strings} if every_word and len(strings) > 1 else ():
+            rows = rows.join(self._best(word), on="session_id", how="semi", maintain_order="left")
+        return rows.with_columns((pl.col("relevance") / pl.max("relevance")) ** 2)
+
+    def excerpts(self, query: str, passages: Collection[int]) -> dict[int, list[str]]:
+        """A part of each passage, in pieces of which every second is a word that was found."""
         found = self._database.execute(
-            "SELECT rowid, snippet(said, -1, ?1, ?1, '…', ?2) FROM said(?3)"
+            "SELECT rowid, snippet(said, 0, ?1, ?1, '…', ?2) FROM said(?3)"
             " WHERE +rowid IN (SELECT value FROM json_each(?4))",
-            [_FOUND, EXCERPT_WORDS, self._match(query, " OR "), places],
+            [_FOUND, EXCERPT_WORDS, " OR ".join(_strings(query)), json.dumps(list(passages))],
         )
-        return {self._ids[place]: passage.replace(_GAP, "").split(_FOUND) for place, passage in found}
+        return {passage: text.replace(_GAP, "").split(_FOUND) for passage, text in found}
 
 
 def terms_of(query: str) -> list[str]:

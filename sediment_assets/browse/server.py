@@ -82,7 +82,8 @@ class Site:
     """Makes one page at a time, from the newest build."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.view, self._lock = store, View(store), Lock()
+        self.store, self._lock = store, Lock()
+        self._view: View | None = None
         loader = PackageLoader(__package__)
         self._templates = Environment(
             loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -93,21 +94,25 @@ class Site:
         static = Mount("/static", StaticFiles(packages=[(__package__, "static")]))
         self.app = Starlette(routes=[*routes, static], middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)])
 
+    def view(self) -> View:
+        if self._view is None or self._view.state != state_of(self.store):
+            self._view = None  # what it holds goes, even if no other can be opened
+            self._view = View(self.store)
+        return self._view
+
     def warm(self) -> None:
         """Work out what all pages share, so that the first is as quick as the rest."""
-        log.info("reading the sessions of build %s", self.view.record.build_id)
-        search.index(self.view)
-        for session_id in sessions.sessions(self.view).sort("calls")["session_id"][:1]:
-            session(self.view, QueryParams(id=session_id))
+        log.info("reading the sessions of build %s", (view := self.view()).record.build_id)
+        search.index(view)
+        for session_id in sessions.sessions(view).sort("calls")["session_id"][:1]:
+            session(view, QueryParams(id=session_id))
 
     def _endpoint(self, page: Callable[[View, QueryParams], Context]) -> Callable[[Request], Response]:
         def respond(request: Request) -> Response:
             with self._lock:
                 try:
-                    if self.view.state != state_of(self.store):
-                        self.view = View(self.store)
-                    name, status, context = page.__name__, 200, page(self.view, request.query_params)
-                    context |= {"view": self.view}
+                    name, status, view = page.__name__, 200, self.view()
+                    context = page(view, request.query_params) | {"view": view}
                 except (InputError, ResourceError) as error:
                     status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 503
                     name, context = "error", {"error": str(error), "view": None}

@@ -5,22 +5,19 @@ from typing import NamedTuple
 import polars as pl
 
 from sediment_assets.browse import commits
-from sediment_assets.browse.search import index, spoken
+from sediment_assets.browse.search import first_requests, index
 from sediment_assets.browse.sets import listed
 from sediment_assets.browse.view import View, once
 from sediment_assets.errors import InputError
+from sediment_assets.explain.overview.sessions import standings
 from sediment_assets.frames import CALL, attach
 
 WORTH = {"lasted": 1.0, "too_early": 1.0, "reverted": -1.0, "partly_reverted": -1.0}
 WORTH |= dict.fromkeys(["rewritten", "file_deleted", "not_shipped"], -0.5)
 """Of a line, by the outcome of its edit. The other outcomes decide nothing."""
 NO_EDITS = "no_edits"
-ORDERS = {
-    "newest": [("started_at", True)],
-    "worst": [("reverted", True), ("lost_lines", True), ("standing", False)],
-    "best": [("standing", True), ("kept_lines", True)],
-    "longest": [("calls", True)],
-}
+ORDERS = {"newest": "started_at", "worst": "badness", "best": "goodness", "longest": "calls"}
+"""The column by which each order descends. Worst and best are the report's."""
 
 
 def _work(edit_outcomes: pl.DataFrame) -> pl.DataFrame:
@@ -32,10 +29,6 @@ def _work(edit_outcomes: pl.DataFrame) -> pl.DataFrame:
     return shares.group_by("session_id").agg(
         outcomes=pl.struct("outcome", "lines", "edits"),
         fate=pl.coalesce(outcome.filter(worth == -1).first(), outcome.first()),
-        lines=lines.sum(),
-        kept_lines=lines.filter(worth > 0).sum(),
-        lost_lines=lines.filter(worth < 0).sum(),
-        reverted=(worth == -1).any(),
         worth=((worth * lines).sum() / lines.filter(worth.is_not_null()).sum()).fill_nan(None),
     )
 
@@ -43,10 +36,10 @@ def _work(edit_outcomes: pl.DataFrame) -> pl.DataFrame:
 @once
 def fates(view: View) -> pl.DataFrame:
     """A session's `standing`, from -1 to 1, is the mean worth of its lines, or its reward if that is lower."""
-    rewards = view.table("session_rewards").select("session_id", "reward", "outcome", "repo", "pr_number").collect()
-    work = _work(view.table("edit_outcomes").select("session_id", "outcome", "added_lines").collect())
+    rewards = view.scan("session_rewards").select("session_id", "reward", "outcome", "repo", "pr_number").collect()
+    work = _work(view.scan("edit_outcomes").select("session_id", "outcome", "added_lines").collect())
     rows = rewards.join(work, on="session_id", how="full", coalesce=True)
-    imported = view.facts.visible("session_repositories").select("session_id", "repo").collect()
+    imported = view.scan("session_repositories").select("session_id", "repo").collect()
     named = pl.concat(
         [imported, commits.links(view).select("session_id", "repo"), rewards.select("session_id", "repo")]
     )
@@ -59,21 +52,22 @@ def fates(view: View) -> pl.DataFrame:
 @once
 def sessions(view: View) -> pl.DataFrame:
     """Those that have a visible call."""
-    rows = view.listed_calls.group_by("session_id").agg(
+    rows = view.calls.group_by("session_id").agg(
         started_at=pl.min("observed_at"),
         calls=pl.len(),
         models=pl.col("model").drop_nulls().unique(maintain_order=True),
     )
-    checks = view.table("check_runs").filter(pl.col("verdict") != "unknown").sort("observed_at", CALL, "place")
+    checks = view.scan("check_runs").filter(pl.col("verdict") != "unknown").sort("observed_at", CALL, "place")
+    ranks = {"badness": pl.int_range(pl.len(), 0, -1), "goodness": pl.when(pl.col("fault").is_null()).then("net")}
     for known in (
+        standings(view).select("session_id", "lines", "stood", "fault", **ranks),
         fates(view),
-        spoken(view).select("session_id", request=pl.concat_list("requests", "answers").list.first()),
-        view.table("session_splits").select("session_id", "split").collect(),
+        first_requests(view),
+        view.scan("session_splits").select("session_id", "split").collect(),
         checks.group_by("session_id").agg(last_check=pl.last("verdict")).collect(),
     ):
         rows = attach(rows, known, "session_id")
-    counts = pl.col("lines", "kept_lines", "lost_lines").fill_null(0)
-    return rows.with_columns(counts, pl.col("fate").fill_null(NO_EDITS), pl.col("reverted").fill_null(False))
+    return rows.with_columns(pl.col("fate").fill_null(NO_EDITS))
 
 
 class Search(NamedTuple):
@@ -91,7 +85,7 @@ def _named(view: View, text: str) -> pl.DataFrame:
     """The sessions whose id starts so, or that of one of their calls or commits."""
     if len(text) < 6:
         return sessions(view).filter(session_id=text).select("session_id")
-    calls = view.listed_calls.filter(pl.col("session_id").str.starts_with(text) | (pl.col(CALL) == text))
+    calls = view.calls.filter(pl.col("session_id").str.starts_with(text) | (pl.col(CALL) == text))
     made = commits.links(view).filter(pl.col("commit_sha").str.starts_with(text.lower()))
     return pl.concat(rows.select("session_id") for rows in (calls, made)).unique()
 
@@ -114,10 +108,10 @@ def found(view: View, search: Search) -> tuple[pl.DataFrame, bool]:
         rows = rows.join(listed(view, search.set), on="session_id", how="semi")
     if query := search.q.strip():
         named = _named(view, query).with_columns(relevance=2.0)
-        hits = pl.concat([named, index(view).matches(query, every_word=True)]).unique("session_id", keep="first")
+        worded = index(view).matches(query, every_word=True)
+        hits = pl.concat([named, worded], how="diagonal").unique("session_id", keep="first")
         if loose := rows.join(hits, on="session_id", how="semi").is_empty():
             hits = index(view).matches(query, every_word=False)
         rows = rows.join(hits, on="session_id")
-    keys = ORDERS.get(search.order) or [("relevance" if query else "started_at", True)]
-    names, descending = zip(*keys, ("started_at", True), ("session_id", False), strict=True)
-    return rows.sort(map(pl.col, names), descending=descending, nulls_last=True), loose and not rows.is_empty()
+    key = ORDERS.get(search.order, "relevance" if query else "started_at")
+    return rows.sort(key, "session_id", descending=[True, False], nulls_last=True), loose and not rows.is_empty()

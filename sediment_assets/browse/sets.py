@@ -29,7 +29,7 @@ def _fields(schema: pl.Schema) -> dict[str, pl.Expr]:
 @once
 def listed(view: View, name: str) -> pl.DataFrame:
     """Each row's plain columns, the calls that it teaches as `trained` or `to avoid`, and any other `fact`."""
-    rows = view.table(name, placed=True)
+    rows = view.scan(name, placed=True)
     fields, none = _fields(rows.collect_schema()), pl.lit([], pl.List(pl.String))
 
     def calls(*names: str) -> pl.Expr:
@@ -50,7 +50,7 @@ def listed(view: View, name: str) -> pl.DataFrame:
 @once
 def teaches_calls(view: View, name: str) -> bool:
     """Whether its rows say which answers to learn, as those of rollouts and tasks do not."""
-    return not CHATS.keys().isdisjoint(view.table(name).collect_schema())
+    return not CHATS.keys().isdisjoint(view.scan(name).collect_schema())
 
 
 def taught(view: View, calls: pl.Series) -> pl.DataFrame:
@@ -81,7 +81,7 @@ def _own_texts(schema: pl.Schema) -> list[pl.Expr]:
 
 def matching(view: View, name: str, query: str, where: str) -> pl.DataFrame:
     """Those of `listed` that have every word, in any case of ASCII letters, and that meet the SQL condition."""
-    rows, table = listed(view, name), view.table(name, placed=True)
+    rows, table = listed(view, name), view.scan(name, placed=True)
     if len(terms := terms_of(query)) > MOST_WORDS:
         raise InputError(f"a search of rows may have {MOST_WORDS} words at most")
     if terms:
@@ -122,7 +122,7 @@ def removal(view: View, name: str, row_ids: Collection[str]) -> Removal | None:
     """A row that is a whole conversation would come back shorter without one of its calls, so its session goes."""
     if (rows := listed(view, name).filter(pl.col("row_id").is_in(list(row_ids)))).is_empty():
         return None
-    fields = _fields(view.table(name).collect_schema())
+    fields = _fields(view.scan(name).collect_schema())
     if table := next((table for key, table in _FACTS.items() if key in fields), None):
         kind, named = table, pl.col("fact")
     elif "prompt" in fields:

@@ -9,11 +9,11 @@ import polars as pl
 from sediment_assets.engine.catalog import TABLES, TRAINING
 from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Store
-from sediment_assets.engine.publishing.builds import builds_table, file_keys, snapshot_of
-from sediment_assets.engine.quarantine.citations import FACT
+from sediment_assets.engine.publishing.builds import builds_table
 from sediment_assets.engine.quarantine.traces import Trace, trace_of
+from sediment_assets.engine.snapshots import load_snapshot
 from sediment_assets.errors import InputError
-from sediment_assets.export.earlier import scan_table
+from sediment_assets.explain.finished import Finished
 from sediment_assets.export.finding import finished
 from sediment_assets.frames import CALL
 from sediment_assets.shapes.kinds import schema_of
@@ -28,66 +28,59 @@ class NotFound(InputError):
 
 def state_of(store: Store) -> list[object]:
     """It changes with each build, quarantine and erasure, and is quick to ask for."""
-    logs = builds_table(store), store.table("quarantine_records")
-    return [sorted(store.objects.entries(f"{table.path}/_delta_log")) for table in logs]
+    logs = (f"{table.path}/_delta_log" for table in (builds_table(store), store.table("quarantine_records")))
+    return [sorted(store.objects.entries(folder)) for folder in (*logs, "erasures")]
 
 
-class View:
+class View(Finished):
     def __init__(self, store: Store, build_id: str | None = None) -> None:
         """Without an id, of the build that `load` reads."""
-        self.store, self.state = store, state_of(store)
-        self.record, manifest = finished(store, build_id)
-        self.snapshot = snapshot_of(store, self.record.build_id)
-        self._files, self.now = file_keys(self.record, manifest), store.facts()
-        self.facts = store.facts_of(self.snapshot) or self.now
-        hidden_since = self.now.quarantined.join(self.facts.quarantined, on=list(FACT), how="anti").height
-        self.outdated = self.now.revision != self.record.quarantine_revision
-        # Sediment 0.6.1's rules leave in the calls that resend a quarantined one.
-        self._clean = not (self.outdated or hidden_since or self.snapshot is None or self.snapshot.policy.upstream)
+        self.state, self.now = state_of(store), store.facts()
+        super().__init__(store, finished(store, build_id)[0])
+        self.snapshot = load_snapshot(store, self.record.build_id)
+        self.outdated = not self.now.quarantined.equals(self.facts.quarantined)
         self.facts.quarantined = self.now.quarantined
         self.messages = StoredMessages(self.facts)
         self.answers: dict[Any, Any] = {}
 
     @cached_property
     def trace(self) -> Trace:
-        """A call that resends a quarantined one counts as quarantined, in any table."""
+        """A call that resends a quarantined one counts as quarantined, in any table and under any policy."""
         found = trace_of(self.now, self.now.quarantined)
         names = self.now.hidden_at(self.now.revision).names
         return Trace(pl.concat([found.facts, found.resent]), found.withheld, names)
 
-    def calls(self, ids: pl.Series | None = None) -> pl.LazyFrame:
-        """Those with these ids, or all. Their messages are hashes."""
+    def recorded(self, ids: pl.Series | None = None) -> pl.LazyFrame:
+        """The calls with these ids, or all. Their messages are hashes."""
         rows = self.facts.visible("inference_calls")
         rows = rows if ids is None else rows.filter(pl.col(CALL).is_in(ids.implode()))
         return rows.filter(~pl.col(CALL).is_in(self.trace.resent["fact_id"].implode()))
 
     @cached_property
-    def listed_calls(self) -> pl.DataFrame:
+    def calls(self) -> pl.DataFrame:
         """Every call without its messages, in order of time."""
-        return self.calls().select(CALL, "session_id", "model", "observed_at").collect().sort("observed_at", CALL)
+        return self.recorded().select(CALL, "session_id", "model", "observed_at").collect().sort("observed_at", CALL)
 
     @cached_property
     def sets(self) -> list[str]:
         """The training tables. Those of a build from before rows had ids are left out."""
-        return [name for name in TRAINING if name in self._files and "row_id" in self._whole(name).collect_schema()]
+        return [name for name in TRAINING if name in self._files and "row_id" in self.whole(name).collect_schema()]
 
-    def _whole(self, name: str) -> pl.LazyFrame:
-        return scan_table(self.store, self._files.get(name, []), name)
+    def whole(self, name: str) -> pl.LazyFrame:
+        """A table as it was published, which may hold what has since been quarantined."""
+        return super().scan(name)
 
-    def table(self, name: str, *, placed: bool = False) -> pl.LazyFrame:
-        """A published table. With `placed`, each row has the `PLACE` at which `row` finds it."""
-        rows = self._whole(name)
-        lacking = {key: kind for key, kind in schema_of(TABLES[name].shape).items() if key not in rows.collect_schema()}
-        rows = rows.with_columns(pl.lit(None, kind).alias(key) for key, kind in lacking.items())
-        if not placed and self._clean:
+    def scan(self, name: str, *, placed: bool = False) -> pl.LazyFrame:
+        """With `placed`, each row has its `PLACE` in `whole`."""
+        rows = self.whole(name)
+        if name not in TABLES:
             return rows
-        rows = rows.with_row_index(PLACE)
-        if not self._clean and self.trace.facts.height:
-            rows = rows.filter(~pl.col(PLACE).is_in(_hidden_places(self, name).implode()))
-        return rows if placed else rows.drop(PLACE)
-
-    def row(self, name: str, place: int) -> dict[str, Any]:
-        return self._whole(name).slice(place, 1).collect().row(0, named=True)
+        stored, columns = rows.collect_schema(), schema_of(TABLES[name].shape).items()
+        rows = rows.with_columns(pl.lit(None, kind).alias(key) for key, kind in columns if key not in stored)
+        if (self.outdated or self.policy.upstream) and self.trace.facts.height:
+            rows = rows.with_row_index(PLACE).filter(~pl.col(PLACE).is_in(_hidden_places(self, name).implode()))
+            return rows if placed else rows.drop(PLACE)
+        return rows.with_row_index(PLACE) if placed else rows
 
 
 def once(answer: Callable[Concatenate[View, P], T]) -> Callable[Concatenate[View, P], T]:
@@ -104,4 +97,4 @@ def once(answer: Callable[Concatenate[View, P], T]) -> Callable[Concatenate[View
 
 @once
 def _hidden_places(view: View, name: str) -> pl.Series:
-    return view.trace.places(view._whole(name))
+    return view.trace.places(view.whole(name))

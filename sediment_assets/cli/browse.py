@@ -34,7 +34,7 @@ def browse(
 
     site, path = Site(Store(read_only=True)), "/"
     if session_id is not None:
-        if (session_id := session_id.strip()) not in site.view.listed_calls["session_id"]:
+        if (session_id := session_id.strip()) not in site.view().calls["session_id"]:
             raise InputError(f"the newest build has no visible call of the session {session_id}; search without an id")
         path = address("/session", id=session_id)
     with listen(port) as listener:

@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from sediment_assets.browse.search import index, spoken
+from sediment_assets.browse.search import first_requests, index
 from sediment_assets.browse.sessions import fates
 from sediment_assets.browse.view import View
 from sediment_assets.errors import InputError
@@ -130,16 +130,11 @@ def in_store(settings: Settings, query: str, limit: int, weigh: Weigh) -> list[H
 
 
 def in_sessions(view: View, query: str, limit: int, weigh: Weigh) -> list[Hit]:
-    """A session's summary is its first request and its last closing answer."""
-    ends = pl.concat_str(
-        pl.col("requests").list.first(), pl.col("answers").list.last(), separator="\n\n", ignore_nulls=True
-    )
-    found = (
-        index(view)
-        .matches(query, every_word=False)
-        .join(spoken(view).select("session_id", summary=ends), on="session_id")
-    )
-    hits = (weigh(session, session, unescape(summary), relevance) for session, relevance, summary in found.iter_rows())
+    """A session's summary is its first request, and the passage that matches best."""
+    found = index(view).matches(query, every_word=False).join(first_requests(view), on="session_id")
+    told = pl.concat_list("request", "words").list.unique(maintain_order=True).list.join("\n\n")
+    rows = found.select("session_id", told, "relevance").iter_rows()
+    hits = (weigh(session, session, unescape(summary), relevance) for session, summary, relevance in rows)
     return _best(list(filter(None, hits)), limit)
 
 

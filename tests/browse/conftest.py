@@ -70,6 +70,6 @@ def built_once(tmp_path_factory):
 
 @pytest.fixture
 def store(built_once, tmp_path):
-    """A copy, at the place that commands use. It lacks `current/`, from which a quarantine would take rows."""
-    shutil.copytree(built_once, tmp_path / "lakehouse", ignore=shutil.ignore_patterns("current"))
+    """A copy, at the place that commands use."""
+    shutil.copytree(built_once, tmp_path / "lakehouse")
     return Store()

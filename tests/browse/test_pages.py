@@ -2,6 +2,7 @@ import html
 import json
 import re
 import shlex
+import shutil
 import socket
 
 import pytest
@@ -16,6 +17,7 @@ from tests.browse.conftest import TOKEN, next_build
 
 @pytest.fixture
 def client(store):
+    shutil.rmtree(store.objects.path / "current")  # pages do not read it, and a quarantine would rewrite it
     return TestClient(Site(Store(read_only=True)).app, base_url="http://127.0.0.1:3100")
 
 
@@ -74,7 +76,7 @@ def test_a_call_says_why_a_set_has_it_or_lacks_it(client):
     [reverted] = links(client.get("/session?id=price-cache").text, "/call")
     assert "sft_shipped not taught The work was reverted." in words(client.get(reverted).text)
     [shipped] = links(client.get("/session?id=shipping-cost").text, "/call")
-    assert "sft_shipped trained, in" in words(client.get(shipped).text)
+    assert "sft_shipped trained Supervised" in words(client.get(shipped).text)
     assert reverted in links(client.get("/left-out?name=sft_shipped&reason=reverted").text, "/call")
 
 
@@ -114,7 +116,7 @@ def test_the_command_takes_the_ticked_rows_out_for_good(client, store, sediment,
         assert {client.get(address("/row", name=name, id=key)).status_code for key in ids} == {404}
     assert "run sediment build" in re.sub("<[^>]*>", "", client.get("/").text)
     build = next_build(store)
-    assert {name: {*ids} & {*build.rows(name)["row_id"]} for name, ids in ticked.items()} == dict.fromkeys(ticked, set())
+    assert [name for name, ids in ticked.items() if build.rows(name)["row_id"].is_in(ids).any()] == []
 
 
 def test_a_quarantined_call_shows_nowhere_from_the_next_request_on(client, store):

@@ -26,15 +26,13 @@ TOOL_CALLS = {
     "a command": ("Bash", {"command": "ls"}, Piece("command", "ls", "Bash")),
     "another tool": ("Grep", {"pattern": "a", "-n": True}, Piece("tool", "pattern: a\n-n: true", "Grep")),
 }
-INDEX = Index(
-    pl.DataFrame(
-        {
-            "session_id": ["retry", "chinese", "accents"],
-            "requests": [["Retry failing payments"], ["为支付客户端添加重试"], ["Traduis le résumé"]],
-            "answers": [["Payments are NOT lost."], [], []],
-        }
-    )
-)
+PASSAGES = [
+    ("retry", "Retry failing payments"),
+    ("retry", "Orders are NOT lost."),
+    ("chinese", "为支付客户端添加重试"),
+    ("accents", "Traduis le résumé"),
+]
+INDEX = Index(pl.DataFrame(PASSAGES, ["session_id", "words"], orient="row"))
 
 
 @pytest.mark.parametrize(("name", "arguments", "piece"), TOOL_CALLS.values(), ids=TOOL_CALLS)
@@ -91,7 +89,8 @@ def test_interleaved_conversations_come_out_whole_with_each_message_once(order):
 @pytest.mark.parametrize(
     ("query", "sessions"),
     [
-        ("payment retries", ["retry"]),
+        ("payment retries - orders", ["retry"]),
+        ("payment résumé", []),
         ("支付", ["chinese"]),
         ("付支", []),
         ("RESUME", ["accents"]),
@@ -106,7 +105,7 @@ def test_a_search_goes_by_words_in_any_form(query, sessions):
 def test_nothing_in_a_search_is_an_operator(noise):
     query = f"payments {noise}"
     assert "retry" in INDEX.matches(query, every_word=False)["session_id"]
-    assert INDEX.excerpts(query, {"retry"})["retry"][1]
+    assert INDEX.excerpts(query, [0])[0][1]
 
 
 @given(st.text(max_size=30))

@@ -29,7 +29,7 @@ def tell(org):
     shop, history = org.repository("shop", repository_id="1"), [said("system", markup("system"))]
     shop.fields["repo"] = org.facts["pushes"][0]["repo"] = f"acme/{REPO}"
     shop.switch("greeting", new=True)
-    history += [said(markup("role"), "Hello."), said("user", markup("walrus"))]
+    history.append(said("user", markup("walrus")))
     tools = [
         (markup("tool"), {markup("key"): markup("value")}, markup("result")),
         ("Bash", {"command": f"pytest {shlex.quote(markup('check'))}"}, "1 passed in 0.1s"),
@@ -44,7 +44,7 @@ def tell(org):
         call = org.call(SESSION, history, reply, model=markup("model"), inference_call_id=markup(f"call{number}"))
         history += [reply, {"role": "tool", "parts": [{"type": "tool_call_response", "result": result} | used]}]
     org.decide(call)
-    org.call(SESSION, history, said("assistant", markup("answer")), model=markup("model"))
+    org.call(SESSION, [*history, said(markup("role"), "Hello.")], said("assistant", markup("answer")), model=markup("model"))
     shop.commit({PATH: CODE}, f"{markup('subject')}\n\n{markup('body')}")
     shop.push(SESSION)
     shop.ci("passed", markup("workflow"))
@@ -95,7 +95,8 @@ def test_a_lead_goes_from_a_search_to_a_conversation_to_its_commit(org, lake, ma
         fields = "system", "role", "walrus", "thought", "tool", "key", "value", "result", "answer", "title", "subject"
         holds(page, SESSION, PATH, *map(markup, fields))
         expect(page.locator(".trained .added").last).to_contain_text(markup("code"))
-        assert (session := page.url) in (machines.folder / "server" / "log").read_text().split()
+        session = page.url
+        assert session in (machines.folder / "server" / "log").read_text().split()
 
         page.get_by_role("link", name=markup("subject")).click()
         expect(page.get_by_role("heading", level=1)).to_have_text(markup("subject"))
