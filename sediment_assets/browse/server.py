@@ -42,6 +42,7 @@ HEADERS = {
 }
 CONNECTIONS = Path("/proc/net/tcp"), Path("/proc/net/tcp6")
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
+Page = Callable[[View, QueryParams], Context]
 log = logging.getLogger("sediment")
 
 
@@ -107,12 +108,18 @@ class Site:
         for session_id in sessions.sessions(view).sort("calls")["session_id"][:1]:
             session(view, QueryParams(id=session_id))
 
-    def _endpoint(self, page: Callable[[View, QueryParams], Context]) -> Callable[[Request], Response]:
+    def _context(self, page: Page, asked: QueryParams) -> Context:
+        try:
+            return page(view := self.view(), asked) | {"view": view}
+        except FileNotFoundError:  # gc has merged the files that the view knew
+            self._view = None
+            return page(view := self.view(), asked) | {"view": view}
+
+    def _endpoint(self, page: Page) -> Callable[[Request], Response]:
         def respond(request: Request) -> Response:
             with self._lock:
                 try:
-                    name, status, view = page.__name__, 200, self.view()
-                    context = page(view, request.query_params) | {"view": view}
+                    name, status, context = page.__name__, 200, self._context(page, request.query_params)
                 except (InputError, ResourceError) as error:
                     status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, InputError) else 503
                     name, context = "error", {"error": str(error), "view": None}

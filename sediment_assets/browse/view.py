@@ -52,7 +52,8 @@ class View(Finished):
 
     def recorded(self, ids: pl.Series | None = None) -> pl.LazyFrame:
         """The calls with these ids, or all. Their messages are hashes."""
-        rows = self.facts.visible("inference_calls")
+        sessions = None if ids is None else self.calls.filter(pl.col(CALL).is_in(ids.implode()))["session_id"].unique()
+        rows = self.facts.visible("inference_calls", sessions)
         rows = rows if ids is None else rows.filter(pl.col(CALL).is_in(ids.implode()))
         return rows.filter(~pl.col(CALL).is_in(self.trace.resent["fact_id"].implode()))
 

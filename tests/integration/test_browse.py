@@ -44,7 +44,9 @@ def tell(org):
         call = org.call(SESSION, history, reply, model=markup("model"), inference_call_id=markup(f"call{number}"))
         history += [reply, {"role": "tool", "parts": [{"type": "tool_call_response", "result": result} | used]}]
     org.decide(call)
-    org.call(SESSION, [*history, said(markup("role"), "Hello.")], said("assistant", markup("answer")), model=markup("model"))
+    org.call(
+        SESSION, [*history, said(markup("role"), "Hello.")], said("assistant", markup("answer")), model=markup("model")
+    )
     shop.commit({PATH: CODE}, f"{markup('subject')}\n\n{markup('body')}")
     shop.push(SESSION)
     shop.ci("passed", markup("workflow"))
