@@ -86,6 +86,6 @@ def reading_of(row: Row) -> Reading:
     reading = Reading([], {})
     for name, value in row.items():
         if (sections := _sections(name, value, row)) is None:
-            reading.fields.update(_fields(name, value))
+            reading.fields.update((key, without(text, secrets)) for key, text in _fields(name, value))
         reading.sections.extend(sections or ())
     return reading

@@ -5,6 +5,7 @@ import os
 import re
 import socket
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -26,6 +27,8 @@ from sediment_assets.browse.pages import PAGES, Context, session
 from sediment_assets.browse.view import NotFound, View, state_of
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.errors import InputError
+from sediment_assets.redaction.secrets import secrets
+from sediment_assets.redaction.spans import without
 from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.outcomes.edit_outcomes import OUTCOMES
 from sediment_resources.errors import ResourceError
@@ -91,6 +94,7 @@ class Site:
         )
         self._templates.globals |= {"address": address, "OUTCOMES": OUTCOMES, "WORTH": sessions.WORTH}
         self._templates.globals |= {"meaning_of": reasons.meaning_of}
+        self._templates.filters["without_secrets"] = partial(without, rule=secrets)
         routes = [Route(path, self._endpoint(page)) for path, page in PAGES.items()]
         static = Mount("/static", StaticFiles(packages=[(__package__, "static")]))
         self.app = Starlette(routes=[*routes, static], middleware=[Middleware(BaseHTTPMiddleware, dispatch=_guard)])

@@ -18,7 +18,8 @@ from sediment_assets.export.finding import finished
 from sediment_assets.frames import CALL
 from sediment_assets.shapes.kinds import schema_of
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 PLACE = "place_in_table"
 
 

@@ -124,7 +124,7 @@ def test_a_quarantined_call_shows_nowhere_from_the_next_request_on(client, store
     names = ("sft_shipped", "sft_turns", "kto", "rlvr_rollouts", "diff_sft_curated")
     lists = [address("/set", name=name, session="labels") for name in names]
     rows = [row for link in lists for row in links(client.get(link).text, "/row")]
-    addresses = ["/?q=customer+label", "/session?id=labels", *lists, *rows, *links(session, "/(?:call|commit)")]
+    addresses = ["/?q=customer", "/session?id=labels", *lists, *rows, *links(session, "/(?:call|commit)")]
 
     def telling():
         return {link.partition("?")[0] for link in addresses if "Zebulon" in client.get(link).text}
