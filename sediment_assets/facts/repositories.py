@@ -50,7 +50,7 @@ def _mentions(facts: pl.DataFrame, table: str, side: str = "") -> pl.DataFrame:
         source_table=pl.lit(table),
         source_fact_id=FACTS[table].id_field,
         role=pl.lit(f"{side}repo"),
-        source_push_id=pl.col("source_push_id") if "source_push_id" in facts else pl.lit(None, pl.String),
+        **{name: name if name in facts else pl.lit(None, pl.String) for name in ("source_push_id", "session_id")},
     )
 
 

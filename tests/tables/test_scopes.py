@@ -12,29 +12,15 @@ from sediment_assets.shapes.validity import invalid_fields
 
 SCOPED = [name for name, table in STEPS.items() if table.scope != "org" and name != SKIP_LOG]
 PENDING = {
-    "attributed_completions",
-    "branch_commits",
     "call_names",
     "call_traits",
-    "carried_lines",
-    "changed_code",
-    "commit_log",
-    "commits",
-    "copied_commits",
     "discards",
-    "edit_outcomes",
-    "edit_retentions",
     "edit_scores",
-    "edit_survivals",
     "judged_edits",
     "kto",
     "labels",
-    "merge_memberships",
-    "milestones",
-    "observed_edges",
     "openings",
     "overlapping_calls",
-    "pr_outcomes",
     "replies",
     "sft_curated",
     "sft_repairs",
@@ -60,12 +46,13 @@ def is_put_together(name):
     )
 
 
-def drawn_blocks(table, frames, chance):
-    """The values of the scope's column, shared out over two to four blocks."""
+def drawn_blocks(table, frames, own, chance):
+    """The values of the scope's column, dealt out to two to four blocks: first those of the step's `own` rows."""
     column = table.scope_column
     values = pl.concat(rows[column].cast(pl.String) for rows in frames if column in rows).drop_nulls().unique().sort()
-    names = pl.int_range(pl.len()).shuffle(chance.randrange(2**32)) % chance.randint(2, 4)
-    return values.to_frame().with_columns(block=names.cast(pl.String))
+    others = ~pl.col(column).is_in(own[column].cast(pl.String).implode()) if column in own else pl.col(column).is_null()
+    dealt = values.shuffle(chance.randrange(2**32)).to_frame().sort(others, maintain_order=True)
+    return dealt.with_columns(block=(pl.int_range(pl.len()) % chance.randint(2, 4)).cast(pl.String))
 
 
 def run_in_block(build, table, blocks, block):
@@ -96,7 +83,7 @@ def test_blocks_give_the_rows_of_the_whole(name, varied):
         *(v.links for v in table.via.values()),
     ]
     for _ in range(SLICINGS if ours else 1):
-        blocks = drawn_blocks(table, map(varied.all_rows, read), chance)
+        blocks = drawn_blocks(table, map(varied.all_rows, read), whole, chance)
         parts = {block: run_in_block(varied, table, blocks, block) for block in (*sorted({*blocks["block"]}), REST)}
         filled = {block: part.rows for block, part in parts.items() if part.rows.height}
         assert counted(filled.values()) == counted([whole])

@@ -24,16 +24,17 @@ class Story:
     def __init__(self, org, seed):
         self.org, self.chance, self.transcripts = org, random.Random(seed), {}
 
-    def code(self, name):
+    def code(self, name, lines=None):
         name = name.replace("-", "_")
         return "".join(
-            f"{name}_{number} = compute_{name}({number + 2})\n" for number in range(self.chance.randint(4, 9))
+            f"{name}_{number} = compute_{name}({number + 2})\n" for number in range(lines or self.chance.randint(4, 9))
         )
 
-    def write(self, session, path, ask=None, accepted=True, user=None):
+    def write(self, session, path, ask=None, accepted=True, user=None, code=None):
         """A call that writes a file, and a person's decision on it."""
         self.org.wait(minutes=self.chance.randint(1, 30))
-        code, model = self.code(f"{session}_{self.org.new_id('text')}"), self.chance.choice(["model-a", "model-b"])
+        code = code or self.code(f"{session}_{self.org.new_id('text')}")
+        model = self.chance.choice(["model-a", "model-b"])
         reply = wrote(self.org.new_id("tool"), path, code)
         call = self.org.call(session, [said("user", ask or f"Do {session}.")], reply, model=model)
         self.org.decide(call, accepted, user_id=user or self.chance.choice(["user-1", "user-2"]))
@@ -90,6 +91,37 @@ class Story:
         self.write(f"{name}-dropped", "dropped.py")
         org.decide(alike, session_id=f"{name}-dropped")
         self.write(f"{name}-unseen", "unseen.py", user=f"{name}-visitor")
+
+    def together(self, repository):
+        """Sessions whose rows depend on one another's, and on commits of other days."""
+        org, name = self.org, repository.path.name
+        one, two, three = team = [f"{name}-{member}" for member in ("one", "two", "three")]
+        repository.switch("team", new=True)
+        wrapped = f"total_{name} = add(\n    first_{name},\n    second_{name}\n)\n"
+        parts = {one: self.code(one, 5), two: self.code(two, 5), None: self.code(f"{name}-own", 3)}
+        edits = [(one, "pair.py", parts[one]), (two, "pair.py", parts[two]), (one, "sum.py", wrapped)]
+        edits += [(two, "sum.py", f"    second_{name}\n"), (three, "spare.py", spare := self.code(three))]
+        for session, path, code in edits:
+            self.write(session, path, code=code)
+        pair, joined = "".join(parts.values()), f"total_{name} = add(first_{name}, second_{name})\n"
+        repository.commit({"pair.py": pair, "sum.py": joined, "spare.py": spare, "logo.png": b"\0"}, "Work together")
+        repository.push(*team)
+        repository.ci("failed", "team")
+        org.wait(days=1)
+        repository.commit({"spare.py": None}, "Take out the spare")
+        org.wait(days=1)
+        _, more = self.write(one, "pair.py")
+        repository.commit({"pair.py": pair + more + "".join(parts[one].splitlines(True)[:3])}, "Go on")
+        repository.push(one)
+        repository.ci("passed", "team")
+        repository.ci("failed", "lint")
+        repository.merge_pull_request(5, "team", squash=True)
+
+        words = self.code(f"{name}-words")
+        for session in team:
+            org.call(session, [said("user", f"Say it, {session}.")], said("assistant", words))
+        repository.commit({"words.py": words}, "Add the words")
+        repository.push(two, three)
 
     def from_a_fork(self, repository):
         """A pull request whose head is in another repository."""
@@ -206,6 +238,7 @@ def varied_lake(folder, store, seed=0):
     org.add("tool_definitions", {"definitions_id": "tools", "raw": {"tools": TOOLS}})
     for name, repository_id in {"api": "2", "web": None}.items():
         story.on_the_forge(name, repository_id)
+        Story(org, seed).together(org.repositories[-1])
         story.leak(f"{name}-paste")
         org.call(f"{name}-exam", [said("user", f"{EXAM}\nAnswer for {name}.")], said("assistant", "It depends."))
     story.from_a_fork(org.repositories[1])

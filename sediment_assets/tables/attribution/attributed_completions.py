@@ -10,6 +10,7 @@ from sediment_assets.facts.forge import CIOutcome
 from sediment_assets.frames import CALL, COMMIT, EDGE, Derived, attach
 from sediment_assets.shapes.scalars import CallId, Id, OrgId, SessionId, Sha, Share, Slug
 from sediment_assets.shapes.shape import Shape, Stamp, about
+from sediment_assets.tables.attribution.links import BY_COMMIT
 from sediment_assets.tables.fields import AttributionSource, Decisions, Identity, Observations, Split, Stamped
 from sediment_assets.tables.outcomes.session_outcomes import SessionAbandonment
 from sediment_assets.tables.sessions.session_splits import no_session_on_both_sides
@@ -58,7 +59,13 @@ class AttributedCompletion(Shape, schema="derived-artifacts/attributed-completio
     source_push_id: Id | None = about("The first push that brought the commit.")
 
 
-@table(AttributedCompletion, scope="session", checks=[no_session_on_both_sides])
+@table(
+    AttributedCompletion,
+    scope="session",
+    via={"ci_resolutions": BY_COMMIT},
+    order=EVIDENCE_ORDER,
+    checks=[no_session_on_both_sides],
+)
 def attributed_completions(
     attributions: pl.DataFrame,
     abandoned_calls: pl.DataFrame,

@@ -3,36 +3,32 @@
 import polars as pl
 
 from sediment_assets.engine.services import Aliases
-from sediment_assets.engine.table import step
+from sediment_assets.engine.table import Via, step
 from sediment_assets.facts.repositories import CLONE, clone_key
-from sediment_assets.frames import COMMIT, FILE, Derived, field_of_each
+from sediment_assets.frames import COMMIT, FILE, Derived, attach, field_of_each
 from sediment_assets.policy.policy import SurvivalPolicy
 from sediment_assets.shapes.scalars import Time
-from sediment_assets.tables.attribution.edited_files import in_reach
+from sediment_assets.tables.attribution.edited_files import ALL_LINES, FILE_NAMES, TOUCHED, in_reach
+from sediment_assets.tables.attribution.links import SessionDay, days_spanned
 from sediment_assets.tables.fields import CommitId
 from sediment_assets.tables.git.graph import Graphs
 from sediment_assets.tables.sessions.judged_edits import BATCH, EDIT, EditId, named_files, traceable, under_each_path
-from sediment_assets.tables.sessions.lines import counted_lines, respelled
+from sediment_assets.tables.sessions.lines import counted_lines
 
 CARRIER = [*EDIT, *FILE]
-IDIOM_FILES = 4
-"""A line that is added to this many files is an idiom of the repository, and says little about who wrote it."""
+TOUCHED_DAYS = Via("touched_days", ["repository", "day"])
 ENOUGH_LINES = 3
 HALF, NEARLY_ALL = 0.5, 0.9
 
 
-def _commit_lines(edited_files: pl.DataFrame, edits: pl.DataFrame, branch_commits: pl.DataFrame) -> pl.DataFrame:
+def _commit_lines(edited_files: pl.DataFrame) -> pl.DataFrame:
     """A file that a commit renames has its lines under each `name`."""
-    files = edited_files.with_columns(
-        file_length=field_of_each("lines", "length").list.sum(),
-        name=pl.concat_list("file_path", "renamed_from").list.drop_nulls(),
-    )
-    files = respelled(files, edits).explode("name")
-    lines = counted_lines(files, [*FILE, "name", "file_length"], "in_commit").with_columns(
-        rare=pl.col("file_path").n_unique().over("repository", "line") < IDIOM_FILES,
-    )
-    commits = branch_commits.select(*COMMIT, "committed_at", parent=pl.col("parents").list.first())
-    return lines.drop("length", "telling").join(commits, on=COMMIT)
+    file_length = field_of_each("lines", "length").list.sum()
+    files = edited_files.with_columns(ALL_LINES, file_length=file_length, name=FILE_NAMES).explode("name")
+    lines = counted_lines(files, [*FILE, "name", "file_length", "committed_at", "parent"], "in_commit")
+    idioms = edited_files.select("repository", line="idioms", rare=False).explode("line").unique()
+    lines = attach(lines.drop("length", "telling"), idioms, ["repository", "line"])
+    return lines.with_columns(pl.col("rare").fill_null(True))
 
 
 def _scopes(
@@ -89,7 +85,10 @@ def _repeats(shared: pl.DataFrame, graphs: Graphs) -> pl.DataFrame:
         carriers.drop_nulls().join(others, on=[*EDIT, "repository"]).filter(pl.col("earlier") != pl.col("commit_sha"))
     )
     asked = pairs.group_by(*COMMIT, "parent").agg(pl.col("earlier").unique())
-    ancestors = [list(set(shas) - graphs[key].between(parent, *shas)) for key, _, parent, shas in asked.iter_rows()]
+    ancestors = [
+        list(set(shas) - graphs[key].between(parent, *shas)) if parent in graphs[key] else []  # it is older than all
+        for key, _, parent, shas in asked.iter_rows()
+    ]
     descents = asked.select(*COMMIT, earlier=pl.Series(ancestors, dtype=pl.List(pl.String))).explode("earlier")
     delivered = shared.select(*EDIT, "repository", "line", earlier="commit_sha")
     repeats = pairs.join(descents, on=[*COMMIT, "earlier"]).join(delivered, on=[*EDIT, "repository", "earlier"])
@@ -106,6 +105,13 @@ def _carried(shared: pl.DataFrame, graphs: Graphs) -> pl.DataFrame:
     return shared.filter(brings | restores).select(*CARRIER, *columns)
 
 
+@step(SessionDay, scope="session")
+def touched_days(touched_files: pl.DataFrame, printed_commits: pl.DataFrame) -> pl.DataFrame:
+    """The days that are spanned by the commits that may carry a session's edits, and those that git printed in it."""
+    commits = (rows.select(*SessionDay.model_fields) for rows in (touched_files, printed_commits))
+    return days_spanned(pl.concat(commits).drop_nulls())
+
+
 class CarriedLine(CommitId, EditId):
     file_path: str
     edited_at: Time
@@ -116,11 +122,11 @@ class CarriedLine(CommitId, EditId):
     file_length: int
 
 
-@step(CarriedLine, scope="repository")
+@step(CarriedLine, scope="session", via={"edited_files": TOUCHED, "commits": TOUCHED_DAYS}, order=CARRIER)
 def carried_lines(
     judged_edits: pl.DataFrame,
     edited_files: pl.DataFrame,
-    branch_commits: pl.DataFrame,
+    commits: pl.DataFrame,
     session_repositories: pl.DataFrame,
     repositories: pl.DataFrame,
     aliases: Aliases,
@@ -132,8 +138,8 @@ def carried_lines(
     Lines that its history has from that edit already do not count.
     """
     edits = traceable(judged_edits)
-    lines = _commit_lines(edited_files, edits, branch_commits)
+    lines = _commit_lines(edited_files)
     scopes, policy = _scopes(edits, session_repositories, repositories, aliases), survival_policy or SurvivalPolicy()
-    graphs, batches = Graphs(branch_commits), [*edits.iter_slices(BATCH)] or [edits]
+    graphs, batches = Graphs(commits), [*edits.iter_slices(BATCH)] or [edits]
     rows = pl.concat(_carried(_shared(batch, lines, scopes, policy), graphs) for batch in batches)
     return Derived(rows.sort(*CARRIER, "line"))

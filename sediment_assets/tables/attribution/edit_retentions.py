@@ -5,13 +5,14 @@ from typing import Annotated
 
 import polars as pl
 
-from sediment_assets.engine.services import History, Memo
+from sediment_assets.engine.services import Contents
 from sediment_assets.engine.table import Otherwise, table
 from sediment_assets.frames import COMMIT, FILE, attach
 from sediment_assets.shapes.scalars import CallId, Count, Id, OrgId, Repo, SessionId, Sha, Share, Time
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.attribution.edited_files import BATCH_BYTES
-from sediment_assets.tables.attribution.milestones import PLACED
+from sediment_assets.tables.attribution.file_claims import CARRIERS
+from sediment_assets.tables.attribution.milestones import PLACED, with_the_rest
 from sediment_assets.tables.fields import Identity, Stamped
 from sediment_assets.tables.git.diffs import git_text
 from sediment_assets.tables.git.repositories import named
@@ -24,14 +25,15 @@ _COMMITS = {"commit": "commit_sha"} | {name: f"{name}_commit_sha" for name in ("
 _ASKED = [*FILE, "boundary", "text"]
 """A file of a commit, the commit to look for it in, and the hash of the lines to look for."""
 _KEPT = pl.Schema(dict.fromkeys(_ASKED[:-1], pl.String()) | {"text": pl.Int64(), "share": pl.Float64()})
+_QUESTIONS = 20_000
 _PAIR = ["blob", "text"]
 _BLOBS = pl.Schema({"places": pl.List(pl.List(pl.String)), "lines": pl.List(pl.String)})
 
 
-def _blobs(history: History, repository: str, places: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _blobs(contents: Contents, repository: str, places: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """In batches, so that little text is held. The `lines` are null if the mirror lacks them."""
     rows, size = [], 0
-    for holders, content in history.files(repository, places.unique().rows()):
+    for holders, content in contents.files(repository, places.unique().rows()):
         lines = None if content is None else plain_lines(holders[0][1], git_text(content).split("\n"))
         rows.append((list(map(list, holders)), lines))
         if (size := size + len(content or b"")) > BATCH_BYTES:
@@ -49,10 +51,10 @@ def _counted(rows: pl.DataFrame, blobs: pl.DataFrame, key: list[str]) -> pl.Data
     return rows.drop("share", strict=False).join(shares, on=_PAIR)
 
 
-def _shares(asked: pl.DataFrame, repository: str, history: History) -> Iterator[pl.DataFrame]:
+def _shares(asked: pl.DataFrame, repository: str, contents: Contents) -> Iterator[pl.DataFrame]:
     """The `share` of each row whose `boundary` has a file at its `path`."""
     place = pl.col("places").list
-    for batch in _blobs(history, repository, asked.select("boundary", "path")):
+    for batch in _blobs(contents, repository, asked.select("boundary", "path")):
         blobs = batch.with_row_index("blob").with_columns(hashed(pl.col("lines")), texts="lines")
         places = blobs.select("blob", "places", read=pl.col("texts").is_not_null()).explode("places")
         rows = asked.join(places.with_columns(boundary=place.first(), path=place.last()), on=["boundary", "path"])
@@ -67,16 +69,16 @@ def _shares(asked: pl.DataFrame, repository: str, history: History) -> Iterator[
         yield rows.select(*_ASKED, pl.when("read").then("share"))
 
 
-def _followed(asked: pl.DataFrame, history: History) -> Iterator[pl.DataFrame]:
+def _followed(asked: pl.DataFrame, contents: Contents) -> Iterator[pl.DataFrame]:
     """Look for each file under its own path, and failing that, under the one that git says it was renamed to."""
     for (repository,), files in asked.group_by("repository"):
-        yield (found := pl.concat(_shares(files.with_columns(path="file_path"), repository, history)))
+        yield (found := pl.concat(_shares(files.with_columns(path="file_path"), repository, contents)))
         gone = files.join(found, on=_ASKED, how="anti")
-        renames = dict(history.renames(repository, gone.select("commit_sha", "boundary").unique().rows()))
+        renames = dict(contents.renames(repository, gone.select("commit_sha", "boundary").unique().rows()))
         spans = [(renames[sha, end], path) for sha, end, path in gone["commit_sha", "boundary", "file_path"].rows()]
         paths = pl.Series([None if moved is None else moved.get(path, "") for moved, path in spans], dtype=pl.String)
         gone = gone.with_columns(path=paths)
-        yield from _shares(gone.filter(pl.col("path") != ""), repository, history)
+        yield from _shares(gone.filter(pl.col("path") != ""), repository, contents)
         yield gone.filter(path="").select(*_ASKED, share=0.0)
 
 
@@ -104,24 +106,36 @@ class EditRetention(Shape, schema="derived-artifacts/git-retention/v1", own=True
 
 
 UNCOMMITTED = Otherwise("no_committed_edit", "The call has no edit that went into a commit.")
+_ORDER = ["edited_at", *PLACED]
 
 
-@table(EditRetention, scope="repository", checks=[unique(*PLACED)], otherwise=[UNCOMMITTED])
+@table(
+    EditRetention,
+    scope="session",
+    via={"commit_merges": CARRIERS},
+    order=_ORDER,
+    checks=[unique(*PLACED)],
+    otherwise=[UNCOMMITTED],
+)
 def edit_retentions(
-    milestones: pl.DataFrame, judged_edits: pl.DataFrame, repositories: pl.DataFrame, history: History, memo: Memo
+    milestones: pl.DataFrame,
+    commit_merges: pl.DataFrame,
+    judged_edits: pl.DataFrame,
+    repositories: pl.DataFrame,
+    contents: Contents,
 ) -> pl.DataFrame:
     """One row per committed edit: how much its commit kept, its session's end, the merge, and 30 days on."""
     edits = judged_edits.select(*EDIT, "lines", "runs").join(milestones, on=EDIT, how="semi")
     edits = edits.with_columns(text=pl.struct("lines", "runs").hash().reinterpret(signed=True))
     rows, texts = (
-        milestones.join(edits.drop("lines", "runs"), on=EDIT),
+        with_the_rest(milestones, commit_merges).join(edits.drop("lines", "runs"), on=EDIT),
         edits.select("text", "lines", "runs").unique("text"),
     )
     asked = {name: rows.select(*FILE, pl.col(sha).alias("boundary"), "text") for name, sha in _COMMITS.items()}
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        return pl.concat(_followed(new.join(texts, on="text"), history)).drop_nulls()
-
-    found = memo("edit_retentions", pl.concat(asked.values()).drop_nulls().sort(COMMIT), _KEPT, compute)
+    questions = (
+        pl.concat(asked.values()).drop_nulls().unique().sort(COMMIT).join(texts, on="text", maintain_order="left")
+    )
+    answers = (answer for batch in questions.iter_slices(_QUESTIONS) for answer in _followed(batch, contents))
+    found = pl.concat([_KEPT.to_frame(), *answers]).drop_nulls().unique(_ASKED)
     shares = {f"{name}_share": attach(keys, found, _ASKED)["share"] for name, keys in asked.items()}
-    return named(rows.drop("text").with_columns(**shares), repositories).sort("edited_at", *PLACED)
+    return named(rows.drop("text").with_columns(**shares), repositories).sort(_ORDER)

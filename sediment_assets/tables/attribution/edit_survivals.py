@@ -10,6 +10,7 @@ from sediment_assets.shapes.scalars import CallId, CommitSha, Count, Id, OrgId, 
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.attribution.carried_lines import CARRIER
 from sediment_assets.tables.attribution.edit_retentions import FileNumber
+from sediment_assets.tables.attribution.file_claims import CARRIERS
 from sediment_assets.tables.attribution.milestones import PLACED
 from sediment_assets.tables.fields import Identity, Stamped
 from sediment_assets.tables.git.repositories import named
@@ -44,7 +45,17 @@ class EditSurvival(Shape, schema="derived-artifacts/edit-survival/v1", own=True)
     provenance: Annotated[Stamped, Stamp("1")]
 
 
-@table(EditSurvival, scope="session", skips=SKIPS, checks=[unique(*CARRIER)])
+_ORDER = ["edited_at", *EDIT, "place", "repository"]
+
+
+@table(
+    EditSurvival,
+    scope="session",
+    via={"branch_commits": CARRIERS},
+    order=_ORDER,
+    skips=SKIPS,
+    checks=[unique(*CARRIER)],
+)
 def edit_survivals(
     carried_lines: pl.DataFrame,
     judged_edits: pl.DataFrame,
@@ -70,7 +81,4 @@ def edit_survivals(
     left = (pl.col("added_lines") * pl.col("session_end_share")).round(2).cast(pl.Int64)
     rows = rows.with_columns(pl.min_horizontal("surviving_lines", left)).with_columns(SURVIVING_SHARE)
     lost = skipped(edits.join(rows, on=EDIT, how="anti"), "edit", "in_no_commit", file_path="path", detail="call_id")
-    return derived(
-        named(rows.drop("path", "session_end_share"), repositories).sort("edited_at", *EDIT, "place", "repository"),
-        lost,
-    )
+    return derived(named(rows.drop("path", "session_end_share"), repositories).sort(_ORDER), lost)

@@ -9,6 +9,7 @@ import polars as pl
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import CALL, COMMIT, Derived, attach, sift
+from sediment_assets.tables.attribution.links import BY_COMMIT
 from sediment_assets.tables.sessions.judged_edits import BATCH, EDIT, EditId, traceable
 
 SKIPS = {"outside_repository": "The file is in no clone, as an agent's own plans and notes are."}
@@ -35,7 +36,7 @@ class FollowedEdit(EditId):
     watched: bool
 
 
-@step(FollowedEdit, scope="session", skips=SKIPS)
+@step(FollowedEdit, scope="session", via={"branch_commits": BY_COMMIT}, order=EDIT, skips=SKIPS)
 def followed_edits(
     judged_edits: pl.DataFrame,
     edit_survivals: pl.DataFrame,

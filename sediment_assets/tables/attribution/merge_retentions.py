@@ -7,20 +7,21 @@ from typing import Annotated
 
 import polars as pl
 
-from sediment_assets.engine.services import History, Memo, Upstream
-from sediment_assets.engine.table import Otherwise, table
-from sediment_assets.frames import CALL, COMMIT, FILE, Derived, attach, derived, first_reason, sift
+from sediment_assets.engine.services import Contents, Upstream
+from sediment_assets.engine.table import Otherwise, step, table
+from sediment_assets.frames import CALL, COMMIT, EDGE, FILE, Derived, attach, derived, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, Id, OrgId, PullNumber, Repo, SessionId, Sha, Share
 from sediment_assets.shapes.shape import Shape, Stored, about
 from sediment_assets.shapes.text import unescape
+from sediment_assets.tables.attribution.links import BY_COMMIT
 from sediment_assets.tables.attribution.merge_memberships import (
     MERGE,
     MergeBasis,
     Similarity,
     SourceCommit,
     SourcePath,
-    with_sources,
 )
+from sediment_assets.tables.attribution.noted_sessions import Edge
 from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Stamped
 from sediment_assets.tables.git.diffs import UNREAD_FILES, commit_sections, git_text
 from sediment_assets.tables.outcomes.reported_pulls import PULL
@@ -30,7 +31,6 @@ MAX_FILE_BYTES = 1_000_000
 SKIPS = UNREAD_FILES | {
     "only_the_merge": "The attributed commit is the squash itself, so it cannot show what review changed.",
     "mirror_absent": "The repository, or the fork that the pull request came from, has no mirror.",
-    "source_commit_absent": "The mirror lacks the attributed commit.",
     "merge_commit_absent": "The mirror lacks the commit that the merge made.",
     "head_commit_absent": "The mirror lacks the pull request's last commit.",
     "source_diff_unavailable": "The mirror lacks what is needed to read the attributed commit's change.",
@@ -44,13 +44,11 @@ SKIPS = UNREAD_FILES | {
 }
 _ASKED = [*FILE, "holder", "boundary"]
 """A file of a commit, and the later commit to look for it in, with the repository that holds that."""
-_FOUND = pl.Schema(
-    dict.fromkeys([*_ASKED, "path", "fault"], pl.String()) | {"score": pl.Float64(), "gone": pl.Boolean()}
-)
+_ORDER = [*PULL, "commit_sha", "file_path", CALL]
 
 
 def _measured(
-    history: History, holder: str, files: pl.DataFrame, paths: list[str | None]
+    contents: Contents, holder: str, files: pl.DataFrame, paths: list[str | None]
 ) -> Iterator[tuple[int, str, str | None, float | None]]:
     """The `index`, `path`, `fault` and `score` of each file that its boundary has under the path given."""
     asking = defaultdict(list)
@@ -59,7 +57,7 @@ def _measured(
     ):
         if path:
             asking[boundary, path].append((index, added))
-    for places, content in history.files(holder, list(asking)):
+    for places, content in contents.files(holder, list(asking)):
         if content is None:
             fault = "file_read_failed"
         else:
@@ -71,34 +69,27 @@ def _measured(
         )
 
 
-def _follow(files: pl.DataFrame, history: History) -> pl.DataFrame:
+def _follow(files: pl.DataFrame, contents: Contents) -> pl.DataFrame:
     """Look for each file under its own path, and failing that, under the one that git says it was renamed to."""
     files, found, undiffed = files.with_row_index(), [], []
     for (holder,), held in files.group_by("holder"):
-        found += (kept := list(_measured(history, holder, held, held["file_path"].to_list())))
+        found += (kept := list(_measured(contents, holder, held, held["file_path"].to_list())))
         gone = held.filter(~pl.col("index").is_in([index for index, *_ in kept]))
-        renames = dict(history.renames(holder, gone.select("commit_sha", "boundary").unique().rows()))
+        renames = dict(contents.renames(holder, gone.select("commit_sha", "boundary").unique().rows()))
         asked = gone.select("index", "commit_sha", "boundary", "file_path").rows()
-        found += _measured(history, holder, gone, [(renames[sha, end] or {}).get(path) for _, sha, end, path in asked])
+        found += _measured(contents, holder, gone, [(renames[sha, end] or {}).get(path) for _, sha, end, path in asked])
         undiffed += [index for index, sha, end, _ in asked if renames[sha, end] is None]
     schema = {"index": pl.UInt32, "path": pl.String, "fault": pl.String, "score": pl.Float64}
     rows = files.join(pl.DataFrame(found, schema, orient="row"), on="index", how="left")
-    unknown = pl.col("index").is_in(undiffed)
-    # A later fetch may bring what git lacked.
-    return rows.with_columns(
-        gone=pl.col("path").is_null() & ~unknown, provisional=unknown | pl.col("fault").eq_missing("file_read_failed")
-    )
+    return rows.with_columns(gone=pl.col("path").is_null() & ~pl.col("index").is_in(undiffed))
 
 
-def _at_boundaries(files: pl.DataFrame, history: History, memo: Memo, upstream: bool) -> pl.DataFrame:
+def _at_boundaries(files: pl.DataFrame, contents: Contents, upstream: bool) -> pl.DataFrame:
     """Add the `file_path`, `fault` and `retention_score` of each file at the `head` and at the `merge`."""
     holders = {"head": "source", "merge": "repository"}
     ends = {end: files.select(*FILE, holder=key, boundary=f"{end}_commit_sha") for end, key in holders.items()}
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        return _follow(new.join(files.select(*FILE, "added_text"), on=FILE), history)
-
-    found = memo("merge_retentions", pl.concat(ends.values()).sort(FILE), _FOUND, compute)
+    questions = pl.concat(ends.values()).unique().sort(FILE)
+    found = _follow(attach(questions, files.select(*FILE, "added_text"), FILE), contents)
     for end, asked in ends.items():
         gone = pl.col("gone") & (not upstream)  # Sediment 0.6.1 leaves such a file out, which flatters the rest
         answers = attach(asked, found, _ASKED).select(
@@ -135,54 +126,40 @@ class MergeRetention(Shape, schema="derived-artifacts/merge-retention/v3"):
     basis: Annotated[MergeBasis, Stored.EXTRA]
 
 
+def _merged(merge_memberships: pl.DataFrame) -> Derived:
+    """The files that one merge holds, and whose commits the mirrors have."""
+    is_squash = (pl.col("basis") == "history") & (pl.col("commit_sha") == pl.col("merge_commit_sha"))
+    rows = merge_memberships.drop_nulls("ends").unnest("ends")
+    return sift(rows, "attribution", first_reason(only_the_merge=is_squash), pl.col("lack"))
+
+
+@step(Edge, scope="session")
+def measured_commits(merge_memberships: pl.DataFrame) -> pl.DataFrame:
+    """Each session and commit of which `merge_retentions` reads the change."""
+    return _merged(merge_memberships).rows.select("session_id", *COMMIT).unique().sort(pl.all())
+
+
 UNMERGED = Otherwise("not_merged", "No one merged pull request holds the call's commit.", "merge_memberships")
 
 
-# The head of a pull request may be in a fork.
 @table(
     MergeRetention,
-    scope="repository",
-    whole=["repository_evidence", "repositories", "commits"],
+    scope="session",
+    via={"measured_commits": BY_COMMIT, "commits": BY_COMMIT},
+    order=_ORDER,
     skips=SKIPS,
     otherwise=[UNMERGED],
 )
 def merge_retentions(
     merge_memberships: pl.DataFrame,
-    pull_request_merges: pl.DataFrame,
-    repository_evidence: pl.DataFrame,
-    repositories: pl.DataFrame,
+    measured_commits: pl.DataFrame,
     commits: pl.DataFrame,
-    landings: pl.DataFrame,
-    history: History,
-    memo: Memo,
+    contents: Contents,
     upstream: Upstream,
 ) -> Derived:
     """One row per attributed file of a merged pull request, with the share of its added text that was kept."""
-    merges = with_sources(pull_request_merges, "pull_request_merges", repository_evidence)
-    merges = merges.select("merge_id", "source", "merge_commit_sha", head_commit_sha="head_sha").drop_nulls()
-    landed = landings.select(*PULL, commit_sha="landed_commit_sha").join(commits, on=COMMIT)
-    head = pl.coalesce(pl.col("parents").list.get(1, null_on_oob=True), "commit_sha")
-    landed = landed.select(*PULL, source="repository", merge_commit_sha="commit_sha", head_commit_sha=head)
-    joined = [
-        merge_memberships.filter(basis="forge").join(merges, on="merge_id"),
-        merge_memberships.filter(basis="history").join(landed, on=PULL),
-    ]
-    mirrored = repositories.filter("mirrored")["repository"].implode()
-    held = commits.select(pl.concat_str(COMMIT, separator=" ")).to_series().implode()
-
-    def lacks(repository: str, sha: str) -> pl.Expr:
-        return ~pl.concat_str(repository, sha, separator=" ").is_in(held)
-
-    present, absent = sift(
-        pl.concat(joined),
-        "attribution",
-        only_the_merge=(pl.col("basis") == "history") & (pl.col("commit_sha") == pl.col("merge_commit_sha")),
-        mirror_absent=~(pl.col("repository").is_in(mirrored) & pl.col("source").is_in(mirrored)),
-        source_commit_absent=lacks("repository", "commit_sha"),
-        merge_commit_absent=lacks("repository", "merge_commit_sha"),
-        head_commit_absent=lacks("source", "head_commit_sha"),
-    )
-    sections, declined = commit_sections(present, commits, history, memo)
+    present, absent = _merged(merge_memberships)
+    sections, declined = commit_sections(present, commits, contents)
     texts = sections.drop_nulls("added_text").select(*FILE, "added_text").unique(FILE, keep="none")
     diffed = sections.select(COMMIT).unique().with_columns(diffed=True)
     files, textless = sift(
@@ -198,10 +175,8 @@ def merge_retentions(
         merge_path_unresolved=pl.col("merge_file_path").is_null(),
         file_read_failed=pl.any_horizontal(fault == "file_read_failed" for fault in faults),
     )
-    rows, unscored = sift(
-        _at_boundaries(files, history, memo, upstream).drop("added_text"), "attribution", unread, *faults
-    )
-    return derived(
-        rows.sort(*PULL, "commit_sha", "file_path", CALL),
-        *(absent, declined.filter(unit="file"), textless, unscored),
-    )
+    rows, unscored = sift(_at_boundaries(files, contents, upstream).drop("added_text"), "attribution", unread, *faults)
+    # Several sessions may share a commit. The first of them tells of its unreadable files.
+    own = measured_commits.group_by(COMMIT).agg(pl.min("session_id")).join(present, on=EDGE, how="semi")
+    unreadable = declined.filter(unit="file").join(own, on=COMMIT, how="semi")
+    return derived(rows.drop("lack").sort(_ORDER), absent, unreadable, textless, unscored)

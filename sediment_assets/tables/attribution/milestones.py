@@ -7,7 +7,10 @@ import polars as pl
 
 from sediment_assets.engine.table import step
 from sediment_assets.frames import COMMIT, EDGE, FILE, attach
+from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.scalars import Time
+from sediment_assets.tables.attribution.carried_lines import TOUCHED_DAYS
+from sediment_assets.tables.attribution.file_claims import CARRIERS
 from sediment_assets.tables.fields import CommitId
 from sediment_assets.tables.git.graph import Graph, Graphs
 from sediment_assets.tables.sessions.judged_edits import EDIT, EditId, traceable
@@ -17,9 +20,7 @@ PLACED = [*EDIT, "repository"]
 HORIZON_SECONDS = 30 * 86_400
 _WORK = ["repository", "session_id"]
 _ENDS = pl.Schema(dict.fromkeys([*EDGE, "session_end_commit_sha"], pl.String()) | {"end_place": pl.Int64()})
-_MERGES = pl.Schema(
-    dict.fromkeys([*COMMIT, "merge_commit_sha", "day_30_commit_sha"], pl.String()) | {"turn": pl.Int64()}
-)
+_LATER = ["turn", "merge_commit_sha", "day_30_commit_sha"]
 
 
 def _with_drafts(carriers: pl.DataFrame, edits: pl.DataFrame) -> pl.DataFrame:
@@ -63,40 +64,66 @@ def _merges(landed: pl.DataFrame, graph: Graph) -> Iterator[tuple[object, ...]]:
     for turn, (repository, merge) in enumerate(mainline.select(COMMIT).iter_rows()):
         after = bisect_right(times, times[turn] + HORIZON_SECONDS)
         for sha in graph.between(parents[merge][0], merge) if len(parents[merge]) > 1 else [merge]:
-            yield repository, sha, merge, line[after - 1] if after < len(line) else None, turn
+            yield repository, sha, turn, merge, line[after - 1] if after < len(line) else None
 
 
-class Milestones(EditId, CommitId):
-    edited_at: Time
-    file_path: str
-    session_end_commit_sha: str
+class Arrival(CommitId):
+    turn: int | None
     merge_commit_sha: str | None
     day_30_commit_sha: str | None
 
 
-@step(Milestones, scope="repository")
+@step(Arrival, scope="repository")
+def arrivals(branch_commits: pl.DataFrame) -> pl.DataFrame:
+    """Each commit of a default branch, with the merge that brought it, its `turn`, and the branch 30 days on."""
+    graphs, landed = Graphs(branch_commits), branch_commits.filter("on_default_branch")
+    found = [row for (key,), commits in landed.group_by("repository") for row in _merges(commits, graphs[key])]
+    return pl.DataFrame(found, schema_of(Arrival), orient="row").sort(COMMIT)
+
+
+class Milestones(EditId, Arrival):
+    edited_at: Time
+    file_path: str
+    session_end_commit_sha: str
+
+
+@step(Milestones, scope="session", via={"commits": TOUCHED_DAYS, "arrivals": CARRIERS}, order=PLACED)
 def milestones(
-    carried_lines: pl.DataFrame, judged_edits: pl.DataFrame, branch_commits: pl.DataFrame, commit_links: pl.DataFrame
+    carried_lines: pl.DataFrame,
+    judged_edits: pl.DataFrame,
+    commits: pl.DataFrame,
+    arrivals: pl.DataFrame,
+    commit_links: pl.DataFrame,
 ) -> pl.DataFrame:
     """Each committed edit, with its first commit and the later ones that show what became of it.
 
     A session made the commits that are the first to carry one of its edits, and those that git printed in it.
     """
-    graphs, places = Graphs(branch_commits), branch_commits.select(*COMMIT, "place", "is_merge")
+    places = commits.select(*COMMIT, "place", is_merge=pl.col("parents").list.len() > 1)
     carriers = _with_drafts(carried_lines.select(*EDIT, *FILE).unique(), traceable(judged_edits))
     carriers = carriers.join(places, on=COMMIT).sort("is_merge", "place")
     firsts = carriers.unique(PLACED, keep="first")
     printed = commit_links.filter(kind="printed_sha").join(places.filter(~pl.col("is_merge")), on=COMMIT)
     made = pl.concat(rows.select(*EDGE, "place") for rows in (firsts, printed))
-    ends = pl.DataFrame(list(_session_ends(carriers, made, graphs)), _ENDS, orient="row")
+    ends = pl.DataFrame(list(_session_ends(carriers, made, Graphs(commits))), _ENDS, orient="row")
     last = carriers.join(ends, on=EDGE).sort("end_place").unique(PLACED, keep="last")
+    merged = carriers.join(arrivals, on=COMMIT).sort("turn").unique(PLACED, keep="first")
+    rows = attach(firsts, last.select(*PLACED, "session_end_commit_sha"), PLACED)
+    return attach(rows, merged.select(*PLACED, *_LATER), PLACED).sort(PLACED)
 
-    landed = branch_commits.filter("on_default_branch").join(carriers, on="repository", how="semi")
-    found = [row for (key,), commits in landed.group_by("repository") for row in _merges(commits, graphs[key])]
-    merged = carriers.join(pl.DataFrame(found, _MERGES, orient="row"), on=COMMIT).sort("turn")
-    later = pl.struct("merge_commit_sha", "day_30_commit_sha")
-    merged = merged.unique(PLACED, keep="first").select(*PLACED, "turn", later=later)
-    rows = attach(attach(firsts, last.select(*PLACED, "session_end_commit_sha"), PLACED), merged, PLACED)
-    # A squash does not carry what review took out, but it does carry the rest of that commit.
-    with_the_rest = pl.col("later").sort_by("turn", nulls_last=True).first().over(COMMIT)
-    return rows.with_columns(pl.col("later").fill_null(with_the_rest)).unnest("later").sort(PLACED)
+
+class CommitMerge(Arrival):
+    session_id: str
+
+
+@step(CommitMerge, scope="session")
+def commit_merges(milestones: pl.DataFrame) -> pl.DataFrame:
+    """The merges that brought the edits which a session first put into each commit."""
+    return milestones.drop_nulls("turn").select("session_id", *COMMIT, *_LATER).unique().sort(pl.all())
+
+
+def with_the_rest(milestones: pl.DataFrame, commit_merges: pl.DataFrame) -> pl.DataFrame:
+    """A squash does not carry what review took out, but it does carry the rest of that commit, whoever wrote it."""
+    first = commit_merges.sort("turn").unique(COMMIT, keep="first").drop("session_id")
+    unmerged = attach(milestones.filter(pl.col("turn").is_null()).drop(_LATER), first, COMMIT)
+    return pl.concat([milestones.drop_nulls("turn"), unmerged], how="diagonal").drop("turn")

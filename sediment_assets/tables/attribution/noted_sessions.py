@@ -10,7 +10,7 @@ from sediment_assets.engine.services import History
 from sediment_assets.engine.table import step
 from sediment_assets.facts.forge import SessionCommitObservation
 from sediment_assets.facts.repositories import IDENTIFIED, LEGACY, located
-from sediment_assets.frames import COMMIT, EDGE, Derived, attach, derived, field_of_each, packed, skipped
+from sediment_assets.frames import COMMIT, EDGE, Derived, derived, field_of_each, packed, skipped
 from sediment_assets.policy.policy import LinksPolicy
 from sediment_assets.tables.fields import CommitId
 from sediment_assets.tables.git.diffs import git_text
@@ -29,7 +29,7 @@ class ObservedEdge(Edge):
     session_commit_observations: list[SessionCommitObservation]
 
 
-@step(ObservedEdge, scope="session")
+@step(ObservedEdge, scope="session", order=EDGE)
 def observed_edges(session_commit_observations: pl.DataFrame, repository_evidence: pl.DataFrame) -> Derived:
     """Each commit and session that an observation ties together, with those observations."""
     facts = located(session_commit_observations, "session_commit_observations", repository_evidence)
@@ -37,10 +37,15 @@ def observed_edges(session_commit_observations: pl.DataFrame, repository_evidenc
     return Derived(ordered.group_by(EDGE).agg(session_commit_observations=packed(SessionCommitObservation)).sort(EDGE))
 
 
-def with_observation_ids(rows: pl.DataFrame, observed_edges: pl.DataFrame) -> pl.DataFrame:
-    """Add the sorted `session_commit_observation_ids` of each row's commit and session."""
+class ObservedCommit(Edge):
+    session_commit_observation_ids: list[str]
+
+
+@step(ObservedCommit, scope="session", order=EDGE)
+def observed_commits(observed_edges: pl.DataFrame) -> pl.DataFrame:
+    """The same, with only the sorted ids of the observations."""
     ids = field_of_each("session_commit_observations", "observation_id").list.sort()
-    return attach(rows, observed_edges.select(*EDGE, session_commit_observation_ids=ids), EDGE)
+    return observed_edges.select(*EDGE, session_commit_observation_ids=ids)
 
 
 def _is_stamp(entry: Any) -> bool:
@@ -71,7 +76,7 @@ def note_sessions(note: str) -> set[str] | None:
 
 @step(Edge, scope="repository", skips=SKIPS)
 def noted_sessions(
-    observed_edges: pl.DataFrame,
+    observed_commits: pl.DataFrame,
     commit_links: pl.DataFrame,
     repositories: pl.DataFrame,
     history: History,
@@ -82,7 +87,7 @@ def noted_sessions(
     With the `links` section, from both, and from every kind of record that it names.
     """
     if links_policy:
-        return Derived(pl.concat([observed_edges.select(EDGE), commit_links.select(EDGE)]).unique().sort(EDGE))
+        return Derived(pl.concat([observed_commits.select(EDGE), commit_links.select(EDGE)]).unique().sort(EDGE))
     key = pl.col("repository")
     notes = [
         (repository, sha, None if (sessions := note_sessions(git_text(body))) is None else sorted(sessions))
@@ -90,7 +95,7 @@ def noted_sessions(
         for sha, body in history.notes(repository, NOTES_REF)
     ]
     read = pl.DataFrame(notes, dict.fromkeys(COMMIT, pl.String) | {"session_id": pl.List(pl.String)}, orient="row")
-    observed = observed_edges.filter(key.str.starts_with(IDENTIFIED)).select(EDGE)
+    observed = observed_commits.filter(key.str.starts_with(IDENTIFIED)).select(EDGE)
     unreadable = read.filter(pl.col("session_id").is_null()).select(COMMIT)
     return derived(
         pl.concat([observed, read.drop_nulls().explode("session_id")]).sort(EDGE),

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from sediment_assets.engine.table import step
+from sediment_assets.engine.table import Via, step
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import CALL, COMMIT, Derived, attach
 from sediment_assets.policy.policy import LinksPolicy
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
+from sediment_assets.tables.git.branch_commits import PREFIX
 from sediment_assets.tables.sessions.judged_edits import BATCH
 
 DAY = 86_400
@@ -30,6 +31,7 @@ class PrintedSha(Shape):
     session_id: str
     observed_at: Time
     detail: str
+    prefix: str
 
 
 @step(PrintedSha, scope="session")
@@ -45,27 +47,23 @@ def printed_shas(
     for batch in tools.select("id", "answer").iter_slices(BATCH):
         texts = messages.texts(batch["answer"].explode())
         shas += [_printed(tool_id, map(texts.__getitem__, hashes)) for tool_id, hashes in batch.iter_rows()]
-    rows = tools.select(CALL, "session_id", "observed_at")
-    return Derived(
-        rows.with_columns(detail=pl.Series(shas, dtype=pl.List(pl.String)))
-        .explode("detail")
-        .unique(maintain_order=True)
-    )
+    rows = tools.select(CALL, "session_id", "observed_at", detail=pl.Series(shas, dtype=pl.List(pl.String)))
+    rows = rows.explode("detail").unique().sort("session_id", CALL, "detail")
+    return Derived(rows.with_columns(prefix=pl.col("detail").str.head(PREFIX)))
 
 
 class PrintedCommit(PrintedSha):
     repository: str | None
     commit_sha: str | None
+    day: int | None
 
 
-@step(PrintedCommit, scope="session")
+@step(PrintedCommit, scope="session", via={"branch_commits": Via("printed_shas", ["prefix"])})
 def printed_commits(printed_shas: pl.DataFrame, branch_commits: pl.DataFrame) -> pl.DataFrame:
     """The commit behind each printed sha, or nulls. It could begin another's too, but hardly one of the same day."""
     short, sha = pl.col("detail"), pl.col("commit_sha")
-    pairs = printed_shas.with_columns(start=short.str.head(7)).join(
-        branch_commits.select(*COMMIT, "committed_at", start=sha.str.head(7)), on="start"
-    )
+    pairs = printed_shas.join(branch_commits.select(*COMMIT, "committed_at", "day", "prefix"), on="prefix")
     found = pairs.filter(
         sha.str.starts_with(short), (pl.col("committed_at") - pl.col("observed_at").dt.epoch("s")).abs() <= DAY
     )
-    return attach(printed_shas, found, printed_shas.columns).sort(*printed_shas.columns, *COMMIT)
+    return attach(printed_shas, found, printed_shas.columns).sort("session_id", CALL, "detail", *COMMIT)

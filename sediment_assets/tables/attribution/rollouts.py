@@ -10,6 +10,7 @@ from sediment_assets.facts.messages import MessageRef, ToolCallPart
 from sediment_assets.frames import CALL, COMMIT, EDGE, Derived, attach, packed
 from sediment_assets.shapes.scalars import CallId, CommitSha, Content, OrgId, Repo, SessionId
 from sediment_assets.shapes.shape import Shape, Stamp, about
+from sediment_assets.tables.attribution.links import BY_COMMIT
 from sediment_assets.tables.fields import Decisions, Identity, LinkSource, Observations, Split, Stamped
 from sediment_assets.tables.git.repositories import named
 from sediment_assets.tables.sessions.call_decisions import UNATTACHED, attach_decisions
@@ -48,7 +49,7 @@ class Rollout(Shape, schema="derived-artifacts/rollout/v4"):
     session_commit_observations: Observations
 
 
-@table(Rollout, scope="session", skips=UNATTACHED, checks=[no_session_on_both_sides])
+@table(Rollout, scope="session", via={"ci_resolutions": BY_COMMIT}, skips=UNATTACHED, checks=[no_session_on_both_sides])
 def rollouts(
     turns: pl.DataFrame,
     replies: pl.DataFrame,

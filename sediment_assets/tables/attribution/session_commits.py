@@ -5,6 +5,7 @@ import polars as pl
 from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import step
 from sediment_assets.frames import COMMIT, EDGE, Derived, attach, derived, skipped
+from sediment_assets.tables.attribution.links import BY_COMMIT
 from sediment_assets.tables.attribution.noted_sessions import Edge
 from sediment_assets.tables.sessions.judged_edits import EDIT
 
@@ -24,7 +25,7 @@ class SessionCommit(Edge):
     noted: bool
 
 
-@step(SessionCommit, scope="session", skips=SKIPS)
+@step(SessionCommit, scope="session", via={"commits": BY_COMMIT}, skips=SKIPS)
 def session_commits(
     session_sides: pl.DataFrame,
     noted_sessions: pl.DataFrame,

@@ -1,26 +1,26 @@
-"""Find the call whose tokens are most like those of a changed file: sparse products, in blocks of time."""
+"""Find each session's call whose tokens are most like those of a changed file: sparse products, in blocks of time."""
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from sediment_assets.engine.services import Memo
-from sediment_assets.frames import attach
-from sediment_assets.shapes.text import fingerprint
+from sediment_assets.policy.policy import AttributionPolicy
 
 BLOCK = 256
 MATCHES = pl.Schema({"file": pl.Int64(), "call": pl.Int64(), "similarity_score": pl.Float64()})
-_QUESTION = pl.Schema({"asked": pl.Int64(), "among": pl.Int64()})
-WINNERS = pl.Schema(
-    _QUESTION
-    | {"similarity_score": pl.Float64()}
-    | dict.fromkeys(["attribution_source", "inference_call_id", "session_id"], pl.String())
-)
 _MINUTE_US = 60_000_000
 ALL_MINUTES = 2**33  # longer than the calendar, and short enough for 64-bit microseconds
+
+
+def period_of(moment: pl.Expr, policy: AttributionPolicy, minutes_later: int = 0) -> pl.Expr:
+    """The number of a day, or of a longer stretch if the policy reaches further: a call is near two at most."""
+    reach = min(policy.jaccard.lookback_window_minutes, ALL_MINUTES) + min(
+        policy.post_push_grace_period_minutes, ALL_MINUTES
+    )
+    minutes = moment.dt.epoch("us") // _MINUTE_US + max(-ALL_MINUTES, min(minutes_later, ALL_MINUTES))
+    return minutes // max(reach, 24 * 60)
 
 
 def _tokens(texts: pl.Series) -> pl.Series:
@@ -76,8 +76,9 @@ class Matcher:
         self.pushed_at, self.observed_at = _times(files, calls)
         self.file_tokens, self.call_tokens = token_matrices(files["added_text"], calls["completion"])
 
-    def best(self, files: np.ndarray, search: Search) -> pl.DataFrame:
-        """The winning `call` for each of those files that has one."""
+    def best(self, search: Search) -> pl.DataFrame:
+        """For each `file` and session, the best `call` that matches."""
+        files = np.arange(self.files.height)
         blocks = (self._best_in_block(files[at : at + BLOCK], search) for at in range(0, len(files), BLOCK))
         return pl.concat([MATCHES.to_frame(), *blocks])
 
@@ -93,37 +94,22 @@ class Matcher:
         scores = shared.data / (np.diff(left.indptr)[file] + np.diff(right.indptr)[call] - shared.data)
         fits = (scores >= search.floor) & (calls[call] >= first[file]) & (calls[call] < end[file])
         found = pl.DataFrame([files[file[fits]], calls[call[fits]], scores[fits]], MATCHES, orient="col")
+        found = found.with_columns(noted=self.sessions[found["call"]])
         if search.noted:
-            found = found.with_columns(noted=self.sessions[found["call"]]).join(noted, on=["file", "noted"], how="semi")
-        return found.sort(-pl.col("similarity_score"), "call").unique("file", keep="first").select(MATCHES.names())
+            found = found.join(noted, on=["file", "noted"], how="semi")
+        best = found.sort(-pl.col("similarity_score"), "call").unique(["file", "noted"], keep="first")
+        return best.select(MATCHES.names())
 
 
-def _winners(files: pl.DataFrame, calls: pl.DataFrame, searches: Mapping[str, Search]) -> pl.DataFrame:
-    found = MATCHES.to_frame().with_columns(attribution_source=pl.lit(None, pl.String))
-    if calls.height:
-        matcher = Matcher(files, calls)
-        for source, search in searches.items():
-            won = matcher.best(np.setdiff1d(np.arange(files.height), found["file"].to_numpy()), search)
-            found = pl.concat([found, won.with_columns(attribution_source=pl.lit(source))])
-    found = found.hstack(calls.select("inference_call_id", "session_id")[found["call"]])
-    return attach(files.select(*_QUESTION, file=pl.int_range(pl.len())), found, "file")
+def near_each_other(files: pl.DataFrame, calls: pl.DataFrame, search: Search) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The files that have a call near their push, and those calls. Both are sorted by time, as `calls` must be."""
+    first, end = search.window(*_times(files := files.sort("pushed_at"), calls))
+    edges = np.bincount(first, minlength=calls.height + 1) - np.bincount(end, minlength=calls.height + 1)
+    return files.filter(first < end), calls.filter(edges.cumsum()[:-1] > 0)
 
 
-def best_calls(files: pl.DataFrame, calls: pl.DataFrame, searches: Mapping[str, Search], memo: Memo) -> pl.DataFrame:
-    """For each file in turn, the winner of the first search that has one, or nulls.
-
-    The answer holds for as long as the file and the calls near it stay as they are, so their hashes are its key.
-    """
-    calls = calls.select("inference_call_id", "session_id", "observed_at", "completion")
-    first, end = max(searches.values(), key=lambda search: search.lookback_minutes).window(*_times(files, calls))
-    sums = np.concatenate([np.zeros(1, np.uint64), calls.hash_rows().to_numpy().cumsum()]).view(np.int64)
-    rules = pl.lit(fingerprint({source: astuple(search) for source, search in searches.items()}))
-    asked = pl.struct("added_text", "pushed_at", "noted", rules).hash().reinterpret(signed=True)
-    files = files.with_columns(asked=asked, among=sums[end] - sums[first], first=first, end=end)
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        wanted = files.join(new, on=_QUESTION.names(), how="semi", maintain_order="left")
-        return _winners(wanted, calls[wanted["first"][0] : wanted["end"][-1]], searches)
-
-    questions = files.select(_QUESTION.names())
-    return attach(questions, memo("best_calls", questions, WINNERS, compute), questions.columns).drop(questions.columns)
+def best_calls(files: pl.DataFrame, calls: pl.DataFrame, search: Search) -> pl.DataFrame:
+    """Each file, once for each session that matches it, with that session's best call and its `similarity_score`."""
+    found = Matcher(files, calls).best(search) if files.height and calls.height else MATCHES.to_frame()
+    winners = calls.select("inference_call_id", "session_id", "observed_at")[found["call"]]
+    return files[found["file"]].hstack(winners).with_columns(found["similarity_score"])

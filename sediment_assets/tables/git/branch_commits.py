@@ -13,11 +13,14 @@ from sediment_assets.tables.git.graph import Graphs, branch_tips
 
 CHECKPOINTS = re.compile(r"refs/(?:heads/|remotes/[^/]+/)?entire/")
 """The refs in which Entire keeps transcripts, and snapshots of work that nobody committed."""
+PREFIX = 7
+"""The fewest characters of a commit's id that git prints."""
 
 
 class BranchCommit(Commit):
     on_default_branch: bool
     is_merge: bool
+    prefix: str
 
 
 @step(BranchCommit, scope="repository")
@@ -39,4 +42,6 @@ def branch_commits(
             found += [(repository, sha, sha in shipped) for sha in work]
     marks = pl.DataFrame(found, dict.fromkeys(COMMIT, pl.String) | {"on_default_branch": pl.Boolean}, orient="row")
     rows = commits.join(marks, on=COMMIT, maintain_order="left")
-    return Derived(rows.with_columns(is_merge=pl.col("parents").list.len() > 1))
+    return Derived(
+        rows.with_columns(is_merge=pl.col("parents").list.len() > 1, prefix=pl.col("commit_sha").str.head(PREFIX))
+    )

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sediment_assets.engine.services import History, Memo
+from sediment_assets.engine.services import Contents, Memo
 from sediment_assets.frames import COMMIT, Derived, derived, first_reason, skipped
 from sediment_assets.shapes.text import escape
 
 RANGE = ["repository", "base", "head"]
-PATCHES = pl.Schema(dict.fromkeys([*RANGE, "patch"], pl.String()) | {"missing": pl.List(pl.String)})
+PATCHES = pl.Schema(dict.fromkeys([*RANGE, "patch"], pl.String()))
 PATCH_FAULTS = {
     "empty_patch": "The patch changes nothing.",
     "binary_patch": "The patch changes a binary file, and lacks its bytes.",
@@ -97,43 +97,43 @@ def first_parent_ranges(wanted: pl.DataFrame, commits: pl.DataFrame) -> pl.DataF
     return held.select(*COMMIT, base=pl.col("parents").list.first(), head="target")
 
 
-def _read(ranges: pl.DataFrame, history: History) -> Iterator[tuple[str, str | None, str, str, list[str]]]:
+def _read(ranges: pl.DataFrame, contents: Contents) -> Iterator[tuple[str, str | None, str, str, list[str]]]:
     for (repository,), spans in ranges.group_by("repository"):
-        for span, patch, missing in history.diffs(repository, spans.select("base", "head").unique().rows()):
+        for span, patch, missing in contents.diffs(repository, spans.select("base", "head").unique().rows()):
             if patch is not None:
                 paths = [path.encode(errors="surrogateescape").decode(errors="replace") for path in missing]
                 yield repository, *span, escape(patch.decode(errors="replace")), paths
 
 
-def range_patches(ranges: pl.DataFrame, history: History, memo: Memo) -> pl.DataFrame:
-    """The whole `patch` of each range that git can give in full."""
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame(list(_read(new, history)), PATCHES, orient="row").filter(pl.col("missing").list.len() == 0)
-
-    return memo("range_patches", ranges.select(RANGE), PATCHES, compute).drop("missing")
+def whole_patches(ranges: pl.DataFrame, contents: Contents) -> pl.DataFrame:
+    """The `patch` of each range that git can give in full."""
+    return pl.DataFrame([row for *row, missing in _read(ranges, contents) if not missing], PATCHES, orient="row")
 
 
-def commit_sections(wanted: pl.DataFrame, commits: pl.DataFrame, history: History, memo: Memo) -> Derived:
-    """A row for each section of each wanted commit, in git's order. An empty commit has one row, all null."""
+def range_patches(ranges: pl.DataFrame, contents: Contents, memo: Memo) -> pl.DataFrame:
+    """The same, for a step that asks again whenever its repository has a new commit."""
+    return memo("range_patches", ranges.select(RANGE), PATCHES, lambda new: whole_patches(new, contents))
 
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        ranges = first_parent_ranges(new, commits)
-        rows = [
-            (repository, head, [*split_sections(patch), *(Section(path, reason="blob_missing") for path in missing)])
-            for repository, _, head, patch, missing in _read(ranges, history)
-        ]
-        found = pl.DataFrame(
-            [(*key, [s._asdict() for s in sections]) for *key, sections in rows], SECTIONS, orient="row"
-        )
-        lacking = pl.col("sections").list.eval(pl.element().struct["reason"] == "blob_missing").list.any()
-        return ranges.join(found.rename({"commit_sha": "head"}), on=["repository", "head"]).with_columns(
-            provisional=lacking
-        )
 
-    keys = wanted.select(COMMIT).unique()
-    found = memo("commit_sections", keys, SECTIONS, compute).sort(COMMIT)
-    rows = found.explode("sections", empty_as_null=True).unnest("sections")
+def read_sections(ranges: pl.DataFrame, contents: Contents) -> pl.DataFrame:
+    """The `sections` of each commit among these first-parent ranges that git can read, in git's order."""
+    rows = [
+        (repository, head, [*split_sections(patch), *(Section(path, reason="blob_missing") for path in missing)])
+        for repository, _, head, patch, missing in _read(ranges, contents)
+    ]
+    found = pl.DataFrame([(*key, [s._asdict() for s in sections]) for *key, sections in rows], SECTIONS, orient="row")
+    heads = ranges.select(*COMMIT, "head").unique()
+    return heads.join(found.rename({"commit_sha": "head"}), on=["repository", "head"]).drop("head")
+
+
+def each_section(found: pl.DataFrame, wanted: pl.DataFrame) -> Derived:
+    """A row for each of the `sections` that were found of the wanted commits. An empty commit has one row, all null."""
+    rows = found.sort(COMMIT).explode("sections", empty_as_null=True).unnest("sections")
     rows = rows.with_columns(pl.col("file_path").str.replace_all("\ud7ffd7ff", "\ud7ff", literal=True))
-    unavailable = skipped(keys.join(found, on=COMMIT, how="anti"), "commit", "commit_diff_unavailable")
-    return derived(rows, unavailable, skipped(rows, "file"))
+    unavailable = wanted.select(COMMIT).unique().join(found, on=COMMIT, how="anti")
+    return derived(rows, skipped(unavailable, "commit", "commit_diff_unavailable"), skipped(rows, "file"))
+
+
+def commit_sections(wanted: pl.DataFrame, commits: pl.DataFrame, contents: Contents) -> Derived:
+    """A row for each section of each wanted commit."""
+    return each_section(read_sections(first_parent_ranges(wanted, commits), contents), wanted)

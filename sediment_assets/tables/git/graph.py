@@ -10,13 +10,13 @@ import polars as pl
 
 
 class Graph:
-    """The commits of one repository."""
+    """The commits of one repository, or of some of its days. A parent that is not among them is passed over."""
 
     def __init__(self, commits: pl.DataFrame) -> None:
         self._shas, self._times = commits["commit_sha"].to_list(), commits["committed_at"].to_list()
         places = {sha: place for place, sha in enumerate(self._shas)}
         self._places = {sha: places[target] for sha, target in zip(self._shas, commits["target"], strict=True)}
-        self._parents = [[places[parent] for parent in parents] for parents in commits["parents"].to_list()]
+        self._parents = [[places[sha] for sha in parents if sha in places] for parents in commits["parents"].to_list()]
 
     def __contains__(self, sha: str | None) -> bool:
         return sha in self._places

@@ -43,6 +43,7 @@ class Mention(Shape):
     source_fact_id: str
     role: Literal["repo", "head_repo"]
     source_push_id: str | None
+    session_id: str | None
     reason: str | None
     repository: str | None
 

@@ -3,14 +3,14 @@
 import polars as pl
 
 from sediment_assets.engine.services import Mirrors
-from sediment_assets.engine.table import step
+from sediment_assets.engine.table import Blocks, step
 from sediment_assets.facts.repositories import CLONE, keyed, located
 from sediment_assets.frames import COMMIT, Derived, first_reason
 from sediment_assets.policy.policy import AbandonmentPolicy
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.outcomes.session_outcomes import past_horizon
-from sediment_assets.tables.sessions.judged_edits import named_files, traceable
+from sediment_assets.tables.sessions.judged_edits import named_files
 
 
 def _among(sessions: pl.DataFrame) -> pl.Expr:
@@ -27,14 +27,13 @@ class BlindSpot(Shape):
     detail: str
 
 
-@step(BlindSpot, scope="session", whole=["committed_sessions"])
+@step(BlindSpot, scope="org")
 def blind_spots(
     decided_sessions: pl.DataFrame,
     committed_sessions: pl.DataFrame,
-    session_commit_observations: pl.DataFrame,
     session_repositories: pl.DataFrame,
-    judged_edits: pl.DataFrame,
-    edited_files: pl.DataFrame,
+    edited_paths: pl.DataFrame,
+    edited_files: Blocks,
     pushes: pl.DataFrame,
     commits: pl.DataFrame,
     mirrors: Mirrors,
@@ -59,13 +58,15 @@ def blind_spots(
         right_on="unread_at",
         strategy="forward",
     )
-    edits, lacking = traceable(judged_edits), edited_files.filter(pl.col("lines").list.len() == 0)
+    empty = pl.concat(files.filter(pl.col("lines").list.len() == 0) for files in edited_files)
+    edits = edited_paths.filter("traced")
+    lacking = named_files(edits if empty.height else edits.clear()).join(empty, on="file_path", how="semi")
     pushed = committed_sessions.filter(~pl.col("repository").str.starts_with(CLONE))
     cause = first_reason(
-        observation_declined=_among(session_commit_observations),
+        observation_declined=_among(repository_evidence.drop_nulls("session_id")),
         mirror_unreadable=_among(links.join(fresh, on="repository", how="anti")),
         history_truncated=_among(shallow.filter(pl.col("committed_at") >= pl.col("began").dt.epoch("s"))),
-        blob_missing=_among(edits.join(named_files(edits).join(lacking, on="file_path", how="semi"), on="path")),
+        blob_missing=_among(edits.join(lacking, on="path")),
         repository_unknown=~_among(links) & ~_colleague_in(pushed),
         push_unreadable=~_among(links) & ~past_horizon(pl.col("unread_at"), abandonment_policy),
         untraceable=~_among(edits) & ~_colleague_in(committed_sessions.filter("noted")),

@@ -45,7 +45,7 @@ class CommittedSession(Shape):
 @step(CommittedSession, scope="session")
 def committed_sessions(
     decided_sessions: pl.DataFrame,
-    observed_edges: pl.DataFrame,
+    observed_commits: pl.DataFrame,
     noted_sessions: pl.DataFrame,
     attributions: pl.DataFrame,
     edit_survivals: pl.DataFrame,
@@ -55,7 +55,7 @@ def committed_sessions(
 
     To call work abandoned is a claim, so under that policy any sign of a commit counts, and not only an observation.
     """
-    signs = [(observed_edges, True), (noted_sessions, True), (attributions, False), (edit_survivals, False)]
+    signs = [(observed_commits, True), (noted_sessions, True), (attributions, False), (edit_survivals, False)]
     found = pl.concat(
         rows.select("session_id", "repository").with_columns(noted=noted)
         for rows, noted in (signs if abandonment_policy else signs[:1])

@@ -47,7 +47,7 @@ class EditOutcome(Shape, schema="derived-artifacts/edit-outcome/v1", own=True):
     provenance: Annotated[Stamped, Stamp("1")]
 
 
-@table(EditOutcome, scope="session", checks=[unique(*EDIT)])
+@table(EditOutcome, scope="session", order=["edited_at", *EDIT], checks=[unique(*EDIT)])
 def edit_outcomes(
     followed_edits: pl.DataFrame,
     shipments: pl.DataFrame,

@@ -100,7 +100,7 @@ def printed_pulls(tool_calls: pl.DataFrame, messages: Messages) -> Derived:
             said = opened_by(row["command"] and unescape(row["command"]), result_of_run(row, texts, {}))
             found.append([{"reason": each} if isinstance(each, str) else each._asdict() for each in said])
     rows = attempts.select("session_id", CALL, "observed_at").with_columns(found=pl.Series(found, dtype=_FOUND))
-    rows = rows.explode("found").drop_nulls("found").unnest("found")
+    rows = rows.explode("found").drop_nulls("found").unnest("found").sort("session_id", maintain_order=True)
     return derived(*sift(rows, "command", pl.col("reason")))
 
 

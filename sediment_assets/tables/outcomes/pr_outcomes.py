@@ -84,7 +84,13 @@ def reverted_by_a_revert_in_force(rows: pl.DataFrame) -> Iterator[str]:
         yield f"counts {repo}#{number} as undone, and lists no revert in force"
 
 
-@table(PullRequestOutcome, scope="repository", whole=["repository_clocks"], checks=[reverted_by_a_revert_in_force])
+@table(
+    PullRequestOutcome,
+    scope="repository",
+    whole=["repository_clocks"],
+    order=["repo", *PULL],
+    checks=[reverted_by_a_revert_in_force],
+)
 def pr_outcomes(
     landings: pl.DataFrame,
     pull_reviews: pl.DataFrame,

@@ -6,7 +6,7 @@ import polars as pl
 
 from sediment_assets.engine.services import History, Memo, Upstream
 from sediment_assets.engine.table import Otherwise, step, table
-from sediment_assets.frames import COMMIT, Derived, attach, derived, first_reason, packed, sift, skipped
+from sediment_assets.frames import COMMIT, EDGE, Derived, attach, derived, first_reason, packed, sift, skipped
 from sediment_assets.shapes.scalars import (
     CallId,
     Content,
@@ -19,7 +19,6 @@ from sediment_assets.shapes.scalars import (
     WorkflowPath,
 )
 from sediment_assets.shapes.shape import Shape, Stamp, about
-from sediment_assets.tables.attribution.noted_sessions import with_observation_ids
 from sediment_assets.tables.fields import AttributionSource, CommitId, Identity, ObservationIds, Stamped
 from sediment_assets.tables.git.diffs import RANGE, range_patches
 from sediment_assets.tables.git.graph import Graphs
@@ -166,14 +165,14 @@ def _candidates(ci_streams: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame
     return pairs.with_columns(leads=pl.Series(leads, dtype=pl.Boolean))
 
 
-def _with_calls(pairs: pl.DataFrame, attributions: pl.DataFrame, observed_edges: pl.DataFrame) -> pl.DataFrame:
+def _with_calls(pairs: pl.DataFrame, attributions: pl.DataFrame, observed_commits: pl.DataFrame) -> pl.DataFrame:
     for side in ("failed", "fixed"):
         on = ["repository", f"{side}_commit_sha"]
         wins = attributions.join(pairs, left_on=COMMIT, right_on=on, how="semi")
         calls = wins.group_by(*COMMIT, "inference_call_id", "session_id").agg(
             attribution_sources=pl.col("attribution_source").unique().sort()
         )
-        calls = with_observation_ids(calls, observed_edges).sort("inference_call_id")
+        calls = attach(calls, observed_commits, EDGE).sort("inference_call_id")
         listed = calls.group_by("repository", pl.col("commit_sha").alias(on[1])).agg(
             pl.col("inference_call_id").alias(f"{side}_inference_call_ids"),
             packed(RecoveryAttributionEvidence).alias(f"{side}_attribution_evidence"),
@@ -189,7 +188,7 @@ NO_RECOVERY = Otherwise("no_recovery", "No workflow went from red to green at a 
 def recovery_samples(
     ci_streams: pl.DataFrame,
     attributions: pl.DataFrame,
-    observed_edges: pl.DataFrame,
+    observed_commits: pl.DataFrame,
     repositories: pl.DataFrame,
     commits: pl.DataFrame,
     history: History,
@@ -208,7 +207,7 @@ def recovery_samples(
     size = pl.col("changed_lines")
     judged = patched.with_columns(changed_lines=pl.col("recovery_diff").map_elements(changed_lines, pl.Int64))
     judged = judged.with_columns(first_reason(diff_unavailable=size.is_null(), diff_oversized=size > MAX_CHANGED_LINES))
-    rows = _with_calls(judged.filter(pl.col("reason").is_null()), attributions, observed_edges)
+    rows = _with_calls(judged.filter(pl.col("reason").is_null()), attributions, observed_commits)
     return derived(
         named(rows.drop("reason", "fact_id"), repositories),
         unrelated,

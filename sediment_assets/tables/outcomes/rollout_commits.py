@@ -8,6 +8,7 @@ from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import Doubt, step
 from sediment_assets.facts.forge import CIOutcome
 from sediment_assets.frames import COMMIT, EDGE, Derived, attach, first_reason, skipped
+from sediment_assets.tables.attribution.links import BY_COMMIT
 from sediment_assets.tables.fields import CommitId, RepositoryIdentity, Verdict
 from sediment_assets.tables.git.ci_resolutions import CIResolution
 
@@ -41,7 +42,7 @@ class RolloutCommit(CommitId):
     reward_source: Literal["resolved_ci_pass", "resolved_ci_fail"] | None
 
 
-@step(RolloutCommit, scope="session")
+@step(RolloutCommit, scope="session", via={"ci_resolutions": BY_COMMIT})
 def rollout_commits(
     rollouts: pl.DataFrame, ci_resolutions: pl.DataFrame, repository_evidence: pl.DataFrame, upstream: Upstream
 ) -> Derived:

@@ -8,7 +8,7 @@ from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import step
 from sediment_assets.frames import COMMIT, EDGE, Derived
 from sediment_assets.policy.policy import RewardsPolicy
-from sediment_assets.shapes.shape import about
+from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.outcomes.reported_pulls import PULL, PullId
 from sediment_assets.tables.outcomes.tickets import ORIGIN
 
@@ -37,15 +37,26 @@ def _by_origin(described: pl.DataFrame, known: pl.Series, link: LinkKind) -> pl.
     return rows.with_columns(pl.when(is_known).then(session).otherwise(session.str.to_lowercase()), link=pl.lit(link))
 
 
-def _matched(
-    edit_survivals: pl.DataFrame, attributions: pl.DataFrame, commit_log: pl.DataFrame, reverts: pl.DataFrame
-) -> pl.DataFrame:
+def _matched(linked_commits: pl.DataFrame, commit_log: pl.DataFrame, reverts: pl.DataFrame) -> pl.DataFrame:
     """A merge repeats the lines of all that it brings in, and a revert may bring back anybody's."""
-    edits = edit_survivals.select(*EDGE, link=pl.lit("edit"))
-    alike = attributions.filter(matched_by="tokens").select(*EDGE, link=pl.lit("similarity"))
+    edits = linked_commits.filter("edited").select(*EDGE, link=pl.lit("edit"))
+    alike = linked_commits.filter("alike").select(*EDGE, link=pl.lit("similarity"))
     said = commit_log.filter((pl.col("parents").list.len() > 1) | pl.col("message").str.contains(_BY_GIT_REVERT))
     repeats = pl.concat([said.select(COMMIT), reverts.select(COMMIT)])
     return pl.concat([edits, alike]).join(repeats, on=COMMIT, how="anti")
+
+
+class KnownSession(Shape):
+    session_id: str
+
+
+@step(KnownSession, scope="org")
+def known_sessions(
+    session_sides: pl.DataFrame, summary_mentions: pl.DataFrame, noted_sessions: pl.DataFrame
+) -> pl.DataFrame:
+    """Each session that has a call or a summary, or is noted on a commit."""
+    named = (rows.select("session_id") for rows in (session_sides, summary_mentions, noted_sessions))
+    return pl.concat(named).unique().sort("session_id")
 
 
 class SessionLink(PullId):
@@ -57,29 +68,25 @@ class SessionLink(PullId):
     ticket_version_ids: list[str]
 
 
-@step(SessionLink, scope="repository", whole=["noted_sessions"])
+@step(SessionLink, scope="repository")
 def session_links(
     landings: pl.DataFrame,
-    noted_sessions: pl.DataFrame,
-    observed_edges: pl.DataFrame,
-    edit_survivals: pl.DataFrame,
-    attributions: pl.DataFrame,
+    linked_commits: pl.DataFrame,
     commit_log: pl.DataFrame,
     reverts: pl.DataFrame,
     opened_pulls: pl.DataFrame,
     origin_tickets: pl.DataFrame,
     session_tickets: pl.DataFrame,
-    session_sides: pl.DataFrame,
-    session_summaries: pl.DataFrame,
+    known_sessions: pl.DataFrame,
     rewards_policy: RewardsPolicy,
     upstream: Upstream,
 ) -> Derived:
     """Each session and pull request, with their strongest `link`. A guess counts only where nothing is known."""
-    edges = [frame.select(*EDGE, link=pl.lit("commit")) for frame in (noted_sessions, observed_edges)]
+    edges = [linked_commits.filter("noted").select(*EDGE, link=pl.lit("commit"))]
     if not upstream:
-        edges.append(_matched(edit_survivals, attributions, commit_log, reverts))
+        edges.append(_matched(linked_commits, commit_log, reverts))
     held = landings.select(*PULL, commit_sha=pl.concat_list("commit_shas", "earlier_shas")).explode("commit_sha")
-    known = pl.concat(frame["session_id"] for frame in (session_sides, session_summaries, noted_sessions))
+    known = known_sessions["session_id"]
     links = [
         pl.concat(edges).join(held, on=COMMIT),
         opened_pulls.with_columns(link=pl.lit("opened")),

@@ -41,6 +41,7 @@ class _Accepted(Shape):
 class SessionAbandonment(_Accepted, schema="derived-artifacts/session-abandonment/v1"):
     """A session whose accepted edits were never committed."""
 
+    as_of: Time = about("When the grace horizon ran out.")
     provenance: Annotated[Stamped, Stamp("6")]
 
 
@@ -63,18 +64,11 @@ class Clock(Shape):
 
 @step(Clock, scope="org")
 def evidence_clock(
-    decided_sessions: pl.DataFrame,
-    openings: pl.DataFrame,
-    edit_scores: pl.DataFrame,
-    repository_evidence: pl.DataFrame,
-    repository_renames: pl.DataFrame,
-    abandonment_policy: AbandonmentPolicy | None,
+    session_clocks: pl.DataFrame, repository_evidence: pl.DataFrame, repository_renames: pl.DataFrame
 ) -> Derived:
     """One row, with the time of the newest fact as `as_of`."""
-    clocks = [facts["captured_at"] for facts in (decided_sessions, repository_evidence, repository_renames)]
-    # Where the horizon counts, one client whose clock runs ahead must not get everyone's work abandoned.
-    clocks += [edit_scores["captured_at"] if abandonment_policy else decided_sessions["last_decision_at"]]
-    return Derived(pl.concat([*clocks, openings["observed_at"]]).to_frame("as_of").max())
+    clocks = [facts["captured_at"] for facts in (repository_evidence, repository_renames)]
+    return Derived(pl.concat([*clocks, session_clocks["as_of"]]).to_frame("as_of").max())
 
 
 def abandoned_sessions_made_no_commit(rows: pl.DataFrame, session_commits: pl.DataFrame) -> Iterator[str]:
@@ -83,7 +77,7 @@ def abandoned_sessions_made_no_commit(rows: pl.DataFrame, session_commits: pl.Da
         yield f"calls the session {session} abandoned, though it made a commit"
 
 
-@table(AcceptedSessionOutcome, scope="session", skips=UNDECIDED, checks=[abandoned_sessions_made_no_commit])
+@table(AcceptedSessionOutcome, scope="org", skips=UNDECIDED, checks=[abandoned_sessions_made_no_commit])
 def session_outcomes(
     decided_sessions: pl.DataFrame,
     committed_sessions: pl.DataFrame,
@@ -106,19 +100,34 @@ def session_outcomes(
     return derived(rows.drop("detail"), refused, skipped(undecided, "session"))
 
 
+class AbandonedSession(Shape):
+    session_id: str
+    accepted_decisions: int
+    explicit_accepted_decisions: int
+    last_decision_at: Time
+    as_of: Time
+
+
+@step(AbandonedSession, scope="org")
+def abandoned_sessions(session_outcomes: pl.DataFrame, abandonment_policy: AbandonmentPolicy | None) -> pl.DataFrame:
+    """Each abandoned session, `as_of` the end of its grace, so that newer facts leave its row as it is."""
+    grace = pl.duration(days=min((abandonment_policy or AbandonmentPolicy()).grace_horizon_days, _ALL_TIME_DAYS))
+    return session_outcomes.filter(status="abandoned").with_columns(as_of=pl.col("last_decision_at") + grace)
+
+
 class AbandonedCall(Shape):
     session_id: str
     abandonment: SessionAbandonment
     inference_call_id: str
 
 
-@step(AbandonedCall, scope="session", skips=NO_NEGATIVE)
+@step(AbandonedCall, scope="session", order=["inference_call_id"], skips=NO_NEGATIVE)
 def abandoned_calls(
-    session_outcomes: pl.DataFrame, developer_decisions: pl.DataFrame, call_decisions: pl.DataFrame
+    abandoned_sessions: pl.DataFrame, developer_decisions: pl.DataFrame, call_decisions: pl.DataFrame
 ) -> Derived:
     """The calls of abandoned sessions that a person accepted, each with its session's `abandonment`."""
     sessions, implicit = sift(
-        session_outcomes.filter(status="abandoned"),
+        abandoned_sessions,
         "session",
         implicit_only_session=pl.col("explicit_accepted_decisions") == 0,
     )

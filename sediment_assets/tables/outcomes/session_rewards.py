@@ -4,13 +4,13 @@ from typing import Annotated
 
 import polars as pl
 
-from sediment_assets.engine.table import table
+from sediment_assets.engine.table import step, table
 from sediment_assets.frames import CALL, Derived, attach, derived, field_of_each, packed, skipped
 from sediment_assets.shapes.scalars import Count, Id, OrgId, PullNumber, Repo, SessionId, Sha
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.fields import Identity, Stamped
 from sediment_assets.tables.outcomes.pr_outcomes import DecidedAt, Outcome, Provisional, Reward, UndoneShare
-from sediment_assets.tables.outcomes.reported_pulls import PULL
+from sediment_assets.tables.outcomes.reported_pulls import PULL, PullId
 from sediment_assets.tables.outcomes.session_links import Link
 from sediment_assets.tables.outcomes.standings import SESSION_SHORTFALLS, Shortfall
 
@@ -33,6 +33,16 @@ class LinkedPullRequest(Shape, schema="derived-artifacts/linked-pull-request/v1"
     tickets: list[int] = about("The tickets behind a link by ticket, sorted.")
     summary_ids: list[Id] = about("The summaries that name those tickets, sorted.")
     ticket_version_ids: list[Id] = about("The versions of those tickets that name the session, sorted.")
+
+
+class SessionPull(PullId, LinkedPullRequest):
+    session_id: str
+
+
+@step(SessionPull, scope="repository")
+def session_pulls(session_links: pl.DataFrame, pr_outcomes: pl.DataFrame) -> pl.DataFrame:
+    """Each session and pull request, with what became of it. It has no `as_of`, so newer facts leave it as it is."""
+    return session_links.join(pr_outcomes.drop("commit_shas"), on=PULL, maintain_order="left")
 
 
 class SessionReward(Shape, schema="derived-artifacts/session-reward/v1", own=True):
@@ -71,8 +81,7 @@ def _authors(inference_calls: pl.DataFrame, judged_edits: pl.DataFrame, attribut
 
 @table(SessionReward, scope="session", skips=UNLINKED | SESSION_SHORTFALLS)
 def session_rewards(
-    session_links: pl.DataFrame,
-    pr_outcomes: pl.DataFrame,
+    session_pulls: pl.DataFrame,
     session_standings: pl.DataFrame,
     inference_calls: pl.DataFrame,
     judged_edits: pl.DataFrame,
@@ -83,7 +92,7 @@ def session_rewards(
     A merge earns nothing for a session whose own work was undone, failed CI or was mostly not kept, unless the mean
     already counts that against it.
     """
-    pairs = session_links.join(pr_outcomes.drop("commit_shas"), on=PULL).sort(
+    pairs = session_pulls.sort(
         "reward", "decided_at", "pr_number", "repository", descending=[False, True, True, False], nulls_last=True
     )
     reward = pl.col("reward")

@@ -12,6 +12,7 @@ from sediment_assets.engine.table import step
 from sediment_assets.frames import CALL, COMMIT, Derived, attach, field_of_each, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, Count, SessionId, Share
 from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.tables.attribution.links import BY_COMMIT, BY_DAY
 from sediment_assets.tables.git.graph import Graphs
 from sediment_assets.tables.sessions.judged_edits import EDIT
 from sediment_assets.tables.sessions.lines import share_of
@@ -79,7 +80,7 @@ class CallStanding(Shape, schema="derived-bundle/call-standing/v1", own=True):
     shortfall: Shortfall | None = about("Why it is no success; null if nothing speaks against it.")
 
 
-@step(CallStanding, scope="session")
+@step(CallStanding, scope="session", via={"ci_resolutions": BY_COMMIT}, order=[CALL])
 def call_standings(
     replies: pl.DataFrame,
     followed_edits: pl.DataFrame,
@@ -132,7 +133,7 @@ class SessionStanding(Shape, schema="derived-bundle/session-standing/v1", own=Tr
     shortfall: Shortfall | None = about("Why it is no success; null if nothing speaks against it.")
 
 
-@step(SessionStanding, scope="session")
+@step(SessionStanding, scope="session", via={"commits": BY_DAY})
 def session_standings(
     session_sides: pl.DataFrame,
     followed_edits: pl.DataFrame,

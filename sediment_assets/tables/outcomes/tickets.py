@@ -7,6 +7,9 @@ import polars as pl
 from sediment_assets.engine.table import step
 from sediment_assets.facts.repositories import all_names, keyed
 from sediment_assets.frames import COMMIT, Derived, derived, field_of_each, sift
+from sediment_assets.shapes.kinds import schema_of
+from sediment_assets.shapes.scalars import Time
+from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.git import wording
 from sediment_assets.tables.outcomes.reported_pulls import PULL, PullId
 
@@ -17,7 +20,6 @@ _CLOSES = re.compile(
     r"(?:#|/issues/)([1-9]\d{0,9})\b"
 )
 _TICKETS = pl.Schema({"repository": pl.String(), "pr_number": pl.Int64(), "ticket": pl.Int64()})
-_MENTIONS = pl.Schema(dict.fromkeys(["session_id", "summary_id", "repo"], pl.String()) | {"ticket": pl.Int64()})
 
 
 def _texts(pulls: pl.DataFrame, commit_log: pl.DataFrame) -> pl.DataFrame:
@@ -45,35 +47,54 @@ def _closed(texts: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(found, _TICKETS | {"repo": pl.String()}, orient="row")
 
 
+class TicketMention(Shape):
+    repo: str | None
+    ticket: int
+
+
+class SummaryMentions(Shape):
+    session_id: str
+    document_id: str
+    summary_id: str
+    captured_at: Time
+    mentions: list[TicketMention]
+
+
+@step(SummaryMentions, scope="session")
+def summary_mentions(session_summaries: pl.DataFrame) -> pl.DataFrame:
+    """The tickets that each summary names, without its text."""
+    rows = session_summaries.sort("session_id", "summary_id")
+    said = [
+        [
+            {"repo": named or repo, "ticket": ticket}
+            for named, ticket in sorted({*wording.references(text), *(("", ticket) for ticket in tickets)})
+        ]
+        for repo, text, tickets in rows.select("repo", "summary", "tickets").iter_rows()
+    ]
+    return rows.with_columns(mentions=pl.Series(said, dtype=schema_of(SummaryMentions)["mentions"]))
+
+
 class SessionTicket(PullId):
     session_id: str
     ticket: int
     summary_id: str
 
 
-@step(SessionTicket, scope="document_id", skips=SKIPS)
+@step(SessionTicket, scope="org", skips=SKIPS)
 def session_tickets(
     landings: pl.DataFrame,
     commit_log: pl.DataFrame,
-    session_summaries: pl.DataFrame,
+    summary_mentions: pl.DataFrame,
     session_repositories: pl.DataFrame,
     repositories: pl.DataFrame,
     repository_evidence: pl.DataFrame,
     repository_renames: pl.DataFrame,
 ) -> Derived:
     """Each pull request whose commits carry `(#TICKET)`, and each session whose summary names that ticket."""
-    latest = session_summaries.sort("captured_at", "summary_id").unique("document_id", keep="last")
-    said = [
-        (session, summary_id, named or repo, ticket)
-        for session, summary_id, repo, text, tickets in latest.select(
-            "session_id", "summary_id", "repo", "summary", "tickets"
-        ).iter_rows()
-        for named, ticket in {*wording.references(text), *(("", ticket) for ticket in tickets)}
-    ]
-    mentions = pl.DataFrame(said, _MENTIONS, orient="row").join(
-        session_repositories.select("session_id", worked_in="repo"), on="session_id", how="left"
-    )
-    carried = _carried(_texts(landings if said else landings.clear(), commit_log))
+    latest = summary_mentions.sort("captured_at", "summary_id").unique("document_id", keep="last")
+    said = latest.select("session_id", "summary_id", "mentions").explode("mentions").unnest("mentions")
+    mentions = said.join(session_repositories.select("session_id", worked_in="repo"), on="session_id", how="left")
+    carried = _carried(_texts(landings if said.height else landings.clear(), commit_log))
     # Issues and pull requests share their numbers, so one that is a pull request's is no ticket.
     tickets = carried.join(landings, left_on=["repository", "ticket"], right_on=PULL, how="anti")
     slugs = pl.concat(

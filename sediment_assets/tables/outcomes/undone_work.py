@@ -7,12 +7,13 @@ import polars as pl
 
 from sediment_assets.engine.services import History, Memo
 from sediment_assets.engine.table import step
-from sediment_assets.frames import CALL, COMMIT, Derived, attach, first_reason
+from sediment_assets.frames import CALL, COMMIT, FILE, Derived, attach, first_reason
 from sediment_assets.shapes.scalars import Id, Sha
 from sediment_assets.shapes.shape import Shape, about
+from sediment_assets.tables.attribution.edited_files import FileId
+from sediment_assets.tables.attribution.links import BY_COMMIT
 from sediment_assets.tables.git.commit_log import Log
 from sediment_assets.tables.git.graph import Graphs
-from sediment_assets.tables.outcomes.reported_pulls import PULL
 from sediment_assets.tables.outcomes.revert_suspects import SILENT_SECONDS
 from sediment_assets.tables.outcomes.reverts import reverts as find_reverts
 from sediment_assets.tables.outcomes.standings import Shortfall
@@ -64,14 +65,21 @@ def undone_commits(
     return Derived(held.explode("commit_sha").group_by(COMMIT).agg(reason).sort(COMMIT))
 
 
-def _deleted(pieces: pl.DataFrame, deleted_files: pl.DataFrame, branch_commits: pl.DataFrame) -> pl.DataFrame:
-    """The pieces whose file is soon deleted. On a side branch, that is nothing against work that has shipped."""
+@step(FileId, scope="repository")
+def deleted_work(
+    deleted_files: pl.DataFrame, file_claims: pl.DataFrame, attributions: pl.DataFrame, branch_commits: pl.DataFrame
+) -> pl.DataFrame:
+    """The files of commits that calls wrote and that are soon deleted.
+
+    On a side branch, that is nothing against work that has shipped.
+    """
+    pieces = pl.concat([file_claims.select(FILE), attributions.select(FILE)]).unique().join(branch_commits, on=COMMIT)
     deletions = deleted_files.join(branch_commits, on=COMMIT)
     pairs = pieces.join(deletions, on=["repository", "file_path", "on_default_branch"])
     pairs = pairs.filter(pl.col("committed_at_right") - pl.col("committed_at") <= SILENT_SECONDS)
     graphs, asked = Graphs(branch_commits), pairs.select(*COMMIT, "commit_sha_right").iter_rows()
     follows = pl.Series([graphs[repository].is_ancestor(*shas) for repository, *shas in asked], dtype=pl.Boolean)
-    return pairs.filter(follows).select(*COMMIT, "file_path", deleted=True).unique()
+    return pairs.filter(follows).select(FILE).unique().sort(FILE)
 
 
 class LastCarrier(Shape):
@@ -83,13 +91,18 @@ class LastCarrier(Shape):
     reason: Literal["reverted", "partly_reverted", "file_deleted"] | None
 
 
-@step(LastCarrier, scope="session")
+@step(
+    LastCarrier,
+    scope="session",
+    via=dict.fromkeys(["branch_commits", "undone_commits", "deleted_work"], BY_COMMIT),
+    order=_PIECE,
+)
 def last_carriers(
     edit_survivals: pl.DataFrame,
     attributions: pl.DataFrame,
     branch_commits: pl.DataFrame,
     undone_commits: pl.DataFrame,
-    deleted_files: pl.DataFrame,
+    deleted_work: pl.DataFrame,
 ) -> Derived:
     """Each edit, or file that a call won by tokens, with the `reason` if its last commit was taken back."""
     ids, alike = [CALL, "session_id", *COMMIT, "file_path"], attributions.filter(matched_by="tokens")
@@ -98,7 +111,7 @@ def last_carriers(
     # Later merges repeat the lines of an edit without landing it again.
     ranked = pieces.join(commits, on=COMMIT).sort("on_default_branch", ~pl.col("is_merge"), "place", "repository")
     last = ranked.unique(_PIECE, keep="last", maintain_order=True)
-    rows = attach(last, _deleted(last, deleted_files, branch_commits), [*COMMIT, "file_path"])
+    rows = attach(last, deleted_work.with_columns(deleted=True), FILE)
     reason = first_reason(pl.col("reason"), file_deleted=pl.col("deleted"))
     return Derived(attach(rows, undone_commits, COMMIT).select(*_PIECE, "session_id", reason).sort(_PIECE))
 
@@ -109,18 +122,17 @@ class UndoneWork(Shape):
     reason: Shortfall | None
 
 
-@step(UndoneWork, scope="session")
+@step(UndoneWork, scope="session", via={"undone_commits": BY_COMMIT})
 def undone_work(
     last_carriers: pl.DataFrame,
     session_commits: pl.DataFrame,
     undone_commits: pl.DataFrame,
-    session_links: pl.DataFrame,
-    pr_outcomes: pl.DataFrame,
-    session_outcomes: pl.DataFrame,
+    session_pulls: pl.DataFrame,
+    abandoned_sessions: pl.DataFrame,
 ) -> Derived:
     """Each call that is in a commit, with the `reason` if it was taken back; and, without a call, each such session."""
     outcome, reason = pl.col("outcome"), pl.col("reason")
-    pulls = session_links.join(pr_outcomes.select(*PULL, "outcome"), on=PULL)
+    pulls = session_pulls.select("session_id", "outcome")
     gravest_first = [
         pulls.filter(outcome == "reverted").select("session_id", reason=outcome),
         pl.concat(
@@ -129,7 +141,7 @@ def undone_work(
         ).sort(reason, descending=True),
         last_carriers.filter(reason.eq_missing("file_deleted").all().over("session_id")).select("session_id", reason),
         pulls.filter((outcome == "closed_unmerged").all().over("session_id")).select("session_id", reason=outcome),
-        session_outcomes.filter(status="abandoned").select("session_id", reason="status"),
+        abandoned_sessions.select("session_id", reason=pl.lit("abandoned")),
     ]
     calls = last_carriers.group_by("session_id", CALL).agg(_WORST)
     sessions = pl.concat(gravest_first).unique("session_id", keep="first")

@@ -6,11 +6,11 @@ import polars as pl
 
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import ToolCallPart
-from sediment_assets.frames import CALL, COMMIT, Derived, attach, derived, first_reason, sift
+from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift
 from sediment_assets.policy.policy import SurvivalPolicy
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
-from sediment_assets.tables.attribution.edited_files import in_reach
+from sediment_assets.tables.attribution.edited_files import TOUCHED, in_reach
 from sediment_assets.tables.sessions.call_decisions import UNOWNED, called_at, with_owners
 from sediment_assets.tables.sessions.judged_edits import decided_edits, named_files
 
@@ -57,7 +57,7 @@ class Refusal(Shape):
     feedback: str | None
 
 
-@step(Refusal, scope="session", skips=UNOWNED)
+@step(Refusal, scope="session", via={"edited_files": TOUCHED}, skips=UNOWNED)
 def refusals(
     developer_decisions: pl.DataFrame,
     rejected_edits: pl.DataFrame,
@@ -65,7 +65,6 @@ def refusals(
     replies: pl.DataFrame,
     call_decisions: pl.DataFrame,
     edited_files: pl.DataFrame,
-    branch_commits: pl.DataFrame,
     survival_policy: SurvivalPolicy | None,
 ) -> Derived:
     """Each refused tool call or response, with the person's `feedback`, and how it was `overturned`, if so.
@@ -98,7 +97,7 @@ def refusals(
     refused, at = lines.join(rows, on=NAMED, how="semi"), pl.col("observed_at")
     applied = refused.join(lines.filter("applied"), on=["session_id", "path", "line"]).filter(later)
     files = named_files(refused)
-    added = _lines(edited_files.join(files, on="file_path")).join(branch_commits, on=COMMIT)
+    added = _lines(edited_files.join(files, on="file_path"))
     committed = refused.join(added, on=["path", "line"]).filter(in_reach(pl.col("committed_at"), at, at, policy))
     overturned = first_reason(
         refused_text_applied=pl.struct(NAMED).is_in(repeated.select(NAMED).to_struct().implode())

@@ -14,6 +14,7 @@ from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.text import escape
 from sediment_assets.sources.speech import spoken
+from sediment_assets.tables.attribution.links import BY_COMMIT
 from sediment_assets.tables.fields import CommitId
 from sediment_assets.tables.git.roles import role_of
 
@@ -30,6 +31,7 @@ class TaskAsk(CommitId):
     source_lines: int | None
     texts: list[str]
     inference_call_ids: list[str]
+    session_commit_observation_ids: list[str]
 
 
 def _said(calls: pl.DataFrame, messages: Messages) -> Iterator[Said]:
@@ -65,11 +67,15 @@ def _work(edit_survivals: pl.DataFrame, session_commits: pl.DataFrame, commits: 
     return pl.concat([edited, linked.select(*EDGE, first=moment, last=moment)], how="diagonal_relaxed")
 
 
-@step(TaskAsk, scope="session")
+_ORDER = [*COMMIT, "began_at", "session_id"]
+
+
+@step(TaskAsk, scope="session", via={"task_candidates": BY_COMMIT, "commits": BY_COMMIT}, order=_ORDER)
 def task_asks(
     task_candidates: pl.DataFrame,
     edit_survivals: pl.DataFrame,
     session_commits: pl.DataFrame,
+    rollout_commits: pl.DataFrame,
     commits: pl.DataFrame,
     turns: pl.DataFrame,
     call_names: pl.DataFrame,
@@ -77,6 +83,8 @@ def task_asks(
     messages: Messages,
 ) -> pl.DataFrame:
     """For each candidate and session of it: the person's `texts` that led to it, and the `source_lines` it wrote."""
+    if task_candidates.is_empty():
+        return schema_of(TaskAsk).to_frame()
     edges = pl.concat(rows.select(EDGE) for rows in (edit_survivals, session_commits))
     sessions = edges.join(task_candidates, on=COMMIT, how="semi").select("session_id").unique()
     edits, links = (rows.join(sessions, on="session_id") for rows in (edit_survivals, session_commits))
@@ -93,4 +101,6 @@ def task_asks(
             asked = _stretch(said, since, first, last)
             cited = sorted({each.call for each in asked}) or [own[CALL][0]]
             rows.append((*edge, first, lines, [each.text for each in asked], cited))
-    return pl.DataFrame(rows, schema_of(TaskAsk), orient="row").sort(*COMMIT, "began_at", "session_id")
+    *told, observations = schema_of(TaskAsk).items()
+    observed = rollout_commits.select(*EDGE, observations[0])
+    return attach(pl.DataFrame(rows, told, orient="row"), observed, EDGE).sort(_ORDER)

@@ -44,7 +44,7 @@ class PassedTask(Shape, schema="derived-bundle/passed-task/v1", own=True):
 def passed_tasks(
     verified_tasks: pl.DataFrame,
     ci_resolutions: pl.DataFrame,
-    rollout_commits: pl.DataFrame,
+    task_asks: pl.DataFrame,
     noted_sessions: pl.DataFrame,
     upstream: Upstream,
 ) -> Derived:
@@ -54,7 +54,7 @@ def passed_tasks(
         *COMMIT, "verdict", "verdict_source", ci_resolution=resolution, verifier_results="ci_outcomes"
     )
     rows = attach(verified_tasks.clear() if upstream else verified_tasks, judged, COMMIT)
-    rows = attach(rows, rollout_commits.select(*EDGE, "session_commit_observation_ids"), EDGE)
+    rows = attach(rows, task_asks.select(*EDGE, "session_commit_observation_ids"), EDGE)
     rows = attach(rows, noted_sessions.with_columns(attribution_source=pl.lit("git_notes")), EDGE).with_columns(
         pl.col("attribution_source").fill_null("jaccard"),
         instance_id="task_id",

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from sediment_assets.engine.services import History
+from sediment_assets.engine.services import Contents
 from sediment_assets.frames import COMMIT, attach, first_reason
 from sediment_assets.shapes.text import escape
 from sediment_assets.tables.git.diffs import git_text
@@ -52,14 +52,14 @@ def _pulls(rows: pl.DataFrame, landings: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_statements(
-    rows: pl.DataFrame, task_asks: pl.DataFrame, landings: pl.DataFrame, history: History
+    rows: pl.DataFrame, task_asks: pl.DataFrame, landings: pl.DataFrame, contents: Contents
 ) -> pl.DataFrame:
     """Add each commit's `statement`, null if nothing states it, with its source, its session and its calls."""
     rows = attach(attach(rows, _asked(task_asks), COMMIT), _pulls(rows, landings), COMMIT)
     logged = {
         sha: _prose(escape(git_text(message)))
         for (repository,), part in rows.group_by("repository")
-        for sha, message in history.messages(repository, part["commit_sha"].to_list())
+        for sha, message in contents.messages(repository, part["commit_sha"].to_list())
     }
     rows = rows.with_columns(
         user=pl.Series(map(_joined, rows["user"].to_list()), dtype=pl.String),

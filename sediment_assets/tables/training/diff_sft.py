@@ -157,7 +157,7 @@ def diff_sft_curated(
     standing, rejected = sift(groups, "patch", explicit_reject=pl.col("rejected"))
     mirrored = pl.col("repository").is_in(repositories.filter("mirrored")["repository"].implode())
     eligible, ineligible = sift(standing, "patch", *objections("prompt_failure"), mirror_absent=~mirrored)
-    sections, declined = commit_sections(eligible, commits, history, memo)
+    sections, declined = commit_sections(eligible, commits, history)
     rows, unreadable = sift(
         _patches(eligible, sections),
         "patch",

@@ -6,11 +6,11 @@ import polars as pl
 
 from sediment_assets.chat.faults import FAULTS
 from sediment_assets.engine.services import Memo, Upstream
-from sediment_assets.engine.table import Doubt
+from sediment_assets.engine.table import Doubt, step
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.suites import LOCAL_ID
 from sediment_assets.frames import CALL, COMMIT, Derived, attach, derived, field_of_each, first_reason, sift, skipped
-from sediment_assets.shapes.shape import about
+from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.fields import Identity, VerdictSource
 from sediment_assets.tables.git.diffs import RANGE
 from sediment_assets.tables.git.graph import Graphs
@@ -29,6 +29,7 @@ SKIPS = {
     "attribution_evidence_absent": Doubt("A call of the row has no evidence that ties it to its commit."),
     "inference_call_not_found": Doubt("A call of the row is not stored, so it has no say in the split."),
 }
+_PAIR = ["failed_outcome_id", "fixed_outcome_id"]
 
 
 class _OfRecipe(OfOrg):
@@ -48,10 +49,19 @@ class RecoveryRow(Recovery, _OfRecipe, schema="training-rows/recovery-row/v3"):
     verdict_source: VerdictSource
 
 
-def _true_fixes(
-    fixes: pl.DataFrame, ci_resolutions: pl.DataFrame, undone_commits: pl.DataFrame, commits: pl.DataFrame
-) -> Derived:
-    """Keep the spans of commits that end in a pass of every workflow, and of which nothing was reverted."""
+class FalseFix(Shape):
+    repository: str
+    failed_outcome_id: str
+    fixed_outcome_id: str
+    reason: str
+
+
+@step(FalseFix, scope="repository")
+def false_fixes(
+    recovery_samples: pl.DataFrame, ci_resolutions: pl.DataFrame, undone_commits: pl.DataFrame, commits: pl.DataFrame
+) -> pl.DataFrame:
+    """The recoveries that do not end in a pass of every workflow, or of whose commits one was reverted."""
+    fixes = recovery_samples.with_columns(commit_sha="fixed_commit_sha")
     graphs, reasons = Graphs(commits), {(key, sha): why for key, sha, why in undone_commits.iter_rows()}
     undone = [
         max(filter(None, (reasons.get((key, sha)) for sha in graphs[key].between(base, head))), default=None)
@@ -59,7 +69,8 @@ def _true_fixes(
     ]
     verdict = pl.lit(attach(fixes.select(COMMIT), ci_resolutions, COMMIT)["verdict"])
     reverted = pl.lit(pl.Series(undone, dtype=pl.String))
-    return sift(fixes, "pair", reverted, resolved_ci_failure=verdict == "failed", ci_unfinished=verdict.is_null())
+    reason = first_reason(reverted, resolved_ci_failure=verdict == "failed", ci_unfinished=verdict.is_null())
+    return fixes.with_columns(reason).drop_nulls("reason")
 
 
 def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
@@ -70,8 +81,8 @@ def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
 
 @training_table(
     RecoveryRow,
-    scope="repository",
-    key=["failed_outcome_id", "fixed_outcome_id"],
+    scope="org",
+    key=_PAIR,
     call=pl.concat_list("fixed_inference_call_ids", "failed_inference_call_ids").list.first(),
     skips=SKIPS,
     patches=True,
@@ -79,24 +90,20 @@ def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
 )
 def recovery(
     recovery_samples: pl.DataFrame,
-    ci_resolutions: pl.DataFrame,
-    undone_commits: pl.DataFrame,
-    commits: pl.DataFrame,
-    openings: pl.DataFrame,
+    false_fixes: pl.DataFrame,
+    call_traits: pl.DataFrame,
     session_sides: pl.DataFrame,
     messages: Messages,
     memo: Memo,
     upstream: Upstream,
 ) -> Derived:
     """Each patch that turned CI from red to green and was not reverted, with the calls behind both commits."""
-    fixes = recovery_samples.with_columns(commit_sha="fixed_commit_sha")
-    samples, short = (
-        Derived(recovery_samples) if upstream else _true_fixes(fixes, ci_resolutions, undone_commits, commits)
-    )
+    fixes = attach(recovery_samples.with_columns(commit_sha="fixed_commit_sha"), false_fixes, ["repository", *_PAIR])
+    samples, short = Derived(recovery_samples) if upstream else sift(fixes, "pair", pl.col("reason"))
     local = pl.col("fixed_outcome_id").str.starts_with(LOCAL_ID)
     samples = samples.with_columns(verdict_source=first_reason(local=local, ci=~local)).with_row_index()
-    sides = openings.select(CALL, "session_id").join(session_sides, on="session_id")
     calls = pl.concat(_listed_calls(samples, side) for side in ("failed", "fixed"))
+    sides = call_traits.select(CALL, "session_id").join(calls, on=CALL, how="semi").join(session_sides, on="session_id")
     calls = calls.join(sides, on=CALL, how="left")
     held_out = pl.col("index").is_in(calls.filter(split="eval")["index"].implode())
     samples = samples.with_columns(split=first_reason(eval=held_out, train=~held_out)).drop("index")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import polars as pl
 
 from sediment_assets.engine.publishing.cleaning import exported
-from sediment_assets.engine.services import History, Memo
+from sediment_assets.engine.services import Contents, Memo
 from sediment_assets.engine.table import Otherwise
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.suites import Recipe
@@ -92,9 +92,9 @@ def _cut(whole: str | None) -> tuple[str, str, str | None]:
     return parts[False], parts[True], fault
 
 
-def _with_patches(rows: pl.DataFrame, history: History, memo: Memo) -> Derived:
+def _with_patches(rows: pl.DataFrame, contents: Contents, memo: Memo) -> Derived:
     spans = rows.with_columns(base="base_commit", head="commit_sha")
-    whole = attach(spans, range_patches(spans, history, memo), RANGE)["patch"]
+    whole = attach(spans, range_patches(spans, contents, memo), RANGE)["patch"]
     rows = rows.hstack(pl.DataFrame(map(_cut, whole), _CUT, orient="row"))
     return sift(rows, "commit", pl.col("fault"), patch_fault(pl.col("patch") + pl.col("test_patch"), upstream=False))
 
@@ -117,11 +117,11 @@ def _as_published(
     ).drop("fail_to_pass", "pass_to_pass")
 
 
-def _flags(task: Row, history: History) -> tuple[list[Flag], list[str]]:
+def _flags(task: Row, contents: Contents) -> tuple[list[Flag], list[str]]:
     statement, patch, test_patch = task["statement"], task["patch"], task["test_patch"]
     changed = {section.file_path for section in split_sections(patch + test_patch)}
     places = [(task["base_commit"], path) for path in sorted(changed | documents(statement))]
-    held = history.files(task["repository"], places)
+    held = contents.files(task["repository"], places)
     before = {path: (content or b"").decode(errors="replace") for found, content in held for _, path in found}
     names = unstated_names(statement, patch, test_patch, before)
     return flags_of(statement, patch, names, known=changed | before.keys()), names
@@ -139,7 +139,7 @@ def _side(rows: pl.DataFrame, session_sides: pl.DataFrame, holdout_cut: pl.DataF
 
 @training_table(
     VerifiedTask,
-    scope="repository",
+    scope="org",
     key=["task_id"],
     skips=SKIPS,
     patches=True,
@@ -156,18 +156,20 @@ def verified_tasks(
     private_terms: pl.DataFrame,
     split_policy: SplitPolicy,
     messages: Messages,
-    history: History,
+    contents: Contents,
     memo: Memo,
     redaction_policy: RedactionPolicy | None,
 ) -> Derived:
     """One task per verified commit that makes tests pass: its statement, reference patch, test patch and test lists."""
-    rows, uncut = _with_patches(named(task_candidates, repositories), history, memo)
-    rows = with_statements(_as_published(rows, messages, redaction_policy, private_terms), task_asks, landings, history)
+    rows, uncut = _with_patches(named(task_candidates, repositories), contents, memo)
+    rows = with_statements(
+        _as_published(rows, messages, redaction_policy, private_terms), task_asks, landings, contents
+    )
     altered = pl.col("redacted") | (pl.col("FAIL_TO_PASS").list.len() == 0)
     rows, unfit = sift(rows, "commit", no_statement=pl.col("statement").is_null(), changed_by_redaction=altered)
     tested = pl.struct("repository", "FAIL_TO_PASS", pl.col("test_patch").str.extract_all(r"(?m)^[+-].*"))
     rows, copies = sift(rows, "commit", repeated_task=~tested.is_first_distinct())
-    flags = [_flags(task, history) for task in rows.iter_rows(named=True)]
+    flags = [_flags(task, contents) for task in rows.iter_rows(named=True)]
     rows = rows.hstack(pl.DataFrame(flags, _FLAGS, orient="row"))
     name = pl.col("repo").str.replace_all("/", "__").str.replace_all(UNSAFE_IN_ID, "-")
     rows = attach(rows, session_sides.select("session_id", "split"), "session_id").with_columns(

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sediment_assets.explain.reports.merge_retention import merge_retention, retention
 from sediment_assets.frames import tally
 from sediment_assets.shapes.kinds import schema_of
-from sediment_assets.tables.attribution.merge_memberships import Merge, holders
+from sediment_assets.tables.attribution.merged_commits import Merge, holders
 from sediment_assets.tables.git.commits import Commit
 from sediment_assets.tables.git.graph import Graphs
 
@@ -86,7 +86,7 @@ def test_membership_agrees_with_asking_about_each_commit_and_head(data):
         reach[sha] = {sha}.union(*map(reach.get, before))
     shas = st.sampled_from(list(parents))
     held = {name: set().union(*map(reach.get, data.draw(st.lists(shas, min_size=1)))) for name in ("target", "fork")}
-    rows = [(name, sha, sha, 0, parents[sha], False, 0) for name in held for sha in sorted(held[name])]
+    rows = [(name, sha, sha, 0, parents[sha], False, 0, 0) for name in held for sha in sorted(held[name])]
     heads = st.fixed_dictionaries({"source": st.sampled_from(["target", "target", "fork", None]), "head_sha": shas})
     drawn = data.draw(
         st.lists(st.tuples(shas, st.lists(heads, min_size=1, max_size=2), st.lists(shas, max_size=1)), max_size=3)

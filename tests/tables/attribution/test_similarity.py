@@ -1,4 +1,4 @@
-"""Remembered winners must be those that comparing every file with every call gives."""
+"""Winners must be those that comparing every file with every call gives."""
 
 import random
 from datetime import UTC, datetime, timedelta
@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
-from sediment_assets.engine.memos import StagedMemo
-from sediment_assets.tables.attribution.similarity import Search, best_calls
-from sediment_resources.objects import Folder
+from sediment_assets.policy.policy import AttributionPolicy
+from sediment_assets.tables.attribution.similarity import Search, best_calls, near_each_other, period_of
+from sediment_assets.tables.attribution.token_matches import call_periods
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 SESSIONS = ["s1", "s2", "s3"]
@@ -35,59 +35,39 @@ def some_file(chance):
     return {"added_text": some_text(chance), "pushed_at": moment, "noted": noted}
 
 
-def by_comparing_all(file, calls, searches):
-    for source, search in searches.items():
-        scored, ours = [], set(file["added_text"].split())
-        for call in calls:
-            minutes, theirs = (
-                (file["pushed_at"] - call["observed_at"]) / timedelta(minutes=1),
-                call["completion"].split(),
-            )
-            score = len(ours.intersection(theirs)) / len(ours.union(theirs))
-            near = -search.grace_minutes <= minutes <= search.lookback_minutes
-            if near and score >= search.floor and (not search.noted or call["session_id"] in file["noted"]):
-                scored.append((score, source, call["inference_call_id"], call["session_id"]))
-        if scored:
-            return max(scored, key=lambda found: found[0])
-    return None, None, None, None
+def by_comparing_all(file, calls, search):
+    """Each session's first call among its best."""
+    best, ours = {}, set(file["added_text"].split())
+    for call in calls:
+        minutes, theirs = (file["pushed_at"] - call["observed_at"]) / timedelta(minutes=1), call["completion"].split()
+        score, session = len(ours.intersection(theirs)) / len(ours.union(theirs)), call["session_id"]
+        near = -search.grace_minutes <= minutes <= search.lookback_minutes
+        fits = near and score >= search.floor and (not search.noted or session in file["noted"])
+        if fits and score > best.get(session, (0,))[0]:
+            best[session] = score, call["inference_call_id"]
+    return best.values()
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_winners_follow_every_change_of_calls_files_and_rules(seed, tmp_path):
-    chance, floor = random.Random(seed), 0.5
-    calls, files = [some_call(chance) for _ in range(20)], [some_file(chance) for _ in range(30)]
-    for _ in range(25):
-        call, file = chance.choice(calls), chance.choice(files)
-        match chance.randrange(6):
-            case 0:
-                calls.append(some_call(chance))
-            case 1:
-                calls.remove(call)
-            case 2 | 3:
-                row, other = chance.choice([(call, some_call(chance)), (file, some_file(chance))])
-                row.update([chance.choice(list(other.items()))])
-            case 4:
-                files.append(some_file(chance))
-            case 5:
-                floor = chance.choice([0.4, 0.5, 0.7])
-        calls.sort(key=lambda call: (call["observed_at"], call["inference_call_id"]))
-        files.sort(key=lambda file: file["pushed_at"])
-        searches = {"git_notes": Search(15, 2, 0.3, noted=True), "jaccard": Search(5, 2, floor, noted=False)}
-        memo = StagedMemo(Folder(str(tmp_path)), "memos")
-        frame = pl.DataFrame(files, schema_overrides={"noted": pl.List(pl.String)})
-        found = best_calls(frame, pl.DataFrame(calls), searches, memo)
-        memo.flush()
-        assert found.rows() == [by_comparing_all(file, calls, searches) for file in files]
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("search", [Search(15, 2, 0.3, noted=True), Search(5, 2, 0.5, noted=False)])
+def test_each_session_has_its_best_call(seed, search):
+    chance = random.Random(seed)
+    calls, files = [some_call(chance) for _ in range(30)], [some_file(chance) for _ in range(chance.choice([5, 300]))]
+    calls.sort(key=lambda call: (call["observed_at"], call["inference_call_id"]))
+    frame = pl.DataFrame(files, schema_overrides={"noted": pl.List(pl.String)}).with_row_index()
+    found = best_calls(*near_each_other(frame, pl.DataFrame(calls), search), search)
+    expected = [(at, *best) for at, file in enumerate(files) for best in by_comparing_all(file, calls, search)]
+    assert sorted(found.select("index", "similarity_score", "inference_call_id").rows()) == sorted(expected)
 
 
-def test_a_later_call_leaves_earlier_files_unasked(tmp_path):
-    chance, memo, asked = random.Random(1), StagedMemo(Folder(str(tmp_path)), "memos"), []
-
-    def counting(name, keys, schema, compute):
-        return memo(name, keys, schema, lambda new: asked.append(new.height) or compute(new))
-
-    files = pl.DataFrame({"added_text": "a b", "pushed_at": [START, START + timedelta(days=1)], "noted": [["s1"]] * 2})
-    calls = [some_call(chance) | {"observed_at": moment} for moment in files["pushed_at"]]
-    for known in (calls[:1], calls):
-        best_calls(files, pl.DataFrame(known), {"jaccard": Search(5, 2, 0.5, noted=False)}, counting)
-    assert asked == [2, 1]
+@pytest.mark.parametrize(("lookback", "grace"), [(60, 10), (1, 0), (1440, 10), (5000, 3000), (10**15, 10**15)])
+def test_a_push_near_a_call_is_in_one_of_its_periods(lookback, grace):
+    chance = random.Random(lookback)
+    policy = AttributionPolicy(post_push_grace_period_minutes=grace, jaccard={"lookback_window_minutes": lookback})
+    before, after = min(grace, 10**6), min(lookback, 10**6)
+    moments = [START + timedelta(days=chance.randrange(9), seconds=chance.randint(-4000, 4000)) for _ in range(200)]
+    calls = pl.DataFrame({"session_id": list(map(str, range(200))), "observed_at": moments})
+    waits = pl.DataFrame({"minutes": [-before, after, *(chance.randint(-before, after) for _ in range(9))]})
+    pushed_at = pl.col("observed_at") + pl.duration(minutes="minutes")
+    pushes = calls.join(waits, how="cross").select("session_id", period=period_of(pushed_at, policy))
+    assert pushes.join(call_periods(calls, policy).rows, on=pushes.columns, how="anti").is_empty()

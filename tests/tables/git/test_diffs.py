@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from sediment_assets.tables.attribution.changed_code import with_added_text
 from sediment_assets.tables.attribution.noted_sessions import note_sessions
 
 
@@ -33,7 +34,8 @@ def test_sections_of_real_commits(upstream, org, lake):
     api.commit(files)
     api.push()
     build = lake.build()
-    assert dict(build.rows("changed_code").filter(commit_sha=api.head).select("file_path", "added_text").rows()) == {
+    changed = with_added_text(build.rows("changed_code").filter(commit_sha=api.head), build.history)
+    assert dict(changed.select("file_path", "added_text").rows()) == {
         "crlf.py": "x = 1\ny = 2",
         "plus.py": "++ b/other.py",
         'a "b"\té.py': "quoted",
