@@ -84,7 +84,8 @@ class Messages(Hashable, Protocol):
 def likenesses(lists: pl.Series, messages: Messages) -> pl.Series:
     """Lists of message hashes, as lists of numbers that are equal where the messages say the same."""
     likeness = messages.likeness(lists.explode())
-    return lists.list.eval(pl.element().replace_strict(likeness["hash"], likeness["likeness"], return_dtype=pl.Int64))
+    number = pl.element().replace_strict(likeness["hash"], likeness["likeness"], return_dtype=pl.Int64)
+    return lists.list.eval(number).cast(pl.List(pl.Int64))  # Polars leaves the type as it is if all lists are empty
 
 
 def call_batches(calls: pl.DataFrame, lengths: pl.Series) -> Iterator[pl.DataFrame]:
