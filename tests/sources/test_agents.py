@@ -95,6 +95,28 @@ def test_a_damaged_line_is_kept_aside_and_later_prompts_say_so(agent):
     assert "history_missing" in flags(rows(content)[-1])
 
 
+@with_results
+@pytest.mark.parametrize("count", ["null", "3.0", '"3"'])
+def test_the_spelling_of_a_count_costs_no_call(agent, count):
+    assert (
+        len(
+            rows(
+                jsonl(AGENTS[agent]())
+                .replace(b": 3}", f": {count}}}".encode())
+                .replace(b": 3,", f": {count},".encode())
+            )
+        )
+        == 5
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "kind"), [(gemini, b"user"), (pi, b"user"), (opencode, b"text"), (cursor, b"tool_use")]
+)
+def test_what_is_of_an_unknown_type_is_flagged(make, kind):
+    assert "unknown_items_omitted" in flags(rows(jsonl(make()).replace(b'": "%b"' % kind, b'": "new"', 1))[-1])
+
+
 @each_agent
 @pytest.mark.parametrize("cwd", ["/src/my.shop", "C:\\src\\my.shop"])
 def test_a_session_says_where_it_worked(agent, cwd):

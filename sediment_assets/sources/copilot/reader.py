@@ -11,7 +11,7 @@ from msgspec import Struct, convert
 from sediment_assets.facts.records import Line, Source
 from sediment_assets.sources.copilot.dialect import COMPACTED, REFUSED
 from sediment_assets.sources.dialogue.transcript import Transcript
-from sediment_assets.sources.dialogue.turns import Name, Objects, Response, Said, Time, Turn, Usage, awaiting
+from sediment_assets.sources.dialogue.turns import Name, Objects, Response, Said, Time, Turn, Usage, awaiting, counted
 from sediment_assets.sources.reader import Workplace
 from sediment_assets.sources.wire import SEALED_REASONING
 
@@ -100,7 +100,7 @@ class Session(Transcript):
             case "system.notification":
                 thread.turns.append(Said("user", [convert(data["content"], str)]))
             case "session.usage_record":
-                thread.tokens = convert(data["usage"], _Tokens)
+                thread.tokens = counted(data["usage"], _Tokens)
             case "assistant.message":
                 self._respond(thread, event, line, bool(subagent))
             case "permission.completed" if data.get("decisionSource"):
@@ -132,7 +132,7 @@ class Session(Transcript):
             thread.turns.append(response)
             self.responses.append(response)
         tokens = thread.tokens if thread.tokens.api_call_id == response.provider_id else _Tokens()
-        written = convert(data.get("outputTokens"), int | None) or tokens.output_tokens
+        written = counted(data, _Tokens).output_tokens or tokens.output_tokens
         response.usage = Usage(tokens.input_tokens, written, tokens.cache_read_tokens, tokens.cache_write_tokens)
         response.say(data.get("reasoningText"), "reasoning")
         response.say(data.get("content"))

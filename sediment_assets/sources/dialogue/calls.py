@@ -7,13 +7,16 @@ from sediment_assets.facts.records import EXIT_CODES, Record
 from sediment_assets.sources.dialogue.turns import Response, Said
 from sediment_assets.sources.reader import Workplace
 from sediment_assets.sources.requests import Tools, call_raw
+from sediment_assets.sources.wire import UNKNOWN
 
 _UNIQUE_ID = re.compile(r"(?!.*REDACTED)[\w-]{20,200}")
 """Local servers give many responses one short id, and a second call with an id would be taken for the first."""
 
 
 def _flags(response: Response) -> set[str]:
-    flags = response.prompt_flags.union({"reconstructed"}, *(turn.gaps for turn in response.heard))
+    flags = response.prompt_flags.union(
+        {"reconstructed"}, response.flags & {UNKNOWN}, *(turn.gaps for turn in response.heard)
+    )
     asked = any(isinstance(turn, Said) and turn.role == "user" for turn in response.heard)
     return flags if asked else flags | {"history_missing"}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import UTC
 from pathlib import PureWindowsPath
 from posixpath import normpath
 from typing import Any
@@ -27,7 +28,11 @@ class _Judged:
 
     def record(self, table: str, path: str, raw: dict[str, Any], **fields: Any) -> Record:
         response, time = self.response, self.use.ended_at or self.response.time
-        known = {"source": self.agent, "tool_name": self.use.tool, "called_at": response.time.isoformat()}
+        known = {
+            "source": self.agent,
+            "tool_name": self.use.tool,
+            "called_at": response.time.astimezone(UTC).isoformat(),
+        }
         if (folder := response.folder or self.place.folder) and not PureWindowsPath(path).anchor:
             known["real_path"] = normpath(f"{folder}/{path}")
         common = {"session_id": self.place.session_id, "agent_harness": self.agent, "file_path": path}
@@ -60,7 +65,7 @@ class _Judged:
         before, after = refused.use, self.use
         raw = {
             "rejected_tool_name": before.tool,
-            "rejected_called_at": refused.response.time.isoformat(),
+            "rejected_called_at": refused.response.time.astimezone(UTC).isoformat(),
             "same_text": refused.text == self.text,
         }
         return self.record(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from msgspec import Meta, convert
 
@@ -16,6 +16,13 @@ from sediment_assets.sources.wire import arguments_of, encode_message, encode_pa
 Time = Annotated[datetime, Meta(tz=True)]
 Name = Annotated[str, Meta(pattern=r"\S")]
 Objects = list[dict[str, Any]]
+T = TypeVar("T")
+
+
+def counted(given: Any, shape: type[T]) -> T:
+    """Counts of tokens. A client writes null for one that its provider left out."""
+    known = {name: count for name, count in convert(given or {}, dict).items() if count is not None}
+    return convert(known, shape, strict=False)
 
 
 @dataclass(eq=False)

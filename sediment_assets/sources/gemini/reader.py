@@ -12,11 +12,22 @@ from msgspec import Struct, convert
 
 from sediment_assets.facts.records import Line, Source
 from sediment_assets.sources.dialogue.transcript import Transcript
-from sediment_assets.sources.dialogue.turns import Name, Objects, Response, Said, Time, Turn, Usage, Use, awaiting
+from sediment_assets.sources.dialogue.turns import (
+    Name,
+    Objects,
+    Response,
+    Said,
+    Time,
+    Turn,
+    Usage,
+    Use,
+    awaiting,
+    counted,
+)
 from sediment_assets.sources.gemini.dialect import REFUSED
 from sediment_assets.sources.reader import Workplace
 from sediment_assets.sources.vocabulary import own_words
-from sediment_assets.sources.wire import blocks_of
+from sediment_assets.sources.wire import UNKNOWN, blocks_of
 
 _NOTICES = ("info", "error", "warning")
 _PARENT = re.compile(r"chats[/\\]([^/\\]+)[/\\][^/\\]+$")
@@ -47,7 +58,7 @@ class _Message(Struct, rename="camel"):
     content: Any = None
     model: str | None = None
     thoughts: Objects | None = None
-    tokens: _Tokens | None = None
+    tokens: Any = None
     tool_calls: list[_Call] | None = None
 
     @property
@@ -120,6 +131,7 @@ class Chat(Transcript):
             case {"type": "gemini"}:
                 self._respond(convert(record, _Message), line)
             case _ if record["type"] not in _NOTICES:
+                self._history[f"unknown {len(names)}"] = [Said("user", [], {UNKNOWN})]
                 return f"message type {record['type']}"
         return None
 
@@ -169,8 +181,8 @@ class Chat(Transcript):
                 if not message.tool_calls:
                     first.call(call.get("id") or call["name"], call["name"], call.get("args"))
         responses = [turn for turn in self._history[message.id] if isinstance(turn, Response)]
-        if tokens := message.tokens:
-            responses[0].usage = Usage(tokens.input, tokens.output + tokens.thoughts, tokens.cached)
+        tokens = counted(message.tokens, _Tokens)
+        responses[0].usage = Usage(tokens.input, tokens.output + tokens.thoughts, tokens.cached)
         for place, call in enumerate(message.tool_calls or ()):
             if (message.id, place) not in self._uses:
                 # Older versions add a response that has only tool calls to the message before it.
@@ -189,7 +201,7 @@ class Chat(Transcript):
             use.verdict = "applied"
         if isinstance(shown := call.result_display, dict):
             use.patched(shown.get("fileDiff"))
-            changed = any(count for key, count in (shown.get("diffStat") or {}).items() if key.startswith("user_"))
+            changed = any(count for key, count in counted(shown.get("diffStat"), dict[str, int]).items() if key.startswith("user_"))
             use.details |= {"user_modified": changed}
             self._paths.append(shown.get("filePath"))
 

@@ -3,18 +3,20 @@
 import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, convert, field
+from msgspec import Meta, Struct, convert, field
+from msgspec.structs import astuple
 
 from sediment_assets.facts.records import Line, Source
 from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.dialogue.transcript import Transcript
-from sediment_assets.sources.dialogue.turns import Name, Objects, Response, Said, Turn, Usage, Use
+from sediment_assets.sources.dialogue.turns import Name, Objects, Response, Said, Turn, Usage, Use, counted
 from sediment_assets.sources.opencode.dialect import INTERRUPTED, REFUSED, SUM_UP
 from sediment_assets.sources.reader import Workplace
-from sediment_assets.sources.wire import SEALED_REASONING, blocks_of
+from sediment_assets.sources.wire import SEALED_REASONING, UNKNOWN, blocks_of
 
+_BOOKKEEPING = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry")
 _QUICKEST_PERSON_MS = 300
 """A quicker refusal is a program's, as when `opencode run` goes on with a session that a person began."""
 
@@ -22,7 +24,7 @@ _QUICKEST_PERSON_MS = 300
 class _Times(Struct):
     """In milliseconds since 1970."""
 
-    created: float = 0
+    created: Annotated[float, Meta(ge=1e11)] = 0
     completed: float | None = None
     start: float | None = None
     end: float | None = None
@@ -42,17 +44,22 @@ class _Tokens(Struct):
     input: int = 0
     output: int = 0
     reasoning: int = 0
-    cache: dict[str, int] = {}
+    cache: Any = None
+
+
+class _Cache(Struct):
+    read: int = 0
+    write: int = 0
 
 
 class _Message(Struct):
     id: str
-    role: str
+    role: Literal["user", "assistant"]
     time: _Times
     model_id: str | None = field(name="modelID", default=None)
     provider_id: str | None = field(name="providerID", default=None)
     path: dict[str, str] = {}
-    tokens: _Tokens = field(default_factory=_Tokens)
+    tokens: Any = None
     finish: str | None = None
     summary: Any = None
     error: Any = None
@@ -86,7 +93,7 @@ def _heard(part: dict[str, Any]) -> Any:
             return SUM_UP
         case {"type": "subtask"}:
             return "The following tool was executed by the user"
-    return None
+    return None if part["type"] in ("text", "file", *_BOOKKEEPING) else {"type": str(part["type"])}
 
 
 class Session(Transcript):
@@ -135,14 +142,15 @@ class Session(Transcript):
             self._turns = [*self._turns[-1:], response, *kept]
             return None
         self._turns.append(response)
-        if response.uses and not (message.tokens.output or any(part["type"] == "step-start" for part in parts)):
+        if response.uses and not (response.usage.written or any(part["type"] == "step-start" for part in parts)):
             return "tool call that a person made"
         (self.copies if message.time.created < self._began else self.responses).append(response)
         return None
 
     def _response(self, message: _Message, parts: Objects, line: Line) -> Response:
         """It is named by its time, since Entire redacts some ids."""
-        tokens, (read, write) = message.tokens, (message.tokens.cache.get(kind, 0) for kind in ("read", "write"))
+        tokens = counted(message.tokens, _Tokens)
+        read, write = astuple(counted(tokens.cache, _Cache))
         response = Response(
             fingerprint(self.subagent_id or self.require_session(), message.time.created),
             _moment(message.time.created),
@@ -163,6 +171,8 @@ class Session(Transcript):
             elif part["type"] == "tool":
                 state = convert(part["state"], _State)
                 self._answer(response, response.call(part["callID"], part["tool"], state.input), state)
+            elif part["type"] not in _BOOKKEEPING:
+                response.flags.add(UNKNOWN)
         return response
 
     def _answer(self, response: Response, use: Use, state: _State) -> None:

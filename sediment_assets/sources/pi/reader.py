@@ -14,7 +14,7 @@ from sediment_assets.facts.records import Line, Source
 from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.codex.vocabulary import added_lines
 from sediment_assets.sources.dialogue.transcript import Transcript
-from sediment_assets.sources.dialogue.turns import Name, Objects, Response, Said, Time, Turn, Usage, awaiting
+from sediment_assets.sources.dialogue.turns import Name, Objects, Response, Said, Time, Turn, Usage, awaiting, counted
 from sediment_assets.sources.pi.dialect import BRANCHED, COMPACTED, NO_RESULT, REFUSED
 from sediment_assets.sources.reader import Touch, Workplace
 from sediment_assets.sources.wire import SEALED_REASONING, UNKNOWN, blocks_of, text_of
@@ -105,7 +105,9 @@ class Session(Transcript):
                 turn = Said("user", blocks_of(message["content"]), by_person=True)
             case {"type": "message", "message": {"role": "bashExecution"} as message}:
                 turn = None if message.get("excludeFromContext") else Said("user", [_ran(message)])
-            case {"type": "custom_message", "content": content} | {"type": "message", "message": {"content": content}}:
+            case {"type": "custom_message", "content": content} | {
+                "message": {"role": "custom" | "hookMessage", "content": content}
+            }:
                 turn = Said("user", blocks_of(content))
             case {"type": "branch_summary"}:
                 turn = Said("user", [f"{BRANCHED}\n\n<summary>\n{record['summary']}</summary>"])
@@ -120,13 +122,14 @@ class Session(Transcript):
                 path.turns = [each for each in path.turns if each is not target or record.get("replacement")]
                 turn = Said("user", [], {"microcompacted"}) if record.get("replacement") else None
             case _ if kind not in _BOOKKEEPING:
-                return f"record type {kind}"
+                path.turns = [*path.turns, Said("user", [], {UNKNOWN})]
+                return f"message role {record['message']['role']}" if kind == "message" else f"record type {kind}"
         if turn:
             self._added[name], path.turns = turn, [*path.turns, turn]
         return None
 
     def _response(self, name: str, message: dict[str, Any], time: datetime, line: Line) -> Response:
-        path, tokens = self._last, convert(message.get("usage") or {}, _Tokens)
+        path, tokens = self._last, counted(message.get("usage"), _Tokens)
         response = Response(
             fingerprint(self.require_session(), name, time.timestamp()),
             time,
