@@ -201,7 +201,11 @@ class Chat(Transcript):
             use.verdict = "applied"
         if isinstance(shown := call.result_display, dict):
             use.patched(shown.get("fileDiff"))
-            changed = any(count for key, count in counted(shown.get("diffStat"), dict[str, int]).items() if key.startswith("user_"))
+            changed = any(
+                count
+                for key, count in counted(shown.get("diffStat"), dict[str, int]).items()
+                if key.startswith("user_")
+            )
             use.details |= {"user_modified": changed}
             self._paths.append(shown.get("filePath"))
 

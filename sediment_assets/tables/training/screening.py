@@ -93,7 +93,10 @@ def _masked_answers(rows: pl.DataFrame, calls: pl.DataFrame, messages: Messages,
 
 def _lacking_results(rows: pl.DataFrame, requests: pl.DataFrame) -> pl.Expr:
     """Whether a row's conversation would teach a model to act on results that it never saw."""
-    calls = requests.filter(pl.col("flags").list.contains(RESULTS_OMITTED))[CALL].implode()
+    lacking = requests.filter(pl.col("flags").list.contains(RESULTS_OMITTED))
+    if "turns" in rows:  # a rollout, which stands for its session
+        return pl.col("session_id").is_in(lacking["session_id"].implode())
+    calls = lacking[CALL].implode()
     cited = (pl.concat_list(column) for column in cs.expand_selector(rows, CITED_CALLS))
     return pl.any_horizontal(False, *(each.list.eval(pl.element().is_in(calls)).list.any() for each in cited))
 

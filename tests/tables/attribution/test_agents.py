@@ -42,6 +42,7 @@ def test_each_agents_edit_is_followed_to_its_commit(desk, tmp_path):
     assert sorted(build.rows("check_runs").select(agent, "verdict").rows()) == [(name, "failed") for name in told]
     shipped = build.rows("sft_shipped")
     assert set(shipped["agent"]) == set(AGENTS) and shipped.filter(agent="cursor").height == 1  # its first response
+    assert [sorted(build.rows(table)["agent"]) for table in ("rlvr_rollouts", "nemo_gym_rollouts")] == [told] * 2
     assert "results_omitted" in build.rows("skips")["reason"]
 
 
