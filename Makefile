@@ -9,7 +9,7 @@ COPILOT ?= 1.0.102
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines erase-kills changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit recall-audit schemas pictures lint install increments
+.PHONY: demo quick test integration upgrade git-faults quarantines erase-kills changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit browse-bench recall-audit schemas pictures lint install increments
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -94,6 +94,9 @@ negatives-audit: install ## Print a sample to judge; ARGS is a label source, a c
 
 leaks-audit: install ## Search the train rows of the lakehouse ARGS for its eval answers
 	$(BIN)/python -m tests.tables.training.audit_leaks $(ARGS)
+
+browse-bench: install ## Time the pages of `sediment browse` on the built lakehouse ARGS
+	$(BIN)/python -m tests.browse.measure $(ARGS)
 
 recall-audit: install ## Rank the right sessions for questions about commits; ARGS is a lakehouse and a file of them
 	$(BIN)/python -m tests.memory.audit_recall $(ARGS)

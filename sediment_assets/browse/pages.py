@@ -16,7 +16,6 @@ from sediment_assets.engine.catalog import TABLES
 from sediment_assets.errors import InputError
 from sediment_assets.frames import CALL
 from sediment_assets.shapes.codec import Row
-from sediment_assets.tables.outcomes.standings import SESSION_SHORTFALLS
 
 Context = dict[str, Any]
 PAGE_ROWS = 50
@@ -117,7 +116,6 @@ def session(view: View, asked: QueryParams) -> Context:
     own, ours = reasons.about(view, session_id), pl.col("session_id") == session_id
     checks = view.scan("check_runs").filter(ours).collect().sort("observed_at", CALL, "place")
     edits = view.scan("edit_outcomes").filter(ours).select(CALL, "outcome", "added_lines", "shipped_lines").collect()
-    shortfalls = own.filter(pl.col(CALL).is_null(), pl.col("reason").is_in([*SESSION_SHORTFALLS, "ended_red"]))
     rows = {name: sets.listed(view, name).filter(ours).select("row_id").to_dicts() for name in view.sets}
     return {
         "session": about,
@@ -140,7 +138,7 @@ def session(view: View, asked: QueryParams) -> Context:
         .to_dicts(),
         "checks": checks.to_dicts(),
         "checks_of": _by_call(checks),
-        "shortfalls": {each.reason: each.meaning for each in reasons.counted(shortfalls)},
+        "unrewarded": reasons.counted(own.filter(stage="session_rewards")),
         "commits": _commits(view, session_id),
         "pulls": _pulls(view, "session_ids", session_id),
         "memberships": _memberships(view, own, rows),

@@ -58,13 +58,14 @@ def sessions(view: View) -> pl.DataFrame:
         models=pl.col("model").drop_nulls().unique(maintain_order=True),
     )
     checks = view.scan("check_runs").filter(pl.col("verdict") != "unknown").sort("observed_at", CALL, "place")
+    lasts = checks.unique(["session_id", "kind"], keep="last")  # of these, "failed" sorts first
     ranks = {"badness": pl.int_range(pl.len(), 0, -1), "goodness": pl.when(pl.col("fault").is_null()).then("net")}
     for known in (
         standings(view).select("session_id", "lines", "stood", "fault", **ranks),
         fates(view),
         first_requests(view),
         view.scan("session_splits").select("session_id", "split").collect(),
-        checks.group_by("session_id").agg(last_check=pl.last("verdict")).collect(),
+        lasts.group_by("session_id").agg(last_check=pl.min("verdict")).collect(),
     ):
         rows = attach(rows, known, "session_id")
     return rows.with_columns(pl.col("fate").fill_null(NO_EDITS))

@@ -10,6 +10,7 @@ from sediment_assets.engine.catalog import TABLES, TRAINING
 from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import builds_table
+from sediment_assets.engine.quarantine import erasures
 from sediment_assets.engine.quarantine.traces import Trace, trace_of
 from sediment_assets.engine.snapshots import load_snapshot
 from sediment_assets.errors import InputError
@@ -30,13 +31,15 @@ class NotFound(InputError):
 def state_of(store: Store) -> list[object]:
     """It changes with each build, quarantine and erasure, and is quick to ask for."""
     logs = (f"{table.path}/_delta_log" for table in (builds_table(store), store.table("quarantine_records")))
-    return [sorted(store.objects.entries(folder)) for folder in (*logs, "erasures")]
+    return [sorted(store.objects.entries(folder)) for folder in (*logs, erasures.FOLDER)]
 
 
 class View(Finished):
     def __init__(self, store: Store, build_id: str | None = None) -> None:
         """Without an id, of the build that `load` reads."""
-        self.state, self.now = state_of(store), store.facts()
+        self.state = state_of(store)
+        erasures.refuse_unfinished(store)
+        self.now = store.facts()
         super().__init__(store, finished(store, build_id)[0])
         self.snapshot = load_snapshot(store, self.record.build_id)
         self.outdated = not self.now.quarantined.equals(self.facts.quarantined)

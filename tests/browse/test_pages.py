@@ -141,6 +141,13 @@ def test_a_quarantined_call_shows_nowhere_from_the_next_request_on(client, store
     assert "depot" not in client.get("/").text
 
 
+def test_an_erasure_reaches_a_running_server(client, sediment):
+    assert "Zebulon" in client.get("/session?id=labels").text
+    assert sediment("erase", "--session", "labels", "--reason", "asked for", "--apply").code == 0
+    page = client.get("/session?id=labels").text
+    assert ("Zebulon" in page, "run `sediment build`" in page) == (False, True)
+
+
 def test_only_a_linked_commit_is_shown_and_without_its_secrets(client):
     [link] = links(client.get("/session?id=labels").text, "/commit")
     assert TOKEN.replace("x7Kq2mZp9w", "[REDACTED_CREDENTIAL]") in client.get(link).text
