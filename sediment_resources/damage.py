@@ -69,9 +69,9 @@ def damaged_files(table: Table, sound: Container[str] = ()) -> list[str]:
 
 def drop_damaged(table: Table, damaged: Sequence[str]) -> None:
     """Leave a table with no label, and at most its sound files, so that it is filled again."""
-    if table.append_only or LOG in damaged[0]:
+    if LOG in damaged[0]:
         # Without the log, kept builds still find their files by their manifests.
-        table.objects.delete(key for key in table.objects.keys(table.path) if table.append_only or LOG in key)
+        table.objects.delete(key for key in table.objects.keys(table.path) if LOG in key)
     else:
         table.replace([file for file in table.files() if f"{table.path}/{file.name}" not in damaged])
         table.objects.delete(damaged)

@@ -36,7 +36,7 @@ from sediment_assets.engine.publishing.terms import private_terms
 from sediment_assets.engine.quarantine.erasures import MaskedHistory, erased_texts
 from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.slices import CALLS, scopes_of
-from sediment_assets.engine.staging import Staged, Staging, Work, staging_folder
+from sediment_assets.engine.staging import Staged, Staging, Work
 from sediment_assets.engine.table import Provider, Table, Via
 from sediment_assets.errors import InputError
 from sediment_assets.facts.catalog import FACTS
@@ -116,8 +116,8 @@ class Build:
         refs = {key: refs_of(parts) for key, parts in self.snapshot.repositories.items()}
         return MaskedHistory(self.store.mirrors, refs, self.erased)
 
-    def memo(self) -> StagedMemo:
-        return StagedMemo(self.objects, f"{staging_folder()}/memos")
+    def memo(self, block: str = WHOLE) -> StagedMemo:
+        return StagedMemo(self.objects, block)
 
     def is_cut(self, table: Table) -> bool:
         return bool(self.scopes) and is_cut(table)
@@ -282,7 +282,7 @@ class Build:
         if table.name not in self._announced:
             self._announced.add(table.name)
             log.info("computing %s", table.name)
-        memo, snapshot = self.memo(), self.snapshot
+        memo, snapshot = self.memo(block), self.snapshot
         made = table.run(self.provider(table, block, memo), snapshot.org_id, upstream=snapshot.policy.upstream)
         memo.flush()
         if block != WHOLE and table.name != SKIP_LOG and not self.scopes[table.scope].holds(block, made.rows):

@@ -1,60 +1,62 @@
-"""Answers that steps have worked out before, by key."""
+"""What git has answered before, by key. A repository changes every day, and its old commits do not."""
 
 from collections.abc import Callable
-from threading import Lock
+from contextlib import suppress
+from io import BytesIO
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from sediment_assets.engine.code import code_of
-from sediment_assets.engine.lakehouse.damage import mend
-from sediment_resources.delta import Table
+from sediment_assets.engine.staging import staging_folder
+from sediment_assets.shapes.text import fingerprint
 from sediment_resources.objects import Objects
 
 MEMO_BATCH = 20_000
-_MENDING = Lock()
-"""Two steps may share a memo, and one must not drop what the other has begun anew."""
 
 
 class StagedMemo:
-    """Keeps each memo as an append-only table under a folder. A step may ask often, so answers wait for `flush`."""
+    """A file for each memo of one block. A step may ask often, so answers wait for `flush`.
 
-    def __init__(self, objects: Objects, folder: str) -> None:
-        self.objects, self.folder = objects, folder
-        self._known: dict[str, pl.LazyFrame] = {}
-        self._unsaved: dict[str, pl.DataFrame] = {}
-        self._examined: set[str] = set()
+    Of two that write at once, one's answers are lost, and are asked for again.
+    """
 
-    def _table(self, name: str, schema: pl.Schema) -> Table:
-        return Table(self.objects, f"{self.folder}/{name}", schema, append_only=True)
+    def __init__(self, objects: Objects, block: str) -> None:
+        self.objects, self.block = objects, block
+        self._known: dict[str, pl.DataFrame] = {}
+        self._unsaved: set[str] = set()
+
+    def _stored(self, key: str, schema: pl.Schema) -> pl.DataFrame:
+        """A damaged file counts as none."""
+        with suppress(OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError):
+            file = pq.ParquetFile(BytesIO(self.objects.get(key)), page_checksum_verification=True)
+            return pl.DataFrame(file.read()).select(*schema).cast(schema)
+        return schema.to_frame()
 
     def __call__(
         self, name: str, keys: pl.DataFrame, schema: pl.Schema, compute: Callable[[pl.DataFrame], pl.DataFrame]
     ) -> pl.DataFrame:
         if keys.is_empty():
             return schema.to_frame()
-        name = f"{name}_{code_of(compute.__module__)}"
-        if name not in self._known:
-            if name not in self._examined:
-                with _MENDING:
-                    mend(self._table(name, schema))
-                self._examined.add(name)
-            self._known[name] = self._table(name, schema).scan()
-        known, on = pl.concat([self._known[name], self._unsaved.get(name, schema.to_frame()).lazy()]), keys.columns
-        found = [known.join(keys.lazy(), on=on, how="semi", nulls_equal=True).collect()]
+        key = f"{staging_folder()}/memos/{name}_{code_of(compute.__module__)}/{fingerprint(self.block)}.parquet"
+        if key not in self._known:
+            self._known[key] = self._stored(key, schema)
+        found = [self._known[key].join(keys, on=keys.columns, how="semi", nulls_equal=True)]
         new = keys.unique(maintain_order=True).join(
-            found[0], on=on, how="anti", nulls_equal=True, maintain_order="left"
+            found[0], on=keys.columns, how="anti", nulls_equal=True, maintain_order="left"
         )
         for batch in new.iter_slices(MEMO_BATCH):
             rows = compute(batch)
             found.append(rows.select(schema.names()))
-            final = (found[-1].filter(~rows["provisional"]) if "provisional" in rows else found[-1]).cast(schema)
-            self._unsaved[name] = self._unsaved.get(name, schema.to_frame()).vstack(final)
-            if self._unsaved[name].height >= MEMO_BATCH:
-                self.flush()
-        return pl.concat(found).unique(on)  # racing builds may both have stored a key
+            final = found[-1].filter(~rows["provisional"]) if "provisional" in rows else found[-1]
+            self._known[key] = self._known[key].vstack(final.cast(schema))
+            self._unsaved.add(key)
+        return pl.concat(found).unique(keys.columns)
 
     def flush(self) -> None:
         while self._unsaved:
-            name, rows = self._unsaved.popitem()
-            self._table(name, rows.schema).append(lambda _, rows=rows: rows)  # type: ignore[misc]
-            self._known.pop(name, None)
+            with self.objects.create(key := self._unsaved.pop()) as file:
+                pq.write_table(
+                    self._known[key].rechunk().to_arrow(), file, compression="zstd", write_page_checksum=True
+                )
