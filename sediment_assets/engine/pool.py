@@ -18,6 +18,8 @@ WORTH_PROCESSES = 4
 """With fewer stale blocks of sessions, starting processes costs more than it saves."""
 IDLE_SECONDS = 300
 """After this a process ends by itself, so none outlives a build that was killed."""
+_ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
+"""A process fills bounded caches, which loky would take for a leak."""
 log = logging.getLogger("sediment")
 _build: Build
 
@@ -40,7 +42,7 @@ def do_rounds(build: Build, wanted: Wanted) -> list[DataFile]:
             tasks = tasks_of(build, wanted, number)
             heavy = {task.block for task in tasks} & {*build.scopes["session"].blocks}
             if pool is None and processes > 1 and len(heavy) > WORTH_PROCESSES:
-                options = {"timeout": IDLE_SECONDS, "env": {"POLARS_MAX_THREADS": "1"}}
+                options = {"timeout": IDLE_SECONDS, "env": _ENVIRONMENT}
                 pool = loky.ProcessPoolExecutor(
                     processes, initializer=_start, initargs=(settings, build.snapshot), **options
                 )
