@@ -19,11 +19,11 @@ from sediment_resources.delta import DataFile, Table
 from sediment_resources.objects import Folder
 
 INDEXES = "staging/index"
-ROW_BITS = 24
 SEGMENT_ROWS = 2**22
 WORTH_ROWS, WORTH_FILES = 2**14, 8
 """Less is indexed anew by each process."""
-_ROW = np.uint64(2**ROW_BITS - 1)
+_ROW = np.uint64(2**24 - 1)
+"""The bits of an entry that hold its row."""
 
 Numbers = NDArray[np.int64]
 
@@ -66,9 +66,14 @@ def _merged(segments: Sequence[_Segment], live: dict[str, int]) -> _Segment:
     return _Segment(files, np.sort(np.concatenate(parts)))
 
 
+def _is_worth_merging(old_rows: int, new_rows: int) -> bool:
+    """So a row is merged only a few times in all."""
+    return old_rows <= 2 * new_rows and old_rows + new_rows <= SEGMENT_ROWS
+
+
 def _chunks(files: Sequence[DataFile]) -> Iterator[list[DataFile]]:
     numbers = starts_of(files)[:-1] // SEGMENT_ROWS
-    return ([files[place] for place in np.flatnonzero(numbers == number)] for number in np.unique(numbers))
+    return ([files[place] for place in np.flatnonzero(numbers == number).tolist()] for number in np.unique(numbers))
 
 
 class Index:
@@ -112,12 +117,10 @@ class Index:
         if not self._table.objects.read_only and (self._size(new) >= WORTH_ROWS or len(new.files) >= WORTH_FILES):
             group = [new]
             self._segments.sort(key=self._size, reverse=True)
-            while self._segments and self._size(self._segments[-1]) <= min(2 * self._size(*group), SEGMENT_ROWS // 2):
-                if self._size(*group) > SEGMENT_ROWS:
-                    break
+            while self._segments and _is_worth_merging(self._size(self._segments[-1]), self._size(*group)):
                 group.append(self._segments.pop())
             new = _merged(group, self._firsts) if len(group) > 1 else new
-            with suppress(OSError):  # a lakehouse that may only be read, or a rival that merged it at once
+            with self._table.objects.at_best():
                 new = self._save(new)
         self._segments.append(new)
 
@@ -159,5 +162,5 @@ class Index:
                         sound[key] = state
                         yield self._mapped(key)
         if sound and sound != checked and not self._table.objects.read_only:
-            with suppress(OSError):
+            with self._local.at_best():
                 self._local.put_json(record, sound)

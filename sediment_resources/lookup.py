@@ -5,7 +5,7 @@ from threading import Lock
 import numpy as np
 import polars as pl
 
-from sediment_resources.delta import ADDED_IN, GROUP_ROWS, DataFile, Table
+from sediment_resources.delta import ADDED_IN, GROUP_ROWS, Table
 from sediment_resources.index import Index, Numbers, piece_starts, starts_of
 from sediment_resources.objects import Folder
 
@@ -44,11 +44,6 @@ class Lookup:
         if self.rows <= GROUP_ROWS:
             return bool(self.table.read(self.files).select(condition.any()).collect().item())
         return len(self.index(condition).rows(pl.Series([True]))[1]) > 0
-
-    def files_with(self, key: pl.Expr, values: pl.Series) -> list[DataFile]:
-        """Those that may hold one of the values."""
-        rows = self.index(key).rows(values)[1]
-        return [self.files[place] for place in np.unique(self._starts.searchsorted(rows, "right") - 1)]
 
     def piece_of(self, rows: Numbers) -> Numbers:
         return self.pieces.searchsorted(rows, "right") - 1

@@ -63,6 +63,10 @@ class Objects(ABC):
     def may_write(self) -> bool:
         """Whether this user may."""
 
+    def at_best(self) -> AbstractContextManager[None]:
+        """For writing a cache: a user who may only read, or whose disk is full, does without it."""
+        return suppress(OSError, ResourceError)
+
     def keys(self, prefix: str) -> list[str]:
         return [entry.key for entry in self.entries(prefix)]
 
@@ -173,6 +177,9 @@ class Bucket(Objects):
         import boto3
 
         return boto3.client("s3")
+
+    def at_best(self) -> AbstractContextManager[None]:
+        return suppress(OSError, ResourceError, self.client.exceptions.ClientError)
 
     def may_write(self) -> bool:
         """S3 tells only by refusing."""

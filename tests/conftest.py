@@ -59,8 +59,8 @@ def small_pieces(monkeypatch):
     """A few rows are stored, indexed and summed up as millions would be."""
     for module in ("delta", "lookup", "tidying"):
         monkeypatch.setattr(f"sediment_resources.{module}.GROUP_ROWS", 4)
-    for module in ("sediment_resources.index", "sediment_assets.engine.lakehouse.summaries"):
-        monkeypatch.setattr(f"{module}.WORTH_ROWS", 6)
+    monkeypatch.setattr("sediment_resources.index.WORTH_ROWS", 6)
+    monkeypatch.setattr("sediment_assets.engine.lakehouse.summaries.KEPT_FROM_ROWS", 6)
     monkeypatch.setattr("sediment_assets.engine.lakehouse.summaries.ROWS_AT_ONCE", 32)
 
 

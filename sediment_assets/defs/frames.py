@@ -39,7 +39,7 @@ def _visible(build: Build, name: str) -> pl.DataFrame:
     """Text is stored once for all calls, and only that of the visible ones is given."""
     if name in SHARED_TEXT:
         hashes = hashes_in(build.rows("inference_calls").to_struct())
-        return build.facts.stored(name).filter(pl.col("hash").is_in(hashes.implode())).collect()
+        return build.facts.find(name, "hash", hashes).collect()
     return build.rows(name) if name in FACTS else build.facts.shown(name).collect()
 
 

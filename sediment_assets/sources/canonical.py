@@ -19,7 +19,7 @@ from sediment_assets.sources.table_rows import LOG, LOG_TABLE, REMEDY, TableRow,
 
 CALL_TABLES = ("inference_calls", "call_continuations")
 _MESSAGES = ("input_messages", "output_messages")
-_UNPARSED = [*((name, list[msgspec.Raw]) for name in _MESSAGES), ("raw", msgspec.Raw, msgspec.Raw(b"{}"))]
+_UNPARSED: list[Any] = [*((name, list[msgspec.Raw]) for name in _MESSAGES), ("raw", msgspec.Raw, msgspec.Raw(b"{}"))]
 _PARSED = [(name, Any, msgspec.UNSET) for name in CallContinuation.model_fields if name not in (*_MESSAGES, "raw")]
 _CALL: msgspec.json.Decoder[Any] = msgspec.json.Decoder(msgspec.defstruct("Call", [*_UNPARSED, *_PARSED]))
 _TABLE_NAME = re.compile(f"(?:public[._])?({'|'.join([*LOGGED, LOG_TABLE])})(?![a-z])")

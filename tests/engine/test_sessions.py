@@ -99,6 +99,8 @@ def assert_parts_equal_the_whole(facts, some):
         assert facts.by_session(table).rows() == summed(whole, table), table
         part = facts.visible(table, pl.Series(some)).collect()
         assert part.equals(whole.filter(pl.col("session_id").is_in(some))), table
+        stored = facts.stored(table).collect()[key := FACTS[table].id_field].sort().gather_every(7)
+        assert facts.visible_among(table, stored).to_list() == [each for each in whole[key] if each in stored], table
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEQUENCES", 1))))

@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from sediment_resources import index, spool
-from sediment_resources.delta import Table
+from sediment_resources.delta import ADDED_IN, Table
+from sediment_resources.errors import ResourceError
 from sediment_resources.lookup import Lookup
 from sediment_resources.objects import Folder
 from sediment_resources.spool import Spool
@@ -99,6 +100,22 @@ def test_a_damaged_segment_is_made_again(table, harm):
     segment.write_bytes(harm(sound := segment.read_bytes()))
     assert texts(Lookup(table, table.objects), *range(40)) == found and len(found) == 40
     assert [each.read_bytes() for each in segments(table)] == [sound]
+
+
+def test_a_full_disk_costs_only_the_index(table, monkeypatch):
+    def refuse(*_):
+        raise ResourceError("no space is left")
+
+    fill(table, 2)
+    monkeypatch.setattr(Folder, "put", refuse)
+    assert texts(Lookup(table, table.objects), 39) == ["text 39 é"]
+
+
+def test_a_file_of_an_earlier_release_is_one_piece(table):
+    rows = rows_of(range(20)).with_columns(pl.lit(1, pl.Int64).alias(ADDED_IN))
+    assert table._commit(table.open(), table.write([rows.to_arrow()]), "append")
+    assert (lookup := Lookup(table, table.objects)).pieces.tolist() == [0, 20]
+    assert Spool(lookup).texts(rows["hash"][-1:]) == {b"0019": "text 19 é"}
 
 
 def test_reading_alone_writes_no_index(table):

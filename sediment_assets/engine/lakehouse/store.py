@@ -214,6 +214,13 @@ class Facts:
         rows = self._visible(table, self._part(table, sessions))
         return rows.filter(pl.col("session_id").is_in(sessions.implode(), nulls_equal=True))
 
+    def visible_among(self, table: str, ids: pl.Series) -> pl.Series:
+        """Those of some ids that are of visible facts, in order."""
+        key, sessions = FACTS[table].id_field, None
+        if "session_id" in FACTS[table].model_fields:  # a call may be visible in a session that is tied to its own
+            sessions = self.tied(table, values("session_id", self.find(table, key, ids)))
+        return self.visible(table, sessions).select(key).filter(pl.col(key).is_in(ids.implode())).collect()[key]
+
     def _visible(self, table: str, stored: Stored) -> pl.LazyFrame:
         id_field = FACTS[table].id_field
         rows = stored(table).drop("natural_key", "agreement", "marks", strict=False)

@@ -2,7 +2,6 @@
 
 import io
 import json
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
@@ -12,12 +11,12 @@ from sediment_assets.facts.catalog import FACTS, LATER_READINGS, STORED
 from sediment_assets.facts.ties import CALLS, LATER, REREADINGS, values
 from sediment_assets.shapes.text import HASH_BYTES, content_hash
 from sediment_resources.delta import ADDED_IN
-from sediment_resources.index import INDEXES, WORTH_ROWS
+from sediment_resources.index import INDEXES
 
 if TYPE_CHECKING:
     from sediment_assets.engine.lakehouse.store import Facts
 
-ROWS_AT_ONCE = 2**15
+ROWS_AT_ONCE, KEPT_FROM_ROWS = 2**14, 2**11
 
 
 class _Kept(NamedTuple):
@@ -40,7 +39,7 @@ def _keep(facts: "Facts", table: str, summary: pl.DataFrame) -> None:
     header = json.dumps([code_of(type(facts).__module__), facts.versions, facts.digests, seen])
     summary.write_parquet(rows := io.BytesIO())
     content = f"{header}\n".encode() + rows.getvalue()
-    with suppress(OSError):  # a lakehouse that may only be read
+    with facts.store.objects.at_best():
         facts.store.objects.put(_key(table), content_hash(content) + content)
 
 
@@ -88,7 +87,7 @@ def _summed(facts: "Facts", table: str, sessions: pl.Series) -> pl.DataFrame:
 
 def by_session(facts: "Facts", table: str) -> pl.DataFrame:
     names = [name for name in _sources(table) if "session_id" in STORED[name].model_fields]
-    is_large = bool(facts.versions.get(table)) and facts.lookup(table).rows >= WORTH_ROWS
+    is_large = bool(facts.versions.get(table)) and facts.lookup(table).rows > KEPT_FROM_ROWS
     if kept := is_large and _kept(facts, table):
         touched = _touched(facts, kept.then, table)
         parts = [kept.summary.filter(~pl.col("session_id").is_in(touched.implode(), nulls_equal=True))]

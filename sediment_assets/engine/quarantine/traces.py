@@ -56,10 +56,7 @@ class Trace(NamedTuple):
     def read_in(self, then: Facts) -> str | None:
         """One of the facts, if it or a call that resends it was visible then."""
         for (table,), named in pl.concat([self.facts, self.resent]).group_by("fact_table", maintain_order=True):
-            ids = pl.col(FACTS[table].id_field)
-            for fact_id in (
-                then.visible(table).filter(ids.is_in(named["fact_id"].implode())).select(ids).collect()[:1, 0]
-            ):
+            for fact_id in then.visible_among(table, named["fact_id"])[:1]:
                 return f"{table} {fact_id}"
         return None
 
