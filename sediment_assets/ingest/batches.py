@@ -1,6 +1,7 @@
 """Store a batch of facts. Writers may race or die at any point: each commit is whole and judged against the table."""
 
 import math
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import partial
@@ -64,7 +65,7 @@ class Batch:
         self.arrivals: defaultdict[str, list[Arrival]] = defaultdict(list)
         self.rejects: list[Row] = []
         self._written = Written(Counter(), Counter(), [])
-        self._gate = Gate(self)
+        self._gate = Gate(weakref.proxy(self))  # in a cycle, written batches would pile up until a collection
 
     def write(self) -> Written:
         self.arrivals["quarantine_records"].sort(key=lambda arrival: arrival.row["source_revision"] or math.inf)

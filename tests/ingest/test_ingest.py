@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
+import weakref
 from datetime import datetime
 
 import polars as pl
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 from sediment_assets.demo.organisation import said, wrote
 from sediment_assets.facts.shared_text import SharedText
+from sediment_assets.ingest.batches import Batch
 from sediment_assets.redaction.spans import MARKER
 from sediment_assets.sources import lines
 
@@ -189,3 +191,8 @@ def test_facts_cannot_be_deleted_and_a_newer_format_is_refused(org, lake, sedime
         DeltaTable(lake.store.table("pushes").uri).delete()
     lake.store.objects.put_json("lakehouse.json", {"format_version": 99})
     assert "format version 99" in sediment("facts").err
+
+
+def test_a_batch_is_freed_without_a_collection(lake):
+    batch = weakref.ref(Batch(lake.store))
+    assert batch() is None
