@@ -72,7 +72,7 @@ def evidence(build: Finished) -> Iterator[Evidence]:
         "Approvals",
         "decisions, also on edits that cannot be followed",
         _counted(build.scan("developer_decisions"), decision, _DECISIONS),
-        "A transcript shows a refusal, but seldom whether anyone was asked.",
+        "Older transcripts record no approval, and an agent may be set to edit without asking.",
     )
     yield Evidence(
         "The agents' own checks",
