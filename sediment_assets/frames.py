@@ -25,6 +25,7 @@ class Skip(Shape, schema="derived-artifacts/skip/v1", own=True):
 
 
 CALL = "inference_call_id"
+BY_TIME = ["observed_at", CALL]
 COMMIT = ["repository", "commit_sha"]
 EDGE = [*COMMIT, "session_id"]
 FILE = [*COMMIT, "file_path"]

@@ -96,6 +96,10 @@ class Lake:
         return [json.loads(line) for line in table_lines(self.store, table, lambda: build or self.build(), None)[1]]
 
 
+LAST_CHECK = {"shown_contents", "shared_contents", "eval_leaks"}
+"""The steps that compare the training tables once they are made."""
+
+
 def inputs_of(build, table):
     """What the build gives a table's function, by parameter."""
     return {name: build.provider(table)(name, kind) for name, kind in parameters(table.function).items()}

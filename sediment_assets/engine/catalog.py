@@ -12,7 +12,7 @@ from importlib.metadata import entry_points
 import polars as pl
 
 from sediment_assets.engine.code import code_of
-from sediment_assets.engine.publishing.terms import mirror_authors, private_terms, session_workplaces
+from sediment_assets.engine.publishing.terms import mirror_authors, private_addresses, private_terms, session_workplaces
 from sediment_assets.engine.quarantine.withheld import withheld_calls
 from sediment_assets.engine.services import SERVICES, HiddenObservations, RecordedCalls, Skips, TrainingSets
 from sediment_assets.engine.table import OURS, Table, blaming, parameters
@@ -35,7 +35,7 @@ _BEHIND: dict[object, set[str]] = {
 
 
 def _declared(module: str) -> list[Table]:
-    return [value for value in vars(import_module(module)).values() if isinstance(value, Table)]
+    return [step for value in vars(import_module(module)).values() if isinstance(value, Table) for step in value.steps]
 
 
 def _outside() -> Iterator[Table]:
@@ -77,7 +77,7 @@ def _refuse_mistakes(table: Table, steps: dict[str, Table]) -> None:
 def _discover() -> dict[str, Table]:
     modules = pkgutil.walk_packages(import_module(PACKAGE).__path__, f"{PACKAGE}.")
     found: dict[str, Table] = {}
-    engines = (withheld_calls, session_workplaces, mirror_authors, private_terms)
+    engines = (withheld_calls, session_workplaces, mirror_authors, private_addresses, private_terms)
     for table in (*engines, *(t for m in modules for t in _declared(m.name)), *_outside()):
         if found.setdefault(table.name, table) is not table or table.name in (*STORED, "builds", "changes", "exports"):
             raise InputError(f"{table.module} declares {table.name}, and that name is taken; rename the function")

@@ -145,6 +145,11 @@ class Table:
         return (self.function.func if isinstance(self.function, partial) else self.function).__module__
 
     @property
+    def steps(self) -> list["Table"]:
+        """Itself, and any private steps that come with it."""
+        return [self]
+
+    @property
     def published(self) -> bool:
         return self.group != "private"
 

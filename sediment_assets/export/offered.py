@@ -13,7 +13,7 @@ from sediment_assets.engine.publishing.builds import file_keys, find_build, scan
 from sediment_assets.engine.publishing.redacting import Redactor
 from sediment_assets.errors import InputError
 from sediment_assets.tables.sessions.offered_tools import offered_tools
-from sediment_assets.tables.sessions.requests import recorded_tools, requests
+from sediment_assets.tables.sessions.requests import defined_tools, named_tools, requests
 
 
 def _by_call(lists: pl.DataFrame) -> Offered:
@@ -34,9 +34,10 @@ def tools_of(store: Store, snapshot: Snapshot | None) -> Offered:
     if (facts := store.facts_of(snapshot)) is None:
         raise InputError("the fact tables no longer hold the tools that the build read; run `sediment build`")
     calls = facts.visible("inference_calls").drop("input_messages", "output_messages").collect()
-    tools = (facts.visible(table).collect() for table in ("tool_offers", "tool_definitions"))
+    offers, definitions = (facts.visible(table).collect() for table in ("tool_offers", "tool_definitions"))
     messages, policy = StoredMessages(facts), snapshot.policy.redaction
-    lists = recorded_tools(requests(calls, messages).rows, calls, *tools).rows
+    named = named_tools(requests(calls, messages).rows, calls, offers).rows.group_by("definitions_id")
+    lists = defined_tools(definitions).join(named.agg(pl.col("inference_call_ids").explode()), on="definitions_id")
     return _by_call(Redactor(messages, policy).rows(lists) if policy else lists)
 
 

@@ -81,6 +81,16 @@ class Messages(Hashable, Protocol):
         """`hash` and `likeness` of each distinct one of these messages."""
 
 
+def text_batches(hashes: pl.Series, messages: Messages) -> Iterator[dict[bytes, str]]:
+    """The text of each distinct message, a bounded number at a time."""
+    for batch in hashes.drop_nulls().unique(maintain_order=True).to_frame().iter_slices(TEXT_ROWS):
+        yield messages.texts(batch.to_series())
+
+
+def each_text(hashes: pl.Series, messages: Messages) -> Iterator[tuple[bytes, str]]:
+    return (item for texts in text_batches(hashes, messages) for item in texts.items())
+
+
 def likenesses(lists: pl.Series, messages: Messages) -> pl.Series:
     """Lists of message hashes, as lists of numbers that are equal where the messages say the same."""
     likeness = messages.likeness(lists.explode())
@@ -104,3 +114,4 @@ def request_hashes(calls: pl.DataFrame, *further: str) -> pl.Series:
 
 BATCH_MESSAGES = 2**20
 PAYLOAD_ROWS = 200
+TEXT_ROWS = 2000

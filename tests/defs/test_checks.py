@@ -13,7 +13,7 @@ from sediment_assets.engine.publishing.builds import latest_build
 from sediment_assets.engine.publishing.files import generation_table
 from sediment_assets.facts.catalog import FACTS
 from sediment_assets.ingest.quarantine import record_action
-from tests.conftest import run_checks
+from tests.conftest import LAST_CHECK, run_checks
 
 
 def failed(build):
@@ -25,7 +25,7 @@ def test_each_check_sees_its_own_fault(story, lake, monkeypatch):
     assert failed(build) == {}
 
     def with_broken(table, change):
-        rows = {name: build.rows(name) for name in [*FACTS, *STEPS] if name != "eval_leaks"}
+        rows = {name: build.rows(name) for name in [*FACTS, *STEPS] if name not in LAST_CHECK}
         broken = Build(lake.store, build.snapshot, Given(rows | {table: change(rows[table])}, build.messages))
         return failed(broken)
 

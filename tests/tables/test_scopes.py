@@ -11,25 +11,7 @@ from sediment_assets.engine.catalog import SKIP_LOG, STEPS, by_same_blocks, is_c
 from sediment_assets.shapes.validity import invalid_fields
 
 SCOPED = [name for name, table in STEPS.items() if table.scope != "org" and name != SKIP_LOG]
-PENDING = {
-    "call_names",
-    "call_traits",
-    "discards",
-    "edit_scores",
-    "judged_edits",
-    "kto",
-    "labels",
-    "openings",
-    "overlapping_calls",
-    "replies",
-    "sft_curated",
-    "sft_repairs",
-    "sft_shipped",
-    "sft_trajectories",
-    "sft_turns",
-    "sft_verified",
-    "swe_bench_tasks",
-}
+PENDING = set()
 SLICINGS = 2
 
 
@@ -92,7 +74,8 @@ def test_blocks_give_the_rows_of_the_whole(name, varied):
             assert all(column in rows and [*places_in_blocks(rows, blocks)] == [at] for at, rows in filled.items())
             assert not (filled and is_put_together(name)) or table.in_order(pl.concat(filled.values())).equals(whole)
         spread = max(spread, len(filled))
-    assert spread > 1 or not ours, f"{name} has rows in one block at most; add to the story in varied.py"
+    filling = ours != (name == "eval_leaks")  # only Sediment 0.6.1's rules leak
+    assert spread > 1 or not filling, f"{name} has rows in one block at most; add to the story in varied.py"
 
 
 @pytest.mark.parametrize("name", [name for name, table in STEPS.items() if not table.published])

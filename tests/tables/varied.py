@@ -123,6 +123,17 @@ class Story:
         repository.commit({"words.py": words}, "Add the words")
         repository.push(two, three)
 
+    def awkwardly(self, repository):
+        """A binary file in a commit of two sessions, a redaction mark, and text that strict JSON cannot hold."""
+        name = repository.path.name
+        files = {
+            f"{name}-{side}.py": self.write(f"{name}-{side}", f"{name}-{side}.py")[1] for side in ("left", "right")
+        }
+        repository.commit(files | {"icon.png": b"\0"}, "Add an icon")
+        repository.push(f"{name}-left", f"{name}-right")
+        repository.ci("passed")
+        self.write(f"{name}-masked", "key.py", ask=f"Half of \ud83d in {name}.", code='key = "REDACTED"\n')
+
     def from_a_fork(self, repository):
         """A pull request whose head is in another repository."""
         fork = self.org.repository(f"{repository.path.name}-fork", "9")
@@ -239,6 +250,7 @@ def varied_lake(folder, store, seed=0):
     for name, repository_id in {"api": "2", "web": None}.items():
         story.on_the_forge(name, repository_id)
         Story(org, seed).together(org.repositories[-1])
+        Story(org, seed).awkwardly(org.repositories[-1])
         story.leak(f"{name}-paste")
         org.call(f"{name}-exam", [said("user", f"{EXAM}\nAnswer for {name}.")], said("assistant", "It depends."))
     story.from_a_fork(org.repositories[1])

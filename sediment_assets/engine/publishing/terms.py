@@ -9,6 +9,7 @@ import polars as pl
 from sediment_assets.engine.services import History, Mirrors
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import Messages
+from sediment_assets.frames import attach
 from sediment_assets.policy.policy import RedactionPolicy
 from sediment_assets.redaction.addresses import FULL_NAME
 from sediment_assets.redaction.folders import Path, outermost, owner_of, parts_of, work_folders
@@ -77,11 +78,12 @@ def _read(spelled: str) -> str:
 
 def _folders(workplaces: pl.DataFrame, session_repositories: pl.DataFrame) -> dict[Path, str]:
     """A folder of no known repository keeps its own name."""
-    repos = dict(session_repositories.group_by("session_id").agg(pl.min("repo")).iter_rows())
+    repos = session_repositories.group_by("session_id").agg(pl.min("repo"))
+    sessions = workplaces.drop_nulls("folder").group_by("session_id").agg(pl.col("folder").sort())
     named, unnamed = defaultdict[str, set[Path]](set), set[Path]()
-    for session, folders in workplaces.drop_nulls("folder").group_by("session_id").agg("folder").iter_rows():
+    for folders, repo in attach(sessions, repos, "session_id").select("folder", "repo").unique().iter_rows():
         paths = outermost(parts_of(_read(folder)) for folder in folders)
-        (named[repos[session].rpartition("/")[2]] if session in repos else unnamed).update(paths)
+        (unnamed if repo is None else named[repo.rpartition("/")[2]]).update(paths)
     known = work_folders(named)
     return {path: path[-1] for path in outermost({*unnamed, *known}) & unnamed} | known
 
@@ -109,3 +111,9 @@ def private_terms(
     return pl.DataFrame(
         [*folders, *_people(session_workplaces, mirror_authors)], schema_of(PrivateTerm), orient="row"
     ).sort(pl.all())
+
+
+@step(PrivateTerm, scope="org")
+def private_addresses(private_terms: pl.DataFrame) -> pl.DataFrame:
+    """The only terms that are replaced in a patch. Unlike folders and branches, they seldom change."""
+    return private_terms.filter(kind="address")

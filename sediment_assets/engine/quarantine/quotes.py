@@ -8,6 +8,7 @@ from sediment_assets.engine.quarantine.withheld import lines_in
 from sediment_assets.shapes.text import unescape
 
 QUOTED = ("patch", "reference_patch", "recovery_diff", "problem_statement", "feedback", "statement", "test_patch")
+_TEXTS = pl.Schema({"index": pl.UInt32(), "text": pl.String()})
 
 
 def quoted_texts(schema: pl.Schema) -> list[pl.Expr]:
@@ -20,13 +21,16 @@ def quoted_texts(schema: pl.Schema) -> list[pl.Expr]:
     return list(texts.values())
 
 
+def quoted_lines(rows: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
+    """The hash of each `line` of such a text, with its row's `index`."""
+    columns = (rows.lazy().select(text=text).with_row_index() for text in quoted_texts(rows.collect_schema()))
+    texts = pl.concat([_TEXTS.to_frame().lazy(), *columns], how="vertical_relaxed").drop_nulls().unique().collect()
+    spelled = pl.Series([json.dumps(unescape(text)) for text in texts["text"]], dtype=pl.String)
+    return lines_in(texts.with_columns(text=spelled)).select("index", "line")
+
+
 def quoting(rows: pl.DataFrame | pl.LazyFrame, lines: pl.Series) -> pl.Series:
     """The places of the rows that have one of these lines in such a text."""
-    found = [pl.Series(dtype=pl.UInt32)]
-    for text in quoted_texts(rows.collect_schema()) if len(lines) else ():
-        column = rows.lazy().select(text=text).with_row_index().drop_nulls().collect()
-        spelled = column.with_columns(
-            text=pl.Series([json.dumps(unescape(t)) for t in column["text"]], dtype=pl.String)
-        )
-        found.append(lines_in(spelled).filter(pl.col("line").is_in(lines.implode()))["index"])
-    return pl.concat(found)
+    if lines.is_empty():
+        return pl.Series(dtype=pl.UInt32)
+    return quoted_lines(rows).filter(pl.col("line").is_in(lines.implode()))["index"]

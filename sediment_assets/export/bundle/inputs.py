@@ -31,6 +31,7 @@ from sediment_assets.tables.outcomes.session_rewards import SessionReward
 from sediment_assets.tables.outcomes.shipments import shipments
 from sediment_assets.tables.outcomes.undone_work import undone_work
 from sediment_assets.tables.sessions.mistakes import Mistake, mistakes
+from sediment_assets.tables.sessions.offered_tools import offered_tools, session_tools
 from sediment_assets.tables.sessions.refusals import refusals
 from sediment_assets.tables.sessions.session_splits import session_sides
 from sediment_assets.tables.training.traits import session_traits
@@ -70,6 +71,7 @@ def as_steps(frames: Frames) -> Frames:
     if TRAITS not in frames:
         tables[TRAITS] = _traits(frames)
     tables[session_sides.name] = tables[SPLITS].drop("cut", strict=False)
+    tables[session_tools.name] = tables[offered_tools.name]
     steps = {name: table.source.name for name, table in OWN.tables.items() if table.source}
     return {steps.get(name, name): rows.drop(*PLACE, "provenance", strict=False) for name, rows in tables.items()}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from sediment_assets.engine.table import step
-from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.messages import TEXT_ROWS, Messages
 from sediment_assets.facts.repositories import all_names, keyed
 from sediment_assets.frames import CALL, Derived, attach, derived, sift
 from sediment_assets.shapes.scalars import Time
@@ -18,7 +18,6 @@ from sediment_assets.tables.outcomes.reported_pulls import PULL, PullId
 from sediment_assets.tables.sessions.check_runs import result_of_run, to_their_ends
 from sediment_assets.tables.sessions.checks.commands import program
 from sediment_assets.tables.sessions.checks.shell import Pipeline, pipelines
-from sediment_assets.tables.sessions.tool_calls import BATCH
 
 _TOOL = r"(?i)create_?pull_?request$"
 _MAY_OPEN = r"(?s)\bgh\b.*(?:\bpr\s+(?:create|new)\b|\bapi\b.*/pulls\b)"
@@ -94,7 +93,7 @@ def printed_pulls(tool_calls: pl.DataFrame, messages: Messages) -> Derived:
     """The URL of each pull request that a tool call opened."""
     tries = pl.col("command").str.contains(_MAY_OPEN) | pl.col("tool").str.contains(_TOOL)
     attempts, found = to_their_ends(tool_calls.filter(tries).drop_nulls("status"), tool_calls), []
-    for batch in attempts.iter_slices(BATCH):
+    for batch in attempts.iter_slices(TEXT_ROWS):
         texts = messages.texts(batch["results"].explode().struct["result_in"])
         for row in batch.iter_rows(named=True):
             said = opened_by(row["command"] and unescape(row["command"]), result_of_run(row, texts, {}))

@@ -6,7 +6,6 @@ from posixpath import join, normpath
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import Otherwise, table
 from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
 from sediment_assets.frames import CALL, Derived, attach, derived, sift
@@ -15,7 +14,7 @@ from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.scalars import CallId, Content, Count, Id, SessionId, Time
 from sediment_assets.shapes.shape import Shape, about
-from sediment_assets.shapes.text import escape, fingerprint, unescape
+from sediment_assets.shapes.text import escape, unescape
 from sediment_assets.sources.results import Result
 from sediment_assets.sources.vocabulary import command_result, folder_of
 from sediment_assets.tables.sessions.checks.commands import check_of
@@ -47,10 +46,7 @@ NO_CHECK = Otherwise("no_check", "The call ran no test, linter or build.")
 _RUN = pl.Struct({name: schema_of(CheckRun)[name] for name in (
     "place", "check", "folder", "kind", "verdict", "basis", "failing_tests"
 )})  # fmt: skip
-_CHECKING = pl.Schema({"command": pl.String(), "checks": pl.Boolean()})
-_JUDGED = pl.Schema({"key": pl.Int64(), "runs": pl.List(_RUN)})
 _WORKING = ["thread", "position", "tool", "results", "ended", "ended_in"]
-_EVIDENCE = ["tool_call_id", "tool", "command", "said_in", "results", "raw"]
 
 
 def to_their_ends(commands: pl.DataFrame, tool_calls: pl.DataFrame) -> pl.DataFrame:
@@ -91,36 +87,28 @@ def _runs(row: Row, texts: Mapping[bytes, str], payload: str, policy: ChecksPoli
         }
 
 
+def _judged(commands: pl.DataFrame, messages: Messages, policy: ChecksPolicy) -> Iterator[list[Row]]:
+    for batch in commands.iter_slices(PAYLOAD_ROWS):
+        texts = messages.texts(pl.concat([batch["said_in"], batch["results"].explode().struct["result_in"]]))
+        for row, payload in zip(batch.iter_rows(named=True), messages.payloads(batch["raw"]), strict=True):
+            yield list(_runs(row, texts, payload, policy))
+
+
 @table(CheckRun, scope="session", skips=SKIPS, otherwise=[NO_CHECK])
 def check_runs(
     tool_calls: pl.DataFrame,
     inference_calls: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
     checks_policy: ChecksPolicy | None,
 ) -> Derived:
     """One row per run of a test, linter or build that an agent started, with its verdict and failing tests."""
     policy = checks_policy or ChecksPolicy()
-
-    def recognised(new: pl.DataFrame) -> pl.DataFrame:
-        checks = (any(check_of(each.words, policy) for each in pipelines(command)) for command in new["command"])
-        return new.with_columns(checks=pl.Series(checks, dtype=pl.Boolean))
-
-    def judged(new: pl.DataFrame) -> pl.DataFrame:
-        found = []
-        for batch in commands.join(new, on="key", how="semi").unique("key").iter_slices(PAYLOAD_ROWS):
-            texts = messages.texts(pl.concat([batch["said_in"], batch["results"].explode().struct["result_in"]]))
-            for row, payload in zip(batch.iter_rows(named=True), messages.payloads(batch["raw"]), strict=True):
-                found.append({"key": row["key"], "runs": list(_runs(row, texts, payload, policy))})
-        return pl.DataFrame(found, _JUDGED)
-
-    commands, under = tool_calls.drop_nulls("command"), fingerprint(policy.model_dump())
-    known = memo(f"check_commands_{under}", commands.select("command"), _CHECKING, recognised)
-    commands = attach(commands, known, "command").filter("checks")
+    distinct = tool_calls["command"].drop_nulls().unique()
+    checking = [command for command in distinct if any(check_of(each.words, policy) for each in pipelines(command))]
+    commands = tool_calls.filter(pl.col("command").is_in(checking))
     commands, unanswered = sift(commands, "command", no_result=pl.col("status").is_null())
     commands = attach(to_their_ends(commands, tool_calls), inference_calls.select(CALL, "raw"), CALL)
-    commands = commands.with_columns(key=pl.struct(_EVIDENCE).hash().reinterpret(signed=True))
-    rows = attach(commands, memo(f"check_runs_{under}", commands.select("key"), _JUDGED, judged), "key")
+    rows = commands.with_columns(runs=pl.Series(list(_judged(commands, messages, policy)), dtype=pl.List(_RUN)))
     rows = rows.explode("runs").unnest("runs").drop_nulls("place")
     return derived(rows.select(*CheckRun.model_fields, *_WORKING), unanswered)
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo, Upstream
+from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import step
 from sediment_assets.frames import Derived
 from sediment_assets.shapes.scalars import Time
@@ -15,7 +15,6 @@ from sediment_assets.shapes.text import unescape
 OBSERVED = ["agent_harness", "session_id", "call_id"]
 """What names an edit in an observation and in a decision."""
 RetentionBasis = Literal["observation", "git"]
-_SCORES = pl.Schema({"key": pl.Int64(), "score": pl.Float64()})
 
 
 def _grams(text: str) -> Counter[tuple[str, ...]]:
@@ -42,18 +41,11 @@ class EditScore(Shape):
     score: float
 
 
-@step(EditScore, scope="session")
-def edit_scores(edit_observations: pl.DataFrame, memo: Memo, upstream: Upstream) -> Derived:
+@step(EditScore, scope="session", order=["observation_id"])
+def edit_scores(edit_observations: pl.DataFrame, upstream: Upstream) -> Derived:
     """Each edit observation without its texts, with the `score` of the one in the other."""
-    texts = ["applied_text", "observed_file_text"]
-    rows = edit_observations.with_columns(key=pl.struct(texts).hash().reinterpret(signed=True))
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        pairs = rows.join(new, on="key", how="semi").unique("key").select("key", *texts).iter_rows()
-        scores = [(key, containment(unescape(applied), unescape(observed))) for key, applied, observed in pairs]
-        return pl.DataFrame(scores, _SCORES, orient="row")
-
-    scores = memo("edit_scores", rows.select("key"), _SCORES, compute)
+    pairs = edit_observations.select("applied_text", "observed_file_text").iter_rows()
+    scores = pl.Series([containment(*map(unescape, pair)) for pair in pairs], dtype=pl.Float64)
     deleted = (pl.col("observed_file_text") == "") & (not upstream)  # even an edit that added nothing is not in it
-    rows = rows.join(scores, on="key").with_columns(score=pl.when(deleted).then(0.0).otherwise("score"))
+    rows = edit_observations.with_columns(score=pl.when(deleted).then(0.0).otherwise(scores))
     return Derived(rows.sort("observation_id"))

@@ -15,6 +15,7 @@ from sediment_assets.tables.sessions.judged_edits import EDIT
 FATE = Stamp("1", digest=None)
 DELETED, UNMODIFIED = 0.1, 0.9
 EXTERNAL = ["external_lines_added", "external_lines_removed"]
+ORDER = [*OBSERVED, "observation_id"]
 EditFate = Literal["deleted", "partially_modified", "unmodified"]
 
 
@@ -48,7 +49,7 @@ def _from_git(edit_retentions: pl.DataFrame, call_decisions: pl.DataFrame) -> pl
 UNMEASURED = Otherwise("not_measured", "The call has no edit that a hook observed or that went into a commit.")
 
 
-@table(Fate, scope="session", otherwise=[UNMEASURED])
+@table(Fate, scope="session", order=ORDER, otherwise=[UNMEASURED])
 def fates(
     edit_scores: pl.DataFrame, edit_retentions: pl.DataFrame, call_decisions: pl.DataFrame, call_names: pl.DataFrame
 ) -> Derived:
@@ -69,4 +70,4 @@ def fates(
     observed = attach(observed, aliases.unique(OBSERVED[1:], keep="none"), OBSERVED[1:])
     unobserved = _from_git(edit_retentions, call_decisions).join(observed, on=OBSERVED[1:], how="anti")
     rows = pl.concat([observed, unobserved], how="diagonal").with_columns(fate=fate)
-    return Derived(rows.sort(*OBSERVED, "observation_id"))
+    return Derived(rows.sort(ORDER))

@@ -19,7 +19,7 @@ class Mistake(Shape):
     mixed: bool = about("Whether it also holds an applied edit of a file that nothing speaks against.")
 
 
-@step(Mistake, scope="session")
+@step(Mistake, scope="session", order=[CALL])
 def mistakes(
     tool_calls: pl.DataFrame, misfits: pl.DataFrame, breaks: pl.DataFrame, discards: pl.DataFrame
 ) -> pl.DataFrame:

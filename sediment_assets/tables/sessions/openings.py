@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import CALL, Derived, attach
+from sediment_assets.frames import BY_TIME, CALL, Derived, attach
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Time
 from sediment_assets.shapes.shape import Shape
@@ -16,7 +15,7 @@ from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.vocabulary import own_words
 
 OPENING_MESSAGES = 12
-_TASKS = pl.Schema({"key": pl.Int64(), "task": pl.String()})
+_TASKS = pl.Schema({"key": pl.UInt64(), "task": pl.String()})
 
 
 def typed(messages: Iterable[Row]) -> Iterator[str]:
@@ -45,20 +44,17 @@ class Opening(Shape):
     task: str | None
 
 
-@step(Opening, scope="session")
-def openings(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
+@step(Opening, scope="session", order=BY_TIME)
+def openings(inference_calls: pl.DataFrame, replies: pl.DataFrame, messages: Messages) -> Derived:
     """Each call's `task`: a hash of the words that open its conversation, spacing aside. Null if there are none.
 
     The calls of one session and task are one conversation. A subagent starts a new one, and so does a compaction.
     """
     calls = inference_calls.select(CALL, opening=pl.col("input_messages").list.head(OPENING_MESSAGES))
-    calls = calls.with_columns(key=pl.col("opening").hash().reinterpret(signed=True))  # Delta has no unsigned type
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        asked = calls.join(new, on="key", how="semi").unique("key").select("key", "opening")
-        texts = messages.texts(asked["opening"].explode())
-        return pl.DataFrame([(key, _task(hashes, texts)) for key, hashes in asked.iter_rows()], _TASKS, orient="row")
-
-    calls = calls.join(memo("tasks", calls.select("key"), _TASKS, compute), on="key").drop("opening", "key")
+    calls = calls.with_columns(key=pl.col("opening").hash())
+    asked = calls.unique("key").select("key", "opening")
+    texts = messages.texts(asked["opening"].explode())
+    tasks = pl.DataFrame([(key, _task(hashes, texts)) for key, hashes in asked.iter_rows()], _TASKS, orient="row")
+    calls = calls.join(tasks, on="key").drop("opening", "key")
     rows = replies.select(CALL, "session_id", "observed_at", used_tool=pl.col("tool_calls").list.len() > 0)
     return Derived(attach(rows, calls, CALL))

@@ -57,7 +57,7 @@ class Refusal(Shape):
     feedback: str | None
 
 
-@step(Refusal, scope="session", via={"edited_files": TOUCHED}, skips=UNOWNED)
+@step(Refusal, scope="session", via={"edited_files": TOUCHED}, order=["observed_at", *NAMED], skips=UNOWNED)
 def refusals(
     developer_decisions: pl.DataFrame,
     rejected_edits: pl.DataFrame,

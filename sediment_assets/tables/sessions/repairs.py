@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import Otherwise, table
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import CALL, Derived, attach, derived, field_of_each, sift
@@ -48,8 +47,7 @@ BATCH = 200
 _SAME = ["session_id", "folder", "check"]
 _COMMITS = r"\bgit commit\b"
 _STEP = ["position", "tool_call_id", "tool", "command", "paths", "said_in", "status"]
-_EVIDENCE = ["position", "place", "passed_at", "passed_place", "tool", "results", "failing_tests", "steps"]
-_JUDGED = pl.Schema({"key": pl.Int64(), "flags": pl.List(pl.String), "reason": pl.String()})
+_JUDGED = pl.Schema({"flags": pl.List(pl.String), "reason": pl.String()})
 
 
 def _red_then_green(check_runs: pl.DataFrame) -> pl.DataFrame:
@@ -98,27 +96,19 @@ def _judged(pair: Row, texts: Mapping[bytes, str]) -> Row:
         reason = "no_edit"
     elif changes_surroundings(script):
         reason = "other_cause"
-    return {"key": pair["key"], "flags": found, "reason": reason}
+    return {"flags": found, "reason": reason}
 
 
 @table(Repair, scope="session", skips=SKIPS, otherwise=[NO_REPAIR])
-def repairs(check_runs: pl.DataFrame, tool_calls: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
+def repairs(check_runs: pl.DataFrame, tool_calls: pl.DataFrame, messages: Messages) -> Derived:
     """One row for each time that a check failed, the agent edited, and the same check passed."""
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        found = []
-        for batch in pairs.join(new, on="key", how="semi").unique("key").iter_slices(BATCH):
-            hashes = batch.select(
-                pl.concat_list(field_of_each("steps", "said_in"), field_of_each("results", "result_in"))
-            )
-            texts = messages.texts(hashes.to_series().explode())
-            found += [_judged(pair, texts) for pair in batch.iter_rows(named=True)]
-        return pl.DataFrame(found, _JUDGED)
-
-    pairs = _with_steps(_red_then_green(check_runs), tool_calls, check_runs)
-    pairs = pairs.with_columns(key=pl.struct(_EVIDENCE).hash().reinterpret(signed=True), detail="tool_call_id")
+    pairs, found = _with_steps(_red_then_green(check_runs), tool_calls, check_runs), []
+    for batch in pairs.iter_slices(BATCH):
+        hashes = batch.select(pl.concat_list(field_of_each("steps", "said_in"), field_of_each("results", "result_in")))
+        texts = messages.texts(hashes.to_series().explode())
+        found += [_judged(pair, texts) for pair in batch.iter_rows(named=True)]
     rows, doubtful = sift(
-        attach(pairs, memo("repairs", pairs.select("key"), _JUDGED, compute), "key"),
+        pairs.hstack(pl.DataFrame(found, _JUDGED)).with_columns(detail="tool_call_id"),
         "check_run",
         pl.col("reason"),
         conversation_changed=pl.col("thread") != pl.col("passed_thread"),

@@ -6,10 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import step
-from sediment_assets.facts.messages import Messages, ToolCallPart
-from sediment_assets.frames import CALL, Derived, field_of_each
+from sediment_assets.facts.messages import Messages, ToolCallPart, each_text
+from sediment_assets.frames import BY_TIME, CALL, Derived, field_of_each
 from sediment_assets.shapes.codec import Row, row_maker
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.scalars import Time
@@ -55,18 +54,13 @@ class Reply(CallName):
     answered: bool
 
 
-@step(Reply, scope="session")
-def replies(inference_calls: pl.DataFrame, messages: Messages, memo: Memo) -> Derived:
+@step(Reply, scope="session", order=BY_TIME)
+def replies(inference_calls: pl.DataFrame, messages: Messages) -> Derived:
     """Each call's `completion` text, `tool_calls`, the ids that a decision can name, and whether it `answered`."""
-    said = schema_of(_Said)
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        texts = messages.texts(new["hash"])
-        return pl.DataFrame([_reply(digest, json.loads(text)["parts"]) for digest, text in texts.items()], said)
-
     calls = inference_calls.select(CALL, "session_id", "observed_at", "model_call_id")
     outputs = inference_calls.select(CALL, hash="output_messages").explode("hash", empty_as_null=True)
-    read = memo("replies", outputs.select("hash").drop_nulls(), said, compute)
+    said = [_reply(digest, json.loads(text)["parts"]) for digest, text in each_text(outputs["hash"], messages)]
+    read = pl.DataFrame(said, schema_of(_Said))
     by_call = (
         outputs.join(read, on="hash", how="left", maintain_order="left")
         .group_by(CALL)
@@ -78,10 +72,10 @@ def replies(inference_calls: pl.DataFrame, messages: Messages, memo: Memo) -> De
     )
     aliases = pl.concat_list(field_of_each("tool_calls", "id"), "model_call_id").list.drop_nulls()
     rows = calls.join(by_call, on=CALL).with_columns(call_ids=aliases.list.unique().list.sort())
-    return Derived(rows.drop("model_call_id").sort("observed_at", CALL))
+    return Derived(rows.drop("model_call_id").sort(BY_TIME))
 
 
-@step(CallName, scope="session")
+@step(CallName, scope="session", order=BY_TIME)
 def call_names(replies: pl.DataFrame) -> pl.DataFrame:
     """Each call's time and the ids that a decision can name, without text, for the steps that read every call."""
     return replies.select(*CallName.model_fields)

@@ -6,7 +6,7 @@ import polars as pl
 
 from sediment_assets.chat.shapes import Tools
 from sediment_assets.chat.tools import function_schemas
-from sediment_assets.engine.table import step
+from sediment_assets.engine.table import Via, step
 from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
 from sediment_assets.frames import CALL, Derived, attach
 from sediment_assets.shapes.kinds import schema_of
@@ -15,6 +15,7 @@ from sediment_assets.shapes.shape import Shape, about
 
 FIDELITY = ["flags", "prompt_exact"]
 STAND_IN = r"^((?:supplied|borrowed|inferred)(?:\+inferred)?):"
+_OFFERED = ["gateway_provider", "model_call_id"]
 _LISTS = pl.Schema({"definitions_id": pl.String(), "tools": pl.List(pl.String)})
 
 
@@ -58,33 +59,46 @@ class OfferedTools(Shape, schema="derived-bundle/offered-tools/v1", own=True):
     inference_call_ids: list[Id] = about("The calls, sorted.")
 
 
-@step(OfferedTools, scope="definitions_id", whole=["requests", "tool_offers"])
-def recorded_tools(
-    requests: pl.DataFrame, inference_calls: pl.DataFrame, tool_offers: pl.DataFrame, tool_definitions: pl.DataFrame
-) -> Derived:
-    """Each distinct list of `tools`, as function schemas, with the calls that were offered it."""
-    offers = inference_calls.join(tool_offers, on=["gateway_provider", "model_call_id"]).sort("offer_id")
-    named = pl.concat(rows.select(CALL, "definitions_id") for rows in (requests, offers)).drop_nulls()
-    calls = named.unique(CALL, keep="first").group_by("definitions_id").agg(inference_call_ids=pl.col(CALL).sort())
+class NamedTools(Shape):
+    session_id: str
+    definitions_id: str
+    inference_call_ids: list[str]
+
+
+@step(NamedTools, scope="session", via={"tool_offers": Via("inference_calls", _OFFERED)})
+def named_tools(requests: pl.DataFrame, inference_calls: pl.DataFrame, tool_offers: pl.DataFrame) -> pl.DataFrame:
+    """Each list of tools that a session's calls are said to have been offered, with those calls."""
+    offers = inference_calls.select(CALL, "session_id", *_OFFERED).join(tool_offers, on=_OFFERED).sort("offer_id")
+    named = pl.concat(rows.select(CALL, "session_id", "definitions_id") for rows in (requests, offers)).drop_nulls()
+    lists = named.unique(CALL, keep="first").group_by("session_id", "definitions_id")
+    return lists.agg(inference_call_ids=pl.col(CALL).sort()).sort("session_id", "definitions_id")
+
+
+def defined_tools(tool_definitions: pl.DataFrame) -> pl.DataFrame:
+    """The `tools` of each `definitions_id`, as function schemas."""
     lists = [
         (key, list(map(json.dumps, function_schemas(json.loads(raw).get("tools")))))
         for key, raw in tool_definitions.select("definitions_id", "raw").iter_rows()
     ]
-    return Derived(pl.DataFrame(lists, _LISTS, orient="row").join(calls, on="definitions_id").sort("definitions_id"))
+    return pl.DataFrame(lists, _LISTS, orient="row")
 
 
-def with_request(rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.DataFrame) -> pl.DataFrame:
+def with_request(rows: pl.DataFrame, requests: pl.DataFrame, session_tools: pl.DataFrame) -> pl.DataFrame:
     """Add the `definitions_id` of each call's tools, and how faithful its prompt is. Flags tell of stand-in tools."""
     origins = pl.col("definitions_id").str.extract(STAND_IN).str.split("+").list.eval("tools_" + pl.element())
-    lists = offered_tools.select("definitions_id", origins=origins, inference_call_id="inference_call_ids")
+    lists = session_tools.select("definitions_id", origins=origins, inference_call_id="inference_call_ids")
     rows = attach(attach(rows, lists.explode(CALL), CALL), requests.select(CALL, *FIDELITY), CALL)
     return rows.with_columns(pl.concat_list("flags", "origins").list.sort()).drop("origins")
 
 
 def described(
-    rows: pl.DataFrame, requests: pl.DataFrame, offered_tools: pl.DataFrame, session_sides: pl.DataFrame
+    rows: pl.DataFrame, requests: pl.DataFrame, session_tools: pl.DataFrame, session_sides: pl.DataFrame
 ) -> pl.DataFrame:
     """Add each row's `split`, the `tools` of its call, and how faithful its prompt is."""
-    rows = with_request(rows.drop("tools"), requests, offered_tools)
-    rows = attach(attach(rows, offered_tools.select(*_LISTS), "definitions_id"), session_sides, "session_id")
+    rows = with_request(rows.drop("tools"), requests, session_tools)
+    rows = attach(
+        attach(rows, session_tools.select(*_LISTS).unique("definitions_id"), "definitions_id"),
+        session_sides,
+        "session_id",
+    )
     return rows.with_columns(prompt_reconstructed=pl.col("flags").list.contains("reconstructed"))

@@ -7,7 +7,6 @@ from posixpath import basename, join, normpath, splitext
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import PAYLOAD_ROWS, Messages
 from sediment_assets.frames import CALL, attach
@@ -105,28 +104,17 @@ class ShellChange(_Changes):
     observed_at: Time
 
 
-_READ = pl.Schema({"key": pl.Int64()} | schema_of(_Changes))
-
-
 @step(ShellChange, scope="session")
-def shell_changes(
-    tool_calls: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages, memo: Memo
-) -> pl.DataFrame:
+def shell_changes(tool_calls: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
     """Each command that succeeded and wrote or moved files, in order."""
     commands = tool_calls.filter(pl.col("command").str.contains(_MAY_CHANGE), status="ok")
-    commands = attach(commands, inference_calls.select(CALL, "raw"), CALL)
-    commands = commands.with_columns(key=pl.struct("said_in", "tool_call_id", "raw").hash().reinterpret(signed=True))
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        found = []
-        for batch in commands.join(new, on="key", how="semi").unique("key").iter_slices(PAYLOAD_ROWS):
-            texts = messages.texts(batch["said_in"])
-            for row, payload in zip(batch.iter_rows(named=True), messages.payloads(batch["raw"]), strict=True):
-                client = stated if isinstance(stated := json.loads(payload or "{}"), dict) else {}
-                start = folder_of(part_of(texts[row["said_in"]], row["tool_call_id"], "arguments"), client)
-                script, start = (text.encode(errors="replace").decode() for text in (unescape(row["command"]), start))
-                found.append({"key": row["key"]} | changes_of(script, start))
-        return pl.DataFrame(found, _READ)
-
-    rows = attach(commands, memo("shell_changes", commands.select("key"), _READ, compute), "key")
+    commands, found = attach(commands, inference_calls.select(CALL, "raw"), CALL), []
+    for batch in commands.iter_slices(PAYLOAD_ROWS):
+        texts = messages.texts(batch["said_in"])
+        for row, payload in zip(batch.iter_rows(named=True), messages.payloads(batch["raw"]), strict=True):
+            client = stated if isinstance(stated := json.loads(payload or "{}"), dict) else {}
+            start = folder_of(part_of(texts[row["said_in"]], row["tool_call_id"], "arguments"), client)
+            script, start = (text.encode(errors="replace").decode() for text in (unescape(row["command"]), start))
+            found.append(changes_of(script, start))
+    rows = commands.hstack(pl.DataFrame(found, schema_of(_Changes)))
     return rows.filter(pl.any_horizontal(pl.col("written", "moved").list.len() > 0)).rename({"tool_call_id": "call_id"})

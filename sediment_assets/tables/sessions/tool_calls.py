@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo, Upstream
+from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import step
-from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.messages import Messages, each_text
 from sediment_assets.frames import CALL, attach
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.kinds import schema_of
@@ -16,8 +16,6 @@ from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import escape
 from sediment_assets.sources.results import Status
 from sediment_assets.sources.vocabulary import command_of, edits_of, process_of, result_of
-
-BATCH = 2000
 
 
 class ToolCall(Shape):
@@ -72,19 +70,14 @@ def part_of(message: str, tool_call_id: str, key: str) -> Any:
 
 @step(ToolCall, scope="session")
 def tool_calls(
-    inference_calls: pl.DataFrame, turns: pl.DataFrame, messages: Messages, memo: Memo, upstream: Upstream
+    inference_calls: pl.DataFrame, turns: pl.DataFrame, messages: Messages, upstream: Upstream
 ) -> pl.DataFrame:
     """Each tool call in common terms, and the `status` of its result. Empty under Sediment 0.6.1's rules."""
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        texts = (item for batch in new.iter_slices(BATCH) for item in messages.texts(batch["hash"]).items())
-        return pl.DataFrame([_read(digest, json.loads(text)["parts"]) for digest, text in texts], _READ)
-
     calls = (inference_calls.clear() if upstream else inference_calls).select(CALL, "observed_at", "output_messages")
     calls = calls.join(turns, on=CALL).sort("session_id", "observed_at", CALL).with_row_index("order")
     calls = calls.with_columns(thread=pl.first(CALL).over("session_id", "segment"))
-    hashes = pl.concat(calls[column].explode() for column in ("output_messages", "new_messages")).drop_nulls()
-    read = memo("tool_calls", hashes.unique().to_frame("hash"), _READ, compute)
+    hashes = pl.concat(calls[column].explode() for column in ("output_messages", "new_messages"))
+    read = pl.DataFrame([_read(key, json.loads(text)["parts"]) for key, text in each_text(hashes, messages)], _READ)
 
     def parts(column: str, side: str, *kept: str) -> pl.DataFrame:
         rows = calls.select("session_id", "order", CALL, *kept, hash=column).explode("hash")

@@ -7,18 +7,16 @@ import polars as pl
 
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.engine.publishing.marking import is_assistants
-from sediment_assets.engine.services import Memo
-from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.messages import Messages, text_batches
 from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.vocabulary import command_of
 from sediment_assets.tables.sessions.checks.shell import Pipeline, pipelines
 from sediment_assets.tables.sessions.openings import typed
 
-BATCH = 2000
 _ROLES = pl.Schema(
     {
         "hash": pl.Binary(),
-        "answers": pl.Int64(),  # Delta has no unsigned type
+        "answers": pl.UInt32(),
         "person_speaks": pl.Boolean(),
         "acting": pl.List(pl.String),
         "names": pl.List(pl.String),
@@ -50,17 +48,13 @@ def _role(digest: bytes, message: Row, mapper: LenientMapper) -> Row:
     }
 
 
-def roles_of(hashes: pl.Series, messages: Messages, memo: Memo) -> pl.DataFrame:
+def roles_of(hashes: pl.Series, messages: Messages) -> pl.DataFrame:
     """For each message: how many `answers` of the assistant it is in chat form, and whether a `person_speaks`.
 
     `acting` has its tool calls that run a command which may change something, and `names` the paths that it names.
     """
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        found = []
-        for batch in new.iter_slices(BATCH):
-            mapper = LenientMapper(texts := messages.texts(batch["hash"]))
-            found += [_role(digest, json.loads(text), mapper) for digest, text in texts.items()]
-        return pl.DataFrame(found, _ROLES)
-
-    return memo("roles", hashes.drop_nulls().unique().to_frame("hash"), _ROLES, compute).cast({"answers": pl.UInt32})
+    found = []
+    for texts in text_batches(hashes, messages):
+        mapper = LenientMapper(texts)
+        found += [_role(digest, json.loads(text), mapper) for digest, text in texts.items()]
+    return pl.DataFrame(found, _ROLES)

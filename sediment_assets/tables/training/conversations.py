@@ -4,17 +4,15 @@ import polars as pl
 
 from sediment_assets.chat.lenient import LenientMapper, mapper_for
 from sediment_assets.chat.strict import Mapper, Unmappable
-from sediment_assets.engine.services import Memo, Upstream
+from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import step
-from sediment_assets.facts.messages import MessageRef, Messages, likenesses, request_hashes
+from sediment_assets.facts.messages import MessageRef, Messages, likenesses
 from sediment_assets.frames import CALL, Derived, attach
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.sessions.requests import with_request
 
 BATCH = 5000
 _SAID = ["input_messages", "output_messages"]
-_KEY = [CALL, "said"]
-"""A longer reading of a transcript may change what a call said."""
 PROMPTLESS = {"promptless": "The request has no message."}
 MAPPED = pl.Schema({"completion": pl.List(pl.String), "prompt_failure": pl.String(), "failure": pl.String()})
 
@@ -34,7 +32,6 @@ def _mapped(mapper: Mapper, inputs: list[bytes], outputs: list[bytes]) -> tuple[
 def map_calls(
     calls: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
     mapper: type[Mapper] = LenientMapper,
     batch_calls: int = BATCH,
     *,
@@ -46,19 +43,12 @@ def map_calls(
     """
     calls = calls.select(CALL, "session_id", "model", *_SAID)
     calls = calls.sort("session_id", pl.col("input_messages").list.len(), CALL)  # so that each continues the last
-    calls = calls.with_columns(said=request_hashes(calls, "output_messages"))
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        asked, mapped = attach(new, calls, _KEY), []
-        for batch in asked.select(_SAID).iter_slices(batch_calls):
-            batch_mapper = mapper.of(messages, pl.concat(column.explode() for column in batch))
-            batch_mapper.unique_ids = unique_ids
-            mapped += [_mapped(batch_mapper, inputs, outputs) for inputs, outputs in batch.iter_rows()]
-        return new.hstack(pl.DataFrame(mapped, MAPPED, orient="row"))
-
-    name = f"chats_of_{mapper.__name__}{'_with_unique_ids' * unique_ids}"
-    found = memo(name, calls.select(_KEY), pl.Schema(calls[_KEY].schema | MAPPED), compute)
-    return attach(calls, found, _KEY).select(
+    mapped = []
+    for batch in calls.select(_SAID).iter_slices(batch_calls):
+        batch_mapper = mapper.of(messages, pl.concat(column.explode() for column in batch))
+        batch_mapper.unique_ids = unique_ids
+        mapped += [_mapped(batch_mapper, inputs, outputs) for inputs, outputs in batch.iter_rows()]
+    return calls.hstack(pl.DataFrame(mapped, MAPPED, orient="row")).select(
         CALL,
         *MAPPED,
         source_model="model",
@@ -91,16 +81,15 @@ def conversations(
     kept_labels: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
-    offered_tools: pl.DataFrame,
+    session_tools: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
     upstream: Upstream,
 ) -> Derived:
     """The chat form of each labelled call. Calls of one model whose requests say the same share a `request_key`."""
     rows = pl.concat([labels, kept_labels]).select("session_id", CALL).unique(CALL).sort("session_id", CALL)
     calls = inference_calls.join(rows, on=CALL, how="semi")
-    mapped = map_calls(calls, messages, memo, mapper_for(Mapper, upstream), unique_ids=upstream)
+    mapped = map_calls(calls, messages, mapper_for(Mapper, upstream), unique_ids=upstream)
     request = pl.struct("source_model", likenesses(mapped["prompt"], messages))
     mapped = mapped.with_columns(request_key=request.hash().reinterpret(signed=True))
-    rows = with_request(attach(rows, mapped.drop("prompt"), CALL), requests, offered_tools)
+    rows = with_request(attach(rows, mapped.drop("prompt"), CALL), requests, session_tools)
     return Derived(rows.join(mapped.select(CALL, "prompt"), on=CALL, how="left", maintain_order="left"))

@@ -7,13 +7,14 @@ import polars as pl
 
 from sediment_assets.chat.shapes import Exact, Flags, NoTools, Prompt, Response
 from sediment_assets.chat.strict import Mapper
-from sediment_assets.engine.services import History, Memo, Upstream
-from sediment_assets.frames import CALL, COMMIT, Derived, derived, first_reason, sift
+from sediment_assets.engine.services import Upstream
+from sediment_assets.frames import CALL, Derived, attach, derived, sift
 from sediment_assets.shapes.scalars import CallId, CommitSha, Id, OrgId, Repo, SessionId
 from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
 from sediment_assets.shapes.text import unescape
 from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Split, Stamped, VerdictSource
-from sediment_assets.tables.git.diffs import SECTION_SKIPS, commit_sections, patch_fault
+from sediment_assets.tables.git.diffs import SECTION_SKIPS, patch_fault
+from sediment_assets.tables.training.call_patches import PATCH, SHARERS, eligible_patches, unread_files
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import (
     METADATA,
@@ -23,22 +24,17 @@ from sediment_assets.tables.training.fields import (
     SCHEMA_VERSION,
     SourceModel,
 )
-from sediment_assets.tables.training.labels import ambiguities, consistent
 from sediment_assets.tables.training.needs import ci_results
 from sediment_assets.tables.training.sft import (
-    ABANDONED,
     INELIGIBLE,
-    REJECTED,
     Basis,
     CIReliability,
     Confidence,
     Eligibility,
     SftRecipe,
-    eligibility,
-    objections,
 )
 
-PATCH = [CALL, *COMMIT]
+ORDER = [CALL, "commit_sha", "repository"]
 SKIPS = {
     **INELIGIBLE,
     **SECTION_SKIPS,
@@ -96,83 +92,50 @@ class DiffSFTSample(Shape, schema="training-rows/diff-sft-sample/v3"):
     verdict_source: VerdictSource
 
 
-def _groups(members: pl.DataFrame) -> pl.DataFrame:
-    """The files that one call wrote in one commit."""
-    united = ["decision_ids", "ci_outcome_ids", "session_commit_observation_ids"]
-    shared = ["session_id", "repo", "repository_identity", "split", "recipe_id", "eligibility_source", "ci_reliability"]
-    agreed = ("repo", "split", "eligibility_source")
-    mixed = first_reason(**{f"{name}_mismatch": pl.col(name).n_unique() > 1 for name in agreed})
-    return (
-        members.sort("file_path")
-        .group_by(PATCH)
-        .agg(
-            pl.col(*shared, "verdict_source").first(),
-            pl.col(united).explode().unique().sort(),
-            pl.col("ambiguous").any(),
-            pl.col("label_confidence", "retention_basis").min(),
-            rejected=REJECTED.any(),
-            objection=pl.coalesce(pl.col("objection").drop_nulls().first(), mixed),
-            attribution_sources=pl.col("attribution_source").unique().sort(),
-            paths=pl.col("file_path").unique(),
-        )
-    )
-
-
-def _patches(groups: pl.DataFrame, sections: pl.DataFrame) -> pl.DataFrame:
-    """Each group with its files' `patch`, and the number of them that have a section."""
-    files = groups.select(*PATCH, file_path="paths").explode("file_path")
-    chosen = sections.drop_nulls("patch").join(files, on=[*COMMIT, "file_path"], maintain_order="left")
-    patches = chosen.group_by(PATCH).agg(pl.col("patch").str.join(), found=pl.col("file_path").n_unique())
-    changes = sections.group_by(COMMIT).agg(changes=pl.col("file_path").count())
-    return groups.join(patches, on=PATCH, how="left").join(changes, on=COMMIT, how="left")
-
-
-def _once(rows: pl.DataFrame, commits: pl.DataFrame) -> Derived:
+def _once(rows: pl.DataFrame) -> Derived:
     """Of the patches that hold one call's work on a file, keep the one with most files, and then the earliest."""
-    ranked = rows.select(*PATCH, "paths").join(commits.select(*COMMIT, "place"), on=COMMIT)
+    ranked = rows.select(*PATCH, "paths", "place")
     files = ranked.sort(pl.col("paths").list.len(), "place", "repository", descending=[True, False, False])
     repeated = ~pl.struct(CALL, "paths").is_first_distinct()
     marks = files.explode("paths").with_columns(repeats=repeated).group_by(PATCH).agg(pl.col("repeats").any())
     return sift(rows.join(marks, on=PATCH), "patch", repeated_work=pl.col("repeats"))
 
 
-# A file that gives no patch is one skip, however many sessions share its commit, and a call may span repositories.
-@training_table(DiffSFTSample, scope="org", key=[CALL, "commit_sha"], skips=SKIPS, patches=True, mapper=Mapper)
+@training_table(
+    DiffSFTSample,
+    scope="session",
+    via={"unread_commits": SHARERS},
+    order=ORDER,
+    key=[CALL, "commit_sha"],
+    skips=SKIPS,
+    patches=True,
+    mapper=Mapper,
+)
 def diff_sft_curated(
     labels: pl.DataFrame,
     conversations: pl.DataFrame,
     repositories: pl.DataFrame,
-    commits: pl.DataFrame,
-    history: History,
-    memo: Memo,
+    call_patches: pl.DataFrame,
+    unread_commits: pl.DataFrame,
     upstream: Upstream,
     *,
     recipe: SftRecipe = "sft_curated",
 ) -> Derived:
     """Supervised examples: the prompt of each accepted or kept call, answered by its commit's patch of its files."""
-    labels, conflicts = consistent(labels)
-    labels = labels.with_columns(pl.col("shortfall").replace("edit_refused", None))  # a patch has only what was taken
-    members, abandoned = sift(eligibility(labels, recipe), "completion", abandoned=ABANDONED)
-    groups = _groups(members).join(conversations.drop("session_id"), on=CALL, how="left")
-    standing, rejected = sift(groups, "patch", explicit_reject=pl.col("rejected"))
-    mirrored = pl.col("repository").is_in(repositories.filter("mirrored")["repository"].implode())
-    eligible, ineligible = sift(standing, "patch", *objections("prompt_failure"), mirror_absent=~mirrored)
-    sections, declined = commit_sections(eligible, commits, history)
+    eligible, ineligible = eligible_patches(labels, conversations, repositories, recipe)
     rows, unreadable = sift(
-        _patches(eligible, sections),
+        attach(eligible, call_patches.drop("session_id", "recipes", "unread"), PATCH),
         "patch",
         commit_diff_unavailable=pl.col("changes").is_null(),
         empty_patch=pl.col("changes") == 0,
         file_diff_unavailable=pl.col("found").fill_null(0) < pl.col("paths").list.len(),
     )
     rows, faulty = sift(rows, "patch", patch_fault(pl.col("patch"), upstream))
-    rows, repeats = Derived(rows) if upstream else _once(rows, commits)
+    rows, repeats = Derived(rows) if upstream else _once(rows)
     answers = [[json.dumps({"role": "assistant", "content": unescape(patch)})] for patch in rows["patch"]]
-    rows = rows.with_columns(completion=pl.Series(answers, dtype=pl.List(pl.String))).drop("paths")
+    rows = rows.with_columns(completion=pl.Series(answers, dtype=pl.List(pl.String))).drop("paths", "place")
     return derived(
-        rows.sort(CALL, "commit_sha", "repository"),
-        *(abandoned, rejected, ambiguities(standing, "patch"), ineligible, declined.filter(unit="file"), unreadable),
-        *(conflicts, faulty, repeats),
+        rows.sort(ORDER), ineligible, unread_files(unread_commits, eligible, recipe), unreadable, faulty, repeats
     )
 
 

@@ -1,21 +1,23 @@
 """Pairs of a better and a worse response to one request."""
 
 import json
+from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE, FAULTS, UNMENDED
+from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE, UNMENDED
 from sediment_assets.chat.shapes import Exact, Flags, NoTools, Prompt, Response
 from sediment_assets.chat.strict import Mapper
-from sediment_assets.engine.table import Otherwise
+from sediment_assets.engine.table import Otherwise, Via
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import CALL, Derived, derived, first_reason, sift, skipped
+from sediment_assets.frames import CALL, Derived, derived, sift, skipped
 from sediment_assets.shapes.scalars import Id, OrgId, Share
 from sediment_assets.shapes.shape import Shape, Stamp, Stored, about
 from sediment_assets.shapes.text import canonical
 from sediment_assets.tables.fields import AttributionSource, Identity, ObservationIds, Stamped
+from sediment_assets.tables.sessions import session_splits
 from sediment_assets.tables.sessions.requests import FIDELITY
 from sediment_assets.tables.training.conversations import PROMPTLESS
 from sediment_assets.tables.training.declaration import training_table
@@ -27,8 +29,10 @@ from sediment_assets.tables.training.fields import (
     SCHEMA_VERSION,
     SourceModel,
 )
-from sediment_assets.tables.training.labels import BAD_LABEL, ambiguities, consistent
+from sediment_assets.tables.training.labels import BAD_LABEL
 from sediment_assets.tables.training.needs import a_repeated_request
+from sediment_assets.tables.training.rivals import PREFERRED, DpoRecipe, labelled_calls
+from sediment_assets.tables.training.screening import screened
 
 PAIRS_PER_BUCKET = 3
 SIDE = [
@@ -52,8 +56,7 @@ SKIPS = {
     "identical_responses": "The better and the worse response are the same.",
     "bucket_capped": f"The request has more possible pairs than the {PAIRS_PER_BUCKET} that are taken.",
 }
-_preferred = pl.col("label_source").is_in(["explicit_accept", "resolved_ci_pass"])
-DpoRecipe = Literal["dpo_human", "dpo_outcome"]
+ORDER = ["request", "chosen_completion_id", "rejected_completion_id"]
 SideSource = Annotated[AttributionSource | None, about("How that side was tied to its commit; null if abandoned.")]
 
 
@@ -102,17 +105,9 @@ class DPOPair(Shape, schema="training-rows/dpo-pair/v4"):
     metadata: Annotated[DPOMetadata, METADATA]
 
 
-def _label_source(recipe: DpoRecipe) -> pl.Expr:
-    branch, verdict, clean = pl.col("branch"), pl.col("verdict"), ~pl.col("suspected_flake")
-    if recipe == "dpo_human":
-        branch = pl.when("partly_refused").then(pl.lit("explicit_reject")).otherwise(branch)
-        return pl.when(branch.is_in(["explicit_accept", "explicit_reject"])).then(branch)
-    return first_reason(resolved_ci_pass=clean & (verdict == "passed"), resolved_ci_fail=clean & (verdict == "failed"))
-
-
 def _bucketed(calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
-    """The calls that may have a rival, with the number of their `bucket`: one model and exactly one request."""
-    calls = calls.filter(_preferred.n_unique().over("request_key") == 2)
+    """The calls that may have a rival, with the text of their model and `request`, and its number as `bucket`."""
+    calls = calls.filter(PREFERRED.n_unique().over("request_key") == 2)
     texts = messages.texts(calls["prompt"].explode())
 
     @cache
@@ -125,9 +120,9 @@ def _bucketed(calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
         return json.dumps(stated, sort_keys=True, ensure_ascii=False)
 
     # These sort as the JSON text of the whole request would, in which an end comes after a further message.
-    keys = [(model, *map(spelled, prompt), "~") for model, prompt in calls.select("source_model", "prompt").rows()]
-    numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
-    return calls.with_columns(bucket=pl.Series([numbers[key] for key in keys], dtype=pl.Int64))
+    keys = ((model, *map(spelled, prompt), "~") for model, prompt in calls.select("source_model", "prompt").rows())
+    requests = pl.Series(["\0".join(key).encode(errors="surrogatepass") for key in keys], dtype=pl.Binary)
+    return calls.with_columns(request=requests, bucket=requests.rank("dense"))
 
 
 def _side(calls: pl.DataFrame, side: str) -> pl.DataFrame:
@@ -144,9 +139,9 @@ def _side(calls: pl.DataFrame, side: str) -> pl.DataFrame:
 
 def _pairs(calls: pl.DataFrame) -> pl.DataFrame:
     shared = calls.select(
-        "session_id", "source_model", "prompt", "tools", *FIDELITY, chosen_completion_id="completion_id"
+        "session_id", "source_model", "request", "prompt", "tools", *FIDELITY, chosen_completion_id="completion_id"
     )
-    pairs = _side(calls.filter(_preferred), "chosen").join(_side(calls.filter(~_preferred), "rejected"), on="bucket")
+    pairs = _side(calls.filter(PREFERRED), "chosen").join(_side(calls.filter(~PREFERRED), "rejected"), on="bucket")
     pairs = pairs.join(shared, on="chosen_completion_id").sort(
         "bucket", "chosen_completion_id", "rejected_completion_id"
     )
@@ -169,9 +164,23 @@ def _of_rivals(skips: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFrame
     return shared.drop(CALL).join(requests, on="request_key")
 
 
+def _screened(rows: pl.DataFrame, rivals: pl.DataFrame) -> Derived:
+    unfit, leaked = rivals.select(CALL, reason="unfit").explode("reason"), rivals.select(CALL, reason="leak")
+    return screened(rows, rivals, rivals, unfit, leaked.drop_nulls())
+
+
+def no_session_on_both_sides(rows: pl.DataFrame, rivals: pl.DataFrame) -> Iterator[str]:
+    """Each session keeps to its side of the split."""
+    return session_splits.no_session_on_both_sides(rows, rivals, rivals.select("session_id", "split").unique())
+
+
 @training_table(
     DPOPair,
-    scope="request_key",
+    scope="session",
+    via={"rivals": Via("rivals", ["request_key"])},
+    order=ORDER,
+    screen=_screened,
+    checks=[no_session_on_both_sides],
     key=["chosen_completion_id", "rejected_completion_id"],
     skips=SKIPS,
     mapper=Mapper,
@@ -180,32 +189,24 @@ def _of_rivals(skips: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFrame
     needs=[a_repeated_request],
 )
 def dpo_human(
-    labels: pl.DataFrame, conversations: pl.DataFrame, messages: Messages, *, recipe: DpoRecipe = "dpo_human"
+    labels: pl.DataFrame,
+    conversations: pl.DataFrame,
+    rivals: pl.DataFrame,
+    messages: Messages,
+    *,
+    recipe: DpoRecipe = "dpo_human",
 ) -> Derived:
     """Preference pairs: an accepted and a refused response of one model to the same request, three pairs at most."""
-    failure, unlabelled = pl.col("failure"), pl.col("label_source").is_null()
-    labels, conflicts = consistent(labels.join(conversations, on=CALL, how="semi"))
-    admitted, refused = sift(
-        labels.join(conversations.drop("session_id"), on=CALL).with_columns(label_source=_label_source(recipe)),
-        "completion",
-        first_reason(inference_call_not_found=pl.col("prompt").is_null()),
-        first_reason(promptless=pl.col("prompt").list.len() == 0, model_absent=pl.col("source_model").is_null()),
-        pl.when(~failure.is_in(list(FAULTS))).then(failure),  # a fault counts against each pair that the call is in
-    )
-    kept = admitted.sort(~unlabelled, "confidence", "rank").unique(CALL, keep="last")
-    flaky = unlabelled & pl.col("verdict").is_not_null() & (recipe == "dpo_outcome")
-    short = pl.when(_preferred).then("shortfall")
-    calls, undecided = sift(kept, "call", short, unreliable_ci_resolution=flaky, no_label_source=unlabelled)
-    pairs = _pairs(_bucketed(calls, messages))
+    calls, unlabelled = labelled_calls(labels, conversations, recipe)
+    pairs = _pairs(_bucketed(rivals.filter(recipe_id=recipe), messages))
     capped = pairs.filter(pl.col("chosens").cast(pl.Int64) * pl.col("rejecteds") > PAIRS_PER_BUCKET)
     faults = pl.col("chosen_failure"), pl.col("rejected_failure")
     rows, declined = sift(pairs, "pair", *faults, identical_responses=pl.col("chosen_text") == pl.col("rejected_text"))
     named = pl.min(CALL).over("bucket")  # its number would depend on the other requests
-    return derived(
-        rows.drop("chosen_text", "rejected_text").with_columns(recipe_id=pl.lit(recipe), bucket=named),
-        *(conflicts, refused, ambiguities(kept, "call"), undecided, declined),
-        skipped(capped.unique("bucket", keep="first"), "bucket", "bucket_capped"),
-    )
+    rows = rows.drop("chosen_text", "rejected_text").with_columns(recipe_id=pl.lit(recipe), bucket=named)
+    skips = pl.concat([declined, skipped(capped.unique("bucket", keep="first"), "bucket", "bucket_capped")])
+    own = pl.col(CALL).is_in(calls[CALL].implode())  # a pair is of its chosen call's session
+    return derived(rows.filter(own), unlabelled, skips.filter(own))
 
 
 dpo_outcome = dpo_human.twin(

@@ -9,7 +9,6 @@ import polars as pl
 from sediment_assets.chat.faults import BAD_MESSAGE, first_fault
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Response, Tools
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import Otherwise
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.records import AGAIN
@@ -35,6 +34,7 @@ from sediment_assets.tables.training.fields import (
 )
 from sediment_assets.tables.training.needs import a_retry
 
+ORDER = ["observed_at", *NAMED]
 _SIDES = pl.Schema({"rejected": pl.List(pl.String), "chosen": pl.List(pl.String), "flaw": pl.String()})
 SKIPS = {
     **CALL_SHORTFALLS,
@@ -146,7 +146,15 @@ NOT_REFUSED = Otherwise("not_refused", "No edit of the call was refused or did n
 
 
 @training_table(
-    RetryPair, scope="session", key=NAMED, skips=SKIPS, mapper=LenientMapper, otherwise=[NOT_REFUSED], needs=[a_retry]
+    RetryPair,
+    scope="session",
+    order=ORDER,
+    key=NAMED,
+    skips=SKIPS,
+    feedback=True,
+    mapper=LenientMapper,
+    otherwise=[NOT_REFUSED],
+    needs=[a_retry],
 )
 def dpo_retry(
     refusals: pl.DataFrame,
@@ -156,18 +164,17 @@ def dpo_retry(
     call_standings: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
-    offered_tools: pl.DataFrame,
+    session_tools: pl.DataFrame,
     session_sides: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
 ) -> Derived:
     """Preference pairs: an edit that was refused or did not apply, and the retry that changed the same place."""
     refused, misfitting = _refused(refusals, retry_linkages, replies), _misfitting(misfits, replies)
-    pairs = pl.concat([refused.rows, misfitting.rows], how="diagonal").sort("observed_at", *NAMED)
+    pairs = pl.concat([refused.rows, misfitting.rows], how="diagonal").sort(ORDER, maintain_order=True)
     pairs = with_shortfall(pairs, call_standings, "chosen_completion_id")
     sides = pl.DataFrame([_sides(*tools) for tools in pairs.select("tool", "retry").iter_rows()], _SIDES, orient="row")
     calls = inference_calls.join(pairs, on=CALL, how="semi")
-    pairs = attach(pairs.hstack(sides).drop("tool", "retry"), map_calls(calls, messages, memo), CALL)
+    pairs = attach(pairs.hstack(sides).drop("tool", "retry"), map_calls(calls, messages), CALL)
     rows, unusable = sift(
         pairs,
         "refusal",
@@ -184,4 +191,4 @@ def dpo_retry(
         rejected_completion_id=CALL,
         hidden_messages=hidden.list.len(),
     )
-    return derived(described(rows, requests, offered_tools, session_sides), refused.skips, misfitting.skips, unusable)
+    return derived(described(rows, requests, session_tools, session_sides), refused.skips, misfitting.skips, unusable)

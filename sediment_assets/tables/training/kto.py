@@ -7,10 +7,9 @@ import polars as pl
 from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Response, Tools
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import Otherwise
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import CALL, Derived, attach, derived, field_of_each, first_reason, sift
+from sediment_assets.frames import BY_TIME, CALL, Derived, attach, derived, field_of_each, first_reason, sift
 from sediment_assets.shapes.scalars import CallId, Id
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS
@@ -57,7 +56,9 @@ class KTOSample(Shape, schema="training-rows/kto-sample/v1", own=True):
 NO_DECISION = Otherwise("no_decision", "No accept or refusal names the call, and no edit of it was mistaken.")
 
 
-@training_table(KTOSample, scope="session", skips=SKIPS, mapper=LenientMapper, otherwise=[NO_DECISION])
+@training_table(
+    KTOSample, scope="session", order=BY_TIME, skips=SKIPS, feedback=True, mapper=LenientMapper, otherwise=[NO_DECISION]
+)
 def kto(
     call_decisions: pl.DataFrame,
     refusals: pl.DataFrame,
@@ -65,10 +66,9 @@ def kto(
     call_standings: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
-    offered_tools: pl.DataFrame,
+    session_tools: pl.DataFrame,
     session_sides: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
 ) -> Derived:
     """Unpaired preferences: each call that was accepted or shipped, labelled true, or refused or mistaken, false."""
     decision, overturned = pl.element().struct, pl.col("overturned")
@@ -106,7 +106,7 @@ def kto(
         no_label_source=pl.col("label_source").is_null(),
     )
     calls = inference_calls.join(labelled, on=CALL, how="semi")
-    mapped = labelled.join(map_calls(calls, messages, memo), on=CALL)
+    mapped = labelled.join(map_calls(calls, messages), on=CALL)
     rows, unusable = sift(mapped, "call", pl.col("failure"), promptless=pl.col("prompt").list.len() == 0)
-    rows = described(rows, requests, offered_tools, session_sides)
-    return derived(rows.sort("observed_at", CALL), unlabelled, unusable)
+    rows = described(rows, requests, session_tools, session_sides)
+    return derived(rows.sort(BY_TIME), unlabelled, unusable)

@@ -7,6 +7,7 @@ from sediment_assets.engine.table import step
 from sediment_assets.frames import CALL, COMMIT, EDGE, FILE, Derived, attach, field_of_each, first_reason, skipped
 from sediment_assets.shapes.shape import Shape
 from sediment_assets.tables.attribution.attributed_completions import EVIDENCE_ORDER
+from sediment_assets.tables.attribution.links import BY_COMMIT
 from sediment_assets.tables.fields import AttributionSource, RepositoryIdentity, Split, Verdict
 from sediment_assets.tables.outcomes.rollout_commits import AMBIGUOUS
 from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS, HALF, Shortfall, with_shortfall
@@ -120,7 +121,7 @@ class Label(Shape):
     session_commit_observation_ids: list[str]
 
 
-@step(Label, scope="session")
+@step(Label, scope="session", order=EVIDENCE_ORDER, via={"ci_resolutions": BY_COMMIT, "undone_commits": BY_COMMIT})
 def labels(
     attributed_completions: pl.DataFrame,
     ci_resolutions: pl.DataFrame,
@@ -174,7 +175,7 @@ def labels(
     return Derived(rows.with_columns(_confidence()))
 
 
-@step(Label, scope="session")
+@step(Label, scope="session", order=EVIDENCE_ORDER, via={"undone_commits": BY_COMMIT})
 def kept_labels(
     edit_survivals: pl.DataFrame,
     labels: pl.DataFrame,

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo, Upstream, Verifiers
+from sediment_assets.engine.services import Upstream, Verifiers
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import Derived, attach, derived, field_of_each, sift
 from sediment_assets.shapes.scalars import OrgId, SessionId
@@ -82,8 +82,8 @@ def nemo_gym_rollouts(
     rollout_commits: pl.DataFrame,
     session_standings: pl.DataFrame,
     verifiers: Verifiers,
+    suspect_messages: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
     upstream: Upstream,
 ) -> Derived:
     """Each unbroken run of a session's turns in NeMo Gym's form, rewarded by CI's verdict on its last commit."""
@@ -94,5 +94,5 @@ def nemo_gym_rollouts(
     rows = attach(segments, sessions.drop("commits"), "session_id")
     rows, short = without_false_passes(rows, "segment", session_standings, upstream)
     rows = rows.with_columns(input=pl.col("turns").list.first().struct["new_messages"])
-    sound = sift(rows, "segment", row_faults(rows, NemoGymRolloutRow, messages, memo))
+    sound = sift(rows, "segment", row_faults(rows, NemoGymRolloutRow, messages, suspect_messages))
     return derived(*sound, short, ambiguous_commits(rollout_commits))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import polars as pl
 
 from sediment_assets.chat.faults import FAULTS
-from sediment_assets.engine.services import Memo, Upstream
+from sediment_assets.engine.services import Upstream
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import Derived, attach, derived, field_of_each, first_reason, sift
 from sediment_assets.shapes.scalars import OrgId, SessionId, Sha
@@ -55,8 +55,8 @@ def outcome_rollouts(
     rollout_commits: pl.DataFrame,
     session_standings: pl.DataFrame,
     session_sides: pl.DataFrame,
+    suspect_messages: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
     upstream: Upstream,
 ) -> Derived:
     """Each unbroken run of a session's turns, rewarded by what became of its pull requests, with CI's reward too."""
@@ -77,4 +77,4 @@ def outcome_rollouts(
         partly_reverted=in_part.list.any() & (pl.col("outcome_reward") > 0),
     )
     rows = rows.with_columns(pl.when(pl.col("shortfall").is_null() | (pl.col("ci_reward") == 0)).then("ci_reward"))
-    return derived(*sift(rows, "segment", row_faults(rows, OutcomeRolloutRow, messages, memo)), undecided)
+    return derived(*sift(rows, "segment", row_faults(rows, OutcomeRolloutRow, messages, suspect_messages)), undecided)

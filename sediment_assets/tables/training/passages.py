@@ -87,9 +87,13 @@ def examples_in(value: Any) -> Iterator[Draft]:
                     yield piece, MOST
 
 
-def unseen(passages: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
-    """What is left of each passage, and still needed, beside each `line` that was seen."""
-    known = seen.filter(pl.col("line").is_in(passages["lines"].explode().implode()))["line"].implode()
+def unseen(passages: pl.DataFrame, seen: Iterable[pl.Series]) -> pl.DataFrame:
+    """What is left of each passage, and still needed, beside the lines that were seen. Those only stream past."""
+    if passages.is_empty():
+        return passages
+    wanted = passages["lines"].explode().unique().sort()
+    found = (lines.filter(lines == wanted[wanted.search_sorted(lines).clip(0, len(wanted) - 1)]) for lines in seen)
+    known = pl.concat([wanted.clear(), *map(pl.Series.unique, found)]).implode()
     rest = pl.col("lines").list.filter(~pl.element().is_in(known))
     return passages.with_columns(lines=rest, needed=pl.col("needed") - pl.col("lines").list.len() + rest.list.len())
 

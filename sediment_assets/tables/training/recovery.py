@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import polars as pl
 
 from sediment_assets.chat.faults import FAULTS
-from sediment_assets.engine.services import Memo, Upstream
+from sediment_assets.engine.services import Upstream
 from sediment_assets.engine.table import Doubt, step
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.suites import LOCAL_ID
@@ -94,7 +94,6 @@ def recovery(
     call_traits: pl.DataFrame,
     session_sides: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
     upstream: Upstream,
 ) -> Derived:
     """Each patch that turned CI from red to green and was not reverted, with the calls behind both commits."""
@@ -107,7 +106,7 @@ def recovery(
     calls = calls.join(sides, on=CALL, how="left")
     held_out = pl.col("index").is_in(calls.filter(split="eval")["index"].implode())
     samples = samples.with_columns(split=first_reason(eval=held_out, train=~held_out)).drop("index")
-    rows, faulty = sift(samples, "pair", row_faults(samples, RecoveryRow, messages, memo))
+    rows, faulty = sift(samples, "pair", row_faults(samples, RecoveryRow, messages))
     unexplained = calls.filter(~pl.col("evidenced").list.contains(pl.col(CALL)))
     return derived(
         rows,

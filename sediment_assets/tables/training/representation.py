@@ -5,15 +5,15 @@ import json
 import polars as pl
 
 from sediment_assets.chat.faults import first_fault
-from sediment_assets.engine.services import Memo
-from sediment_assets.facts.messages import Messages
+from sediment_assets.engine.table import step
+from sediment_assets.facts.messages import Messages, text_batches
+from sediment_assets.frames import field_of_each
 from sediment_assets.shapes.codec import json_writer
 from sediment_assets.shapes.conform import Origin, conform, hashes_in
 from sediment_assets.shapes.kinds import Kind, kind_of
 from sediment_assets.shapes.shape import Shape, Stored
 
 ROW_BATCH = 100
-_SUSPECTS = pl.Schema({"hash": pl.Binary(), "suspect": pl.Boolean()})
 
 
 def _may_hold_fault(json_texts: pl.Expr) -> pl.Expr:
@@ -37,19 +37,28 @@ def _suspect(value: pl.Expr, dtype: pl.DataType, kind: Kind, hashes: pl.Series) 
     return value.str.contains("\ud7ff", literal=True) if Stored.ESCAPED in kind.marks else value.is_null() & False
 
 
-def _suspect_messages(hashes: pl.Series, messages: Messages, memo: Memo) -> pl.Series:
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        texts = messages.texts(new["hash"])
-        read = pl.DataFrame({"hash": list(texts), "text": list(texts.values())})
-        return read.select("hash", suspect=_may_hold_fault(pl.col("text")))
-
-    return memo("suspect_messages", hashes.to_frame("hash"), _SUSPECTS, compute).filter("suspect")["hash"]
+class SuspectMessage(Shape):
+    session_id: str
+    hash: bytes
 
 
-def row_faults(rows: pl.DataFrame, shape: type[Shape], messages: Messages, memo: Memo) -> pl.Expr:
-    """The first fault of each row, as it would be exported."""
+@step(SuspectMessage, scope="session")
+def suspect_messages(segments: pl.DataFrame, messages: Messages) -> pl.DataFrame:
+    """The messages of each session's turns that may hold such a value."""
+    said = segments.select("session_id", hash=field_of_each("turns", "new_messages")).explode("hash").explode("hash")
+    batches = (pl.DataFrame({"hash": list(t), "text": list(t.values())}) for t in text_batches(said["hash"], messages))
+    found = pl.concat(
+        [said["hash"].clear(), *(each.filter(_may_hold_fault(pl.col("text")))["hash"] for each in batches)]
+    )
+    return said.filter(pl.col("hash").is_in(found.implode())).unique().sort(pl.all())
+
+
+def row_faults(
+    rows: pl.DataFrame, shape: type[Shape], messages: Messages, suspect_messages: pl.DataFrame | None = None
+) -> pl.Expr:
+    """The first fault of each row, as it would be exported. Without `suspect_messages`, every message is read."""
     shaped = conform(rows, shape, Origin("", 0, "")).to_struct("row").to_frame()
-    hashes = _suspect_messages(hashes_in(shaped["row"]), messages, memo)
+    hashes = hashes_in(shaped["row"]) if suspect_messages is None else suspect_messages["hash"]
     suspects = shaped.with_row_index().filter(_suspect(pl.col("row"), shaped["row"].dtype, kind_of(shape), hashes))
     faults: list[str | None] = [None] * rows.height
     for batch in suspects.iter_slices(ROW_BATCH):

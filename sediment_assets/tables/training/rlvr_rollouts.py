@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo, Upstream
+from sediment_assets.engine.services import Upstream
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import COMMIT, Derived, attach, derived, sift
 from sediment_assets.shapes.scalars import OrgId, SessionId
@@ -61,8 +61,8 @@ def rlvr_rollouts(
     rollouts: pl.DataFrame,
     rollout_commits: pl.DataFrame,
     session_standings: pl.DataFrame,
+    suspect_messages: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
     upstream: Upstream,
 ) -> Derived:
     """Each unbroken run of a session's turns, with what CI said of each of the session's commits."""
@@ -71,5 +71,5 @@ def rlvr_rollouts(
     evidence = resolved.group_by("session_id").agg(pl.col(ids).explode().sort(), ci_resolutions="ci_resolution")
     sessions = attach(judged_sessions(rollouts, rollout_commits).drop(ids, "commits"), evidence, "session_id")
     rows, short = without_false_passes(attach(segments, sessions, "session_id"), "segment", session_standings, upstream)
-    sound = sift(rows, "segment", row_faults(rows, SedimentRolloutRow, messages, memo))
+    sound = sift(rows, "segment", row_faults(rows, SedimentRolloutRow, messages, suspect_messages))
     return derived(*sound, short, ambiguous_commits(rollout_commits))

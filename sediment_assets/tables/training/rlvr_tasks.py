@@ -6,17 +6,16 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.engine.services import History, Memo, Upstream, Verifiers
+from sediment_assets.engine.services import Upstream, Verifiers
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import COMMIT, Derived, attach, derived, sift
+from sediment_assets.frames import Derived, attach, derived, sift
 from sediment_assets.shapes.codec import Row
 from sediment_assets.shapes.scalars import Content, Repo, Sha
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import escape
 from sediment_assets.sources.vocabulary import own_words
 from sediment_assets.tables.fields import Identity, LinkSource, ObservationIds, Split, VerdictSource
-from sediment_assets.tables.git.diffs import RANGE, patch_fault, range_patches
-from sediment_assets.tables.git.graph import Graphs
+from sediment_assets.tables.git.diffs import patch_fault
 from sediment_assets.tables.outcomes.rollout_commits import ambiguous_commits, with_verdict, with_verification
 from sediment_assets.tables.outcomes.standings import without_false_passes
 from sediment_assets.tables.sessions.openings import typed
@@ -106,38 +105,15 @@ def _problems(sessions: pl.DataFrame, messages: Messages, upstream: bool) -> pl.
     return pl.Series([_problem(map(text, hashes), upstream) for hashes in sessions["said"].to_list()], dtype=pl.String)
 
 
-def _spans(sessions: pl.DataFrame, rollout_commits: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
-    """Add the session's `first` commit in the verdict's repository, its parent `base`, and the verdict's `head`.
-
-    The span is `shared` if it has commits that are not the session's, whose changes nobody asked it for.
-    """
-    held = rollout_commits.join(commits, on=COMMIT, maintain_order="left")
-    firsts = held.unique(["session_id", "repository"], keep="first")
-    starts = firsts.select("session_id", "repository", first="commit_sha", base=pl.col("parents").list.first())
-    rows = attach(
-        attach(sessions, starts, ["session_id", "repository"]), commits.select(*COMMIT, head="target"), COMMIT
-    )
-    graphs, ends = Graphs(commits), rows.select("repository", "first", "head").iter_rows()
-    linear = [bool(head) and graphs[repository].is_ancestor(first, head) for repository, first, head in ends]
-    own, spans = {*held.select("session_id", "target").iter_rows()}, rows.select("session_id", *RANGE).iter_rows()
-    shared = [
-        is_linear and any((session, sha) not in own for sha in graphs[repository].between(base, head))
-        for is_linear, (session, repository, base, head) in zip(linear, spans, strict=True)
-    ]
-    return rows.with_columns(linear=pl.Series(linear, dtype=pl.Boolean), shared=pl.Series(shared, dtype=pl.Boolean))
-
-
 @training_table(SedimentTaskRow, scope="session", key=["session_id"], skips=SKIPS, patches=True, needs=[ci_results])
 def rlvr_tasks(
     rollouts: pl.DataFrame,
     rollout_commits: pl.DataFrame,
     session_standings: pl.DataFrame,
     repositories: pl.DataFrame,
-    commits: pl.DataFrame,
+    session_patches: pl.DataFrame,
     verifiers: Verifiers,
     messages: Messages,
-    history: History,
-    memo: Memo,
     upstream: Upstream,
     *,
     passing_only: bool = False,
@@ -152,20 +128,19 @@ def rlvr_tasks(
         with_verdict(sessions, rollout_commits), "session", session_standings, upstream
     )
     spans, unfit = sift(
-        _spans(sessions, rollout_commits, commits),
+        attach(sessions, session_patches, "session_id"),
         "session",
         no_attributed_commit=pl.col("made") == 0,
         missing_verifier_evidence=pl.col("verdict").is_null(),
         failed_reference_patch=(pl.col("verdict") == "failed") & passing_only,
         mirror_absent=~pl.col("repository").is_in(repositories.filter("mirrored")["repository"].implode()),
         no_commit_in_verifier_repo=pl.col("head").is_null(),
-        degenerate_commit_range=~pl.col("linear"),
+        degenerate_commit_range=pl.col("tangle") == "not_linear",
         root_commit_no_base=pl.col("base").is_null(),
-        others_commits_in_range=pl.col("shared") & (not upstream),
+        others_commits_in_range=(pl.col("tangle") == "shared") & (not upstream),
     )
-    patched = attach(spans, range_patches(spans, history, memo), RANGE)
     fault = patch_fault(pl.col("patch"), upstream)
-    rows, unreadable = sift(patched, "session", fault, reference_patch_unavailable=pl.col("patch").is_null())
+    rows, unreadable = sift(spans, "session", fault, reference_patch_unavailable=pl.col("patch").is_null())
     rows = with_verification(rows, verifiers).with_columns(
         instance_id=pl.concat_str("org_id", "session_id", pl.col("first").str.head(7), separator="-"),
         problem_statement=_problems(rows, messages, upstream),
@@ -173,7 +148,5 @@ def rlvr_tasks(
         reference_patch="patch",
     )
     unasked = (pl.col("problem_statement") == "") & (not upstream)
-    rows, faulty = sift(
-        rows.drop("said"), "session", row_faults(rows, SedimentTaskRow, messages, memo), promptless=unasked
-    )
+    rows, faulty = sift(rows.drop("said"), "session", row_faults(rows, SedimentTaskRow, messages), promptless=unasked)
     return derived(rows.sort("session_id"), short, unfit, ambiguous_commits(rollout_commits), unreadable, faulty)

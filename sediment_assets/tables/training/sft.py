@@ -108,7 +108,7 @@ def objections(mapping_failure: str) -> list[pl.Expr]:
     return [pl.col("objection"), doubts, pl.col(mapping_failure)]
 
 
-@training_table(SFTSample, scope="session", skips=SKIPS, mapper=Mapper)
+@training_table(SFTSample, scope="session", order=[CALL], skips=SKIPS, mapper=Mapper)
 def sft_curated(
     labels: pl.DataFrame, kept_labels: pl.DataFrame, conversations: pl.DataFrame, *, recipe: SftRecipe = "sft_curated"
 ) -> Derived:

@@ -8,10 +8,9 @@ import polars as pl
 from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Tools
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import Otherwise
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import CALL, Derived, attach, derived, sift
+from sediment_assets.frames import BY_TIME, CALL, Derived, attach, derived, sift
 from sediment_assets.shapes.scalars import Content, Id
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.outcomes.standings import CALL_SHORTFALLS
@@ -35,7 +34,7 @@ SKIPS = {
     "same_responses": "The same responses repaired another check too, which has the row.",
 }
 NO_REPAIR = Otherwise("no_repair", "The call is in no repair, or in one whose skip names its last call.")
-_TAILS = pl.Schema({"key": pl.Int64(), "completion": pl.List(pl.String), "helped": pl.Boolean()})
+_TAILS = pl.Schema({"completion": pl.List(pl.String), "helped": pl.Boolean()})
 
 
 class RepairMetadata(RecipeMetadata, schema="training-rows/sft-repair-metadata/v1", own=True):
@@ -71,25 +70,21 @@ def _with_calls(repairs: pl.DataFrame, turns: pl.DataFrame, call_standings: pl.D
     return attach(repairs, each.agg(pl.col("shortfall").drop_nulls().first(), inference_call_ids=CALL), "index")
 
 
-def _with_completions(rows: pl.DataFrame, messages: Messages, memo: Memo) -> pl.DataFrame:
-    rows = rows.with_columns(key=pl.struct("prompt", "whole").hash().reinterpret(signed=True))
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        found = []
-        for batch in rows.join(new, on="key", how="semi").select("key", "prompt", "whole").iter_slices(BATCH):
-            mapper = LenientMapper(texts := messages.texts(batch["whole"].explode()))
-            for key, prompt, whole in batch.iter_rows():
-                helped = any(typed(json.loads(texts[digest]) for digest in whole[len(prompt) :]))
-                shown = len(mapper.prompt(prompt).texts)
-                found.append((key, mapper.prompt(whole).texts[shown:], helped))
-        return pl.DataFrame(found, _TAILS, orient="row")
-
-    return attach(rows, memo("repair_completions", rows.select("key"), _TAILS, compute), "key").drop("whole", "key")
+def _with_completions(rows: pl.DataFrame, messages: Messages) -> pl.DataFrame:
+    found = []
+    for batch in rows.select("prompt", "whole").iter_slices(BATCH):
+        mapper = LenientMapper(texts := messages.texts(batch["whole"].explode()))
+        for prompt, whole in batch.iter_rows():
+            helped = any(typed(json.loads(texts[digest]) for digest in whole[len(prompt) :]))
+            shown = len(mapper.prompt(prompt).texts)
+            found.append((mapper.prompt(whole).texts[shown:], helped))
+    return rows.drop("whole").hstack(pl.DataFrame(found, _TAILS, orient="row"))
 
 
 @training_table(
     RepairSample,
     scope="session",
+    order=BY_TIME,
     key=[CALL, "failed_tool_call_id"],
     skips=SKIPS,
     mapper=LenientMapper,
@@ -102,16 +97,15 @@ def sft_repairs(
     call_standings: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
-    offered_tools: pl.DataFrame,
+    session_tools: pl.DataFrame,
     session_sides: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
 ) -> Derived:
     """Supervised examples: from a failing check, through the agent's edits, to the same check passing."""
     rows = repairs.drop("failed_inference_call_id").with_row_index()
     rows = rows.rename({"passed_inference_call_id": CALL, "flags": "evasions"})
     lasts = inference_calls.join(rows, on=CALL, how="semi")
-    rows = attach(rows, map_calls(lasts, messages, memo, batch_calls=BATCH).drop("prompt", "completion"), CALL)
+    rows = attach(rows, map_calls(lasts, messages, batch_calls=BATCH).drop("prompt", "completion"), CALL)
     rows, unfit = sift(
         _with_calls(rows, turns, call_standings).with_columns(detail="failed_tool_call_id"),
         "repair",
@@ -122,6 +116,8 @@ def sft_repairs(
     )
     rows = attach(rows, lasts.select(CALL, whole=pl.concat_list("input_messages", "output_messages")), CALL)
     rows = attach(rows, inference_calls.select(ended_in=CALL, shown=pl.col("input_messages").list.len()), "ended_in")
-    rows = _with_completions(rows.with_columns(prompt=pl.col("whole").list.head(pl.col("shown"))), messages, memo)
+    rows = _with_completions(rows.with_columns(prompt=pl.col("whole").list.head(pl.col("shown"))), messages)
     rows, helped = sift(rows.drop("index"), "repair", person_stepped_in=pl.col("helped"))
-    return derived(described(rows, requests, offered_tools, session_sides).sort("observed_at", CALL), unfit, helped)
+    return derived(
+        described(rows, requests, session_tools, session_sides).sort(BY_TIME, maintain_order=True), unfit, helped
+    )

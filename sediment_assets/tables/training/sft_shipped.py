@@ -7,9 +7,8 @@ import polars as pl
 from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Exact, Flags, Prompt, Reconstructed, Response, Tools
-from sediment_assets.engine.services import Memo
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import CALL, COMMIT, Derived, attach, derived, sift
+from sediment_assets.frames import BY_TIME, CALL, COMMIT, Derived, attach, derived, sift
 from sediment_assets.shapes.scalars import CallId, CommitSha, Count, Id, OrgId, Repo, SessionId, Share, Time
 from sediment_assets.shapes.shape import Shape, Stamp, about
 from sediment_assets.tables.attribution.edit_survivals import SURVIVING_SHARE, CommittedAt
@@ -74,17 +73,16 @@ def _landings(survivals: pl.DataFrame) -> pl.DataFrame:
     return best.drop("surviving_lines", "place").join(files, on=CALL)
 
 
-@training_table(ShippedSample, scope="session", skips=SKIPS, mapper=LenientMapper)
+@training_table(ShippedSample, scope="session", order=BY_TIME, skips=SKIPS, mapper=LenientMapper)
 def sft_shipped(
     edit_survivals: pl.DataFrame,
     judged_edits: pl.DataFrame,
     call_standings: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
-    offered_tools: pl.DataFrame,
+    session_tools: pl.DataFrame,
     session_sides: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
 ) -> Derived:
     """Supervised examples: the prompt and response of each call whose edits reached the default branch and stood."""
     edited = judged_edits.group_by(CALL, "session_id").agg(
@@ -93,13 +91,13 @@ def sft_shipped(
     committed = edited.join(edit_survivals, on=CALL, how="semi")
     landed = _landings(edit_survivals.filter("on_default_branch"))
     calls = inference_calls.join(landed, on=CALL, how="semi")
-    candidates = committed.join(landed, on=CALL).join(map_calls(calls, messages, memo), on=CALL)
+    candidates = committed.join(landed, on=CALL).join(map_calls(calls, messages), on=CALL)
     candidates = candidates.with_columns(pl.col("failure").fill_null(pl.when("refused").then(pl.lit("edit_refused"))))
     candidates = attach(candidates, call_standings.drop("session_id"), CALL)
     rows, unusable = sift(
         candidates, "completion", pl.col("shortfall"), pl.col("failure"), promptless=pl.col("prompt").list.len() == 0
     )
-    rows = described(rows, requests, offered_tools, session_sides).with_columns(SURVIVING_SHARE)
+    rows = described(rows, requests, session_tools, session_sides).with_columns(SURVIVING_SHARE)
     elsewhere = with_shortfall(committed.join(landed, on=CALL, how="anti"), call_standings)
     _, unshipped = sift(elsewhere, "completion", pl.col("shortfall"), not_on_default_branch=pl.lit(True))
-    return derived(rows.sort("observed_at", CALL), unshipped, unusable)
+    return derived(rows.sort(BY_TIME), unshipped, unusable)

@@ -7,9 +7,8 @@ import polars as pl
 from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Prompt, Tools
-from sediment_assets.engine.services import Memo
 from sediment_assets.facts.messages import Messages, likenesses
-from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift
+from sediment_assets.frames import BY_TIME, CALL, Derived, attach, derived, first_reason, sift
 from sediment_assets.shapes.scalars import Id, Share
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.sources.claude_code.vocabulary import PARTIAL
@@ -95,7 +94,13 @@ def _of_conversations(skips: pl.DataFrame, openings: pl.DataFrame) -> pl.DataFra
 
 
 @training_table(
-    Trajectory, scope="session", key=["first"], skips=SKIPS, mapper=LenientMapper, shared_skips=_of_conversations
+    Trajectory,
+    scope="session",
+    order=BY_TIME,
+    key=["first"],
+    skips=SKIPS,
+    mapper=LenientMapper,
+    shared_skips=_of_conversations,
 )
 def sft_trajectories(
     openings: pl.DataFrame,
@@ -106,10 +111,9 @@ def sft_trajectories(
     check_runs: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
-    offered_tools: pl.DataFrame,
+    session_tools: pl.DataFrame,
     session_sides: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
 ) -> Derived:
     """Supervised examples: each whole conversation of a session that shipped or passed CI, with no bad edit."""
     sessions, failures = _successes(openings, session_standings, rollout_commits, check_runs)
@@ -130,7 +134,7 @@ def sft_trajectories(
     )
     lasts = inference_calls.join(calls, left_on=CALL, right_on="last", how="semi")
     lasts = lasts.with_columns(messages=pl.concat_list("input_messages", "output_messages"))
-    mapped = map_calls(lasts, messages, memo, batch_calls=BATCH).drop("prompt", "completion")
+    mapped = map_calls(lasts, messages, batch_calls=BATCH).drop("prompt", "completion")
     calls, unusable = sift(
         attach(_replayed(calls, lasts, messages), mapped.select("failure", last=CALL), "last"),
         "call",
@@ -146,6 +150,4 @@ def sft_trajectories(
     rows = rows.join(lasts.select(CALL, "session_id", "observed_at", "messages"), on=CALL).join(
         sessions, on="session_id"
     )
-    return derived(
-        described(rows, requests, offered_tools, session_sides).sort("observed_at", CALL), failures, unfit, unusable
-    )
+    return derived(described(rows, requests, session_tools, session_sides).sort(BY_TIME), failures, unfit, unusable)

@@ -7,11 +7,8 @@ import polars as pl
 from sediment_assets.chat.faults import BAD_MESSAGE, BAD_RESPONSE
 from sediment_assets.chat.lenient import LenientMapper
 from sediment_assets.chat.shapes import Said, Thought, ToolCalls, Tools, TrainerTextMessage, TrainerToolMessage
-from sediment_assets.engine.publishing.redacting import marked
-from sediment_assets.engine.services import Memo
 from sediment_assets.facts.messages import Messages
-from sediment_assets.frames import CALL, Derived, attach, derived, first_reason, sift, skipped
-from sediment_assets.policy.policy import RedactionPolicy
+from sediment_assets.frames import BY_TIME, CALL, Derived, attach, derived, first_reason, sift, skipped
 from sediment_assets.shapes.scalars import Id
 from sediment_assets.shapes.shape import Shape, Stored, about
 from sediment_assets.sources.claude_code.vocabulary import PARTIAL
@@ -21,6 +18,7 @@ from sediment_assets.tables.training.conversations import map_calls
 from sediment_assets.tables.training.declaration import training_table
 from sediment_assets.tables.training.fields import METADATA, RECIPE, SCHEMA_ID, RecipeMetadata
 from sediment_assets.tables.training.leaks import OVERLAPS
+from sediment_assets.tables.training.screening import MASKED
 from sediment_assets.tables.training.turn_marks import CONTEXT, INHERITED, TRAINED, deeds, with_reasons
 
 BATCH = 500
@@ -72,12 +70,12 @@ class MarkedConversation(Shape, schema="training-rows/sft-turns/v1", own=True):
     metadata: Annotated[TurnsMetadata, METADATA]
 
 
-def _ends(calls: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages, memo: Memo) -> pl.DataFrame:
+def _ends(calls: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
     """Each conversation's last call. If that has no chat form, the conversation ends with its last evidence."""
     evidence = calls.filter(pl.col("shipped") | pl.col("repair"))
     ends = pl.concat(rows.unique(_CONVERSATION, keep="last") for rows in (evidence, calls)).unique(CALL)
     lasts = inference_calls.join(ends, on=CALL, how="semi")
-    mapped = map_calls(lasts, messages, memo, batch_calls=BATCH).drop("prompt", "completion")
+    mapped = map_calls(lasts, messages, batch_calls=BATCH).drop("prompt", "completion")
     ends = ends.select(CALL, "segment", "place", "first").join(mapped, on=CALL)
     ends = ends.join(
         lasts.select(CALL, "session_id", "observed_at", messages=pl.concat_list("input_messages", "output_messages")),
@@ -98,23 +96,22 @@ def _marks(said: pl.DataFrame, turns: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-@training_table(MarkedConversation, scope="session", key=["first"], skips=SKIPS, mapper=LenientMapper)
+@training_table(MarkedConversation, scope="session", order=BY_TIME, key=["first"], skips=SKIPS, mapper=LenientMapper)
 def sft_turns(
     turns: pl.DataFrame,
     sft_shipped: pl.DataFrame,
     sft_repairs: pl.DataFrame,
     call_standings: pl.DataFrame,
     leaked_calls: pl.DataFrame,
+    unfit_calls: pl.DataFrame,
     judged_edits: pl.DataFrame,
     tool_calls: pl.DataFrame,
     check_runs: pl.DataFrame,
     inference_calls: pl.DataFrame,
     requests: pl.DataFrame,
-    offered_tools: pl.DataFrame,
+    session_tools: pl.DataFrame,
     session_sides: pl.DataFrame,
     messages: Messages,
-    memo: Memo,
-    redaction_policy: RedactionPolicy | None,
 ) -> Derived:
     """Supervised examples: each conversation once. Shipped edits, repairs and the reading before them carry loss."""
     calls = inference_calls.select(
@@ -131,22 +128,21 @@ def sft_turns(
     calls, overlapping = sift(calls, "call", pl.when(leak=OVERLAPS).then("leak"))
     barren = ~(pl.col("shipped") | pl.col("repair")).any().over(_CONVERSATION)
     calls, idle = sift(calls.sort(*_CONVERSATION, "place"), "call", nothing_to_learn=barren)
-    rows = _ends(calls.with_columns(first=pl.first(CALL).over(_CONVERSATION)), inference_calls, messages, memo)
+    rows = _ends(calls.with_columns(first=pl.first(CALL).over(_CONVERSATION)), inference_calls, messages)
     calls = attach(calls, rows.select(*_CONVERSATION, "failure", last=CALL, end="place"), _CONVERSATION)
     calls, unusable = sift(calls, "call", pl.col("failure"), no_evidence=pl.col("place") > pl.col("end"))
 
     said = rows.select(last=CALL, hash="messages", place=pl.int_ranges(pl.col("messages").list.len()))
     said = said.explode("hash", "place")
-    roles = roles_of(pl.concat([said["hash"], calls["output_messages"].explode()]), messages, memo)
+    roles = roles_of(pl.concat([said["hash"], calls["output_messages"].explode()]), messages)
     said = attach(said, roles.select("hash", "answers", "person_speaks"), "hash")
     asked = said.select("last", "place", request=pl.col("person_speaks").cum_sum())
-    masked = marked(messages, calls["output_messages"].explode(), redaction_policy).implode()
-    unfit = first_reason(redacted_answer=pl.col("output_messages").list.eval(pl.element().is_in(masked)).list.any())
+    unfit = first_reason(redacted_answer=pl.col(CALL).is_in(unfit_calls.filter(reason=MASKED)[CALL].implode()))
     calls = attach(calls.with_columns(unfit=pl.coalesce(unfit, "leak")), asked, ["last", "place"])
     calls = attach(calls, call_standings.select(CALL, "shortfall"), CALL)
     calls = with_reasons(attach(calls, deeds(tool_calls, check_runs, roles), CALL), judged_edits)
 
     rows = rows.join(_marks(said, calls), left_on=CALL, right_on="last")
     context = skipped(calls.filter(~pl.col("reason").is_in(list(TRAINED))), "call")
-    rows = described(rows.drop("segment", "place"), requests, offered_tools, session_sides)
-    return derived(rows.sort("observed_at", CALL), overlapping, idle, unusable, context)
+    rows = described(rows.drop("segment", "place"), requests, session_tools, session_sides)
+    return derived(rows.sort(BY_TIME), overlapping, idle, unusable, context)

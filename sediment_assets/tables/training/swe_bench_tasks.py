@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import polars as pl
 
-from sediment_assets.engine.services import History, Memo, Upstream, Verifiers
+from sediment_assets.engine.services import Upstream, Verifiers
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.suites import Recipe as Commands
 from sediment_assets.frames import Derived, derived, sift
@@ -32,6 +32,8 @@ SKIPS = {
     "failed_reference_patch": "CI failed on the session's last commit.",
     "has_verified_task": "The session's work is in the table as the task of one of its commits.",
 }
+_IS_TASK = pl.col("test_patch").is_not_null()
+ORDER = [_IS_TASK, *(pl.when(_IS_TASK).then(name) for name in ("repository", "observed_at")), pl.col("name")]
 
 
 class SWEBenchMetadata(Shape, schema="training-rows/swe-bench-metadata/v3"):
@@ -68,23 +70,23 @@ class SWEBenchTaskRow(Shape, schema="training-rows/swe-bench-task/v3"):
     recipe: Annotated[Commands | None, Stored.EXTRA] = about("The commands that ran them.")
 
 
-@training_table(SWEBenchTaskRow, scope="session", key=["name"], skips=SKIPS, patches=True, needs=[ci_results])
+@training_table(
+    SWEBenchTaskRow, scope="session", order=ORDER, key=["name"], skips=SKIPS, patches=True, needs=[ci_results]
+)
 def swe_bench_tasks(
     rollouts: pl.DataFrame,
     rollout_commits: pl.DataFrame,
     session_standings: pl.DataFrame,
     repositories: pl.DataFrame,
-    commits: pl.DataFrame,
+    session_patches: pl.DataFrame,
     passed_tasks: pl.DataFrame,
     verifiers: Verifiers,
     messages: Messages,
-    history: History,
-    memo: Memo,
     upstream: Upstream,
 ) -> Derived:
     """Each verified task, and each other session whose last commit passed CI, under SWE-bench's field names."""
-    evidence = (rollouts, rollout_commits, session_standings, repositories, commits, verifiers)
-    sessions, unfit = rlvr_tasks(*evidence, messages, history, memo, upstream, passing_only=True)
+    evidence = (rollouts, rollout_commits, session_standings, repositories, session_patches, verifiers)
+    sessions, unfit = rlvr_tasks(*evidence, messages, upstream, passing_only=True)
     covered = pl.col("session_id").is_in(passed_tasks["session_id"].implode())
     sessions, replaced = sift(sessions, "session", has_verified_task=covered)
     if not upstream:
@@ -94,6 +96,5 @@ def swe_bench_tasks(
         patch="reference_patch",
         reward_source=pl.lit("resolved_ci_pass"),
     )
-    return derived(
-        pl.concat([sessions.drop("org_id").with_columns(name="session_id"), tasks], how="diagonal"), unfit, replaced
-    )
+    rows = pl.concat([sessions.drop("org_id").with_columns(name="session_id"), tasks], how="diagonal")
+    return derived(rows.sort(ORDER), unfit, replaced)

@@ -21,7 +21,7 @@ class CallTraits(Shape):
     observed_at: Time
 
 
-@step(CallTraits, scope="session")
+@step(CallTraits, scope="session", order=[CALL])
 def call_traits(inference_calls: pl.DataFrame) -> pl.DataFrame:
     """Each call without its messages."""
     return inference_calls.select(*CallTraits.model_fields).sort(CALL)

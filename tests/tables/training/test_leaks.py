@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sediment_assets.demo.organisation import said, wrote
+from sediment_assets.engine.build import Build, Given
+from sediment_assets.engine.catalog import STEPS
 from sediment_assets.engine.checks import faults_in
 from sediment_assets.engine.lakehouse.policies import find_policy
 from sediment_assets.errors import InputError
@@ -16,10 +18,10 @@ from sediment_assets.export.bundle.files import open_bundle, write_bundle
 from sediment_assets.export.bundle.shapes import Scope
 from sediment_assets.policy.policy import Policy, SplitPolicy
 from sediment_assets.tables.sessions.session_splits import holdout_cut, side_at
-from sediment_assets.tables.training.checks import eval_leaks, no_leak_into_eval
+from sediment_assets.tables.training.eval_leaks import eval_leaks, no_leak_into_eval
 from sediment_assets.tables.training.leaks import LEAKS
 from sediment_assets.tables.training.passages import answers_in, hashed_lines, held, passages
-from tests.conftest import inputs_of
+from tests.conftest import LAST_CHECK
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -128,10 +130,10 @@ def test_what_leaks_is_left_out_and_the_check_fails_if_it_is_not(halved, lake, w
     assert leaks(bundle, "sft_curated") == leaks(build, "sft_curated")
     assert bundle.rows("session_splits")["cut"].equals(build.rows("session_splits")["cut"])
 
-    inputs, copied = inputs_of(build, eval_leaks), pl.when(session_id="plain").then(pl.lit(code("clean")))
+    copied = pl.when(session_id="plain").then(pl.lit(code("clean")))
     tasks = build.rows("rlvr_tasks").with_columns(reference_patch=copied.otherwise("reference_patch"))
-    inputs["training_sets"]["rlvr_tasks"] = lambda: tasks
-    faults = list(no_leak_into_eval(eval_leaks(**inputs).rows))
+    given = {name: build.rows(name) for name in STEPS.keys() - LAST_CHECK} | {"rlvr_tasks": tasks}
+    faults = list(no_leak_into_eval(Build(lake.store, build.snapshot, Given(given, build.messages)).rows(eval_leaks)))
     for table in ("kto", "diff_sft_curated"):
         assert (
             f"{table} shares an answer with train rows in 1 of its eval rows, as in one of the session clean" in faults

@@ -4,15 +4,17 @@ from dataclasses import replace
 from functools import wraps
 
 import polars as pl
+import polars.selectors as cs
 import pytest
 
 from sediment_assets import load
 from sediment_assets.demo.organisation import said, wrote
-from sediment_assets.engine.catalog import STEPS
+from sediment_assets.engine.catalog import STEPS, TRAINING
 from sediment_assets.engine.checks import checks_of
 from sediment_assets.engine.lakehouse.policies import SHIPPED
 from sediment_assets.frames import Derived, tally
 from sediment_assets.policy.policy import Policy
+from sediment_assets.tables.training.texts import TEXTS
 
 TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
 
@@ -95,6 +97,12 @@ def test_a_row_that_breaks_its_schema_is_left_out(lake, work, monkeypatch):
         ],
         "sediment-0.6.1": ["no_quarantined_fact"],
     }
+
+
+def test_every_table_that_holds_texts_has_them_screened(varied_builds):
+    for name in TRAINING:
+        holds = bool(cs.expand_selector(varied_builds["thorough"].rows(name), TEXTS))
+        assert STEPS[name].scope == "org" or holds == (f"{name}_faults" in STEPS[name].inputs), name
 
 
 def test_batches_hold_no_eval_row_unasked(halved, lake, work):

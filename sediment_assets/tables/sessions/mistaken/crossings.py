@@ -32,7 +32,8 @@ def edit_times(tool_calls: pl.DataFrame) -> pl.DataFrame:
 @step(Crossing, scope="org")
 def crossings(edit_times: pl.DataFrame) -> pl.DataFrame:
     """Each failed edit of a file that another session had edited since the conversation began."""
-    edits = edit_times.sort("observed_at", "session_id")
+    failing = edit_times.filter(~pl.col("applied"))
+    edits = edit_times.join(failing, on="path", how="semi").sort("observed_at", "session_id")
     applied = edits.filter("applied").select("path", by="session_id", at="observed_at")
     last_of_another = pl.when(pl.col("by") != pl.col("by").shift()).then(pl.col("at").shift()).forward_fill()
     applied = applied.with_columns(before=last_of_another.over("path"))

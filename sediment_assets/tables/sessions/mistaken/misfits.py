@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import step
 from sediment_assets.facts.messages import Messages
 from sediment_assets.frames import CALL, Derived, attach, derived, sift
@@ -31,8 +30,7 @@ _LINE_NUMBER = re.compile(r"(?m)^ *\d+[→\t]")
 _REWRITES = re.compile(
     r"(?:\S+ (?:run )?)?(?:\w*fmt|format|goimports|black|isort)(?: |$)|(?:sed|perl) -\w*i|.*(?: --write| --fix|:fix)\b"
 )
-_EVIDENCE = ["input_messages", "tool_call_id", "said_in", "result_in", "retry_tool_call_id", "retry_in", "shared"]
-_JUDGED = pl.Schema({"key": pl.Int64(), "reason": pl.String(), "unpaired": pl.String()})
+_JUDGED = pl.Schema({"reason": pl.String(), "unpaired": pl.String()})
 
 
 class Misfit(Shape):
@@ -102,6 +100,14 @@ def _judged(row: Row, texts: Mapping[bytes, str], shown: Mapping[bytes, list[See
     return None, _unpaired(_changes(*failed), _changes(*retry), quoted_by(*retry), prompt)
 
 
+def _judgements(failed: pl.DataFrame, messages: Messages) -> Iterator[tuple[str | None, str | None]]:
+    for batch in failed.iter_slices(BATCH):
+        hashes = batch.select(pl.concat_list("input_messages", "said_in", "retry_in").explode().drop_nulls())
+        texts = messages.texts(hashes.to_series())
+        shown = {digest: list(_seen(json.loads(text))) for digest, text in texts.items()}
+        yield from (_judged(row, texts, shown) for row in batch.iter_rows(named=True))
+
+
 def _with_neighbours(failed: pl.DataFrame, edits: pl.DataFrame) -> pl.DataFrame:
     """Add each one's retry, and whether it `shared` a file with another conversation that ran meanwhile."""
     edit, applied = ["session_id", "position"], edits.filter(status="ok").explode("paths")
@@ -122,19 +128,9 @@ def _with_neighbours(failed: pl.DataFrame, edits: pl.DataFrame) -> pl.DataFrame:
 
 @step(Misfit, scope="session", skips=SKIPS)
 def misfits(
-    tool_calls: pl.DataFrame, crossings: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages, memo: Memo
+    tool_calls: pl.DataFrame, crossings: pl.DataFrame, inference_calls: pl.DataFrame, messages: Messages
 ) -> Derived:
     """Each edit that did not apply because its text was wrong, with its retry."""
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        found = []
-        for batch in failed.join(new, on="key", how="semi").unique("key").iter_slices(BATCH):
-            hashes = batch.select(pl.concat_list("input_messages", "said_in", "retry_in").explode().drop_nulls())
-            texts = messages.texts(hashes.to_series())
-            shown = {digest: list(_seen(json.loads(text))) for digest, text in texts.items()}
-            found += [(row["key"], *_judged(row, texts, shown)) for row in batch.iter_rows(named=True)]
-        return pl.DataFrame(found, _JUDGED, orient="row")
-
     edits = tool_calls.with_columns(began=pl.min("position").over("thread")).filter(pl.col("paths").list.len() > 0)
     failed = edits.filter(status="error").with_columns(detail="tool_call_id")
     texts = messages.texts(failed["result_in"])
@@ -143,7 +139,6 @@ def misfits(
     failed = attach(failed, crossings.with_columns(crossed=True), ["session_id", "position"])
     failed, blameless = sift(failed, "edit", text_not_at_fault=~at_fault, file_may_have_changed=pl.col("crossed"))
     failed = attach(_with_neighbours(failed, edits), inference_calls.select(CALL, "input_messages"), CALL)
-    failed = failed.with_columns(key=pl.struct(_EVIDENCE).hash().reinterpret(signed=True))
-    judged = attach(failed, memo("misfits", failed.select("key"), _JUDGED, compute), "key")
+    judged = failed.hstack(pl.DataFrame(list(_judgements(failed, messages)), _JUDGED, orient="row"))
     rows, doubtful = sift(judged, "edit", pl.col("reason"))
     return derived(rows, blameless, doubtful)

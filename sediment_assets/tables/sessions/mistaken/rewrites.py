@@ -4,21 +4,17 @@ import json
 
 import polars as pl
 
-from sediment_assets.engine.services import Memo
 from sediment_assets.engine.table import step
-from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.messages import Messages, text_batches
 from sediment_assets.frames import attach
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import escape
 from sediment_assets.sources.vocabulary import Edit, edits_of
-from sediment_assets.tables.sessions.lines import LINES, hashed, plain_lines
+from sediment_assets.tables.sessions.lines import hashed, plain_lines
 
-BATCH = 2000
 _SIDES = ["added", "removed"]
 _FILE = {"said_in": pl.Binary(), "tool_call_id": pl.String(), "path": pl.String()}
 _TEXTS = pl.Schema(_FILE | dict.fromkeys(_SIDES, pl.List(pl.String)))
-_HASHED = pl.Struct({"tool_call_id": pl.String(), "path": pl.String()} | dict.fromkeys(_SIDES, LINES))
-_READ = pl.Schema({"said_in": pl.Binary(), "files": pl.List(_HASHED)})
 
 
 class Rewrite(Shape):
@@ -45,21 +41,15 @@ def _read(texts: dict[bytes, str]) -> pl.DataFrame:
         if part["type"] == "tool_call"
         for edit in edits_of(part["name"], part["arguments"])
     ]
-    rows = pl.DataFrame(files, _TEXTS, orient="row").with_columns(hashed(pl.col(side)) for side in _SIDES)
-    return rows.group_by("said_in").agg(files=pl.struct(pl.exclude("said_in")))
+    return pl.DataFrame(files, _TEXTS, orient="row").with_columns(hashed(pl.col(side)) for side in _SIDES)
 
 
 @step(Rewrite, scope="session")
-def rewrites(tool_calls: pl.DataFrame, messages: Messages, memo: Memo) -> pl.DataFrame:
+def rewrites(tool_calls: pl.DataFrame, messages: Messages) -> pl.DataFrame:
     """Each applied edit of a file with each later one of its conversation that took out lines of it for good."""
-
-    def compute(new: pl.DataFrame) -> pl.DataFrame:
-        batches = (_read(messages.texts(batch["said_in"])) for batch in new.iter_slices(BATCH))
-        return pl.concat([_READ.to_frame(), *batches])
-
     edits = tool_calls.filter(pl.col("paths").list.len() > 0, status="ok")
-    files = memo("edited_lines", edits.select("said_in"), _READ, compute).explode("files").unnest("files")
-    edits = edits.join(files, on=["said_in", "tool_call_id"], maintain_order="left")
+    files = pl.concat([_read({}), *map(_read, text_batches(edits["said_in"], messages))])
+    edits = edits.join(files, on=["said_in", "tool_call_id"], maintain_order="left_right")
     added, removed = (
         edits.select("session_id", "position", "thread", "path", side)
         .explode(side)
