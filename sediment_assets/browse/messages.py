@@ -82,7 +82,7 @@ def _parts(message: Row) -> list[Row]:
     texts = [
         {"type": kind, "content": message.get(key)} for kind, key in (("reasoning", "thinking"), ("text", "content"))
     ]
-    return texts + [{"type": "tool_call"} | call["function"] for call in message.get("tool_calls", ())]
+    return texts + [{"type": "tool_call"} | call["function"] for call in message.get("tool_calls") or ()]
 
 
 def _pieces(message: Row) -> Iterator[Piece]:
@@ -95,7 +95,7 @@ def _pieces(message: Row) -> Iterator[Piece]:
         elif part["content"] and part["type"] == "reasoning":
             yield Piece("reasoning", part["content"])
         elif part["content"]:
-            yield from _text(message["role"], without_colour(part["content"]))
+            yield from _text(message["role"], without_colour(as_text(part["content"])))
 
 
 def read(message: Row | str, use: Use | None = None) -> Message:

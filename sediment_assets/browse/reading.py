@@ -53,7 +53,9 @@ def _segment(turns: list[Row]) -> list[Message]:
 def _sections(name: str, value: Any, row: Row) -> list[Section] | None:
     if name in CHATS and _is_chat(value):
         use = "to avoid" if name == "completion" and row.get("label") is False else CHATS[name]
-        if name == "completion" and "attribution_sources" in row.get("metadata", ()):  # a patch in an answer's place
+        if name == "completion" and "attribution_sources" in (
+            row.get("metadata") or ()
+        ):  # a patch in an answer's place
             patches = (Piece("diff", piece.text) for message in value for piece in read(message).pieces)
             return [Section(name, [Message("assistant", list(patches), use)])]
         return [Section(name, [read(message, use) for message in value])]

@@ -59,11 +59,9 @@ def _from_another_user(request: Request) -> bool:
     """A lakehouse is its owner's, and loopback is everyone's. Only Linux tells whose a connection is."""
     if not (request.client and (server := request.scope["server"])):
         return False
-    ends = rf"0100007F:{request.client.port:04X} \w*0100007F:{server[1]:04X}"
-    for table in filter(Path.exists, CONNECTIONS):
-        if found := re.search(rf"{ends}(?: +\S+){{4}} +(\d+)", table.read_text()):
-            return int(found[1]) not in (os.geteuid(), 0)
-    return False
+    row = rf":{request.client.port:04X} \w*0100007F:{server[1]:04X}(?: +\S+){{4}} +(\d+)"
+    owners = {int(uid) for table in filter(Path.exists, CONNECTIONS) for uid in re.findall(row, table.read_text())}
+    return not owners <= {os.geteuid(), 0}
 
 
 def _refusal(request: Request) -> str | None:
