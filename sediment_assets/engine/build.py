@@ -143,7 +143,8 @@ class Build:
         return self.all_rows(name, part).clear() if self.is_unbuilt(name) else self.all_rows(name, part)
 
     def height(self, name: str) -> int:
-        return 0 if self.is_unbuilt(name) else self.result(name).height
+        rows = self._given[name] if name in self._given else self.result(name)
+        return 0 if self.is_unbuilt(name) else rows.height
 
     def _by_session(self, name: str, part: Slice) -> bool:
         return part.scope == "session" and not part.via and name in FACTS and "session_id" in FACTS[name].model_fields

@@ -16,7 +16,7 @@ import psutil
 from tests.integration.servers import free_port, postgresql, program, running, wait_for
 
 SEDIMENT = Path(sys.executable).with_name("sediment")
-SAMPLE_SECONDS = 0.25
+SAMPLE_SECONDS = 0.5
 
 
 class Cost(NamedTuple):
@@ -27,13 +27,14 @@ class Cost(NamedTuple):
 
 
 def _family(roots: Sequence[subprocess.Popen]) -> tuple[float, int]:
-    """The CPU seconds so far, and the bytes now."""
+    """The CPU seconds so far, and the bytes now. On Linux a page that processes share counts once."""
     cpu, memory = 0.0, 0
     with suppress(psutil.Error):
         for root in map(psutil.Process, (each.pid for each in roots)):
             for process in (root, *root.children(recursive=True)):
                 with suppress(psutil.Error):
-                    cpu, memory = cpu + sum(process.cpu_times()[:4]), memory + process.memory_info().rss
+                    held = process.memory_full_info()
+                    cpu, memory = cpu + sum(process.cpu_times()[:4]), memory + getattr(held, "pss", held.rss)
     return cpu, memory
 
 
@@ -45,7 +46,7 @@ def cost_of(commands: Sequence[list[object]], beside: Sequence[subprocess.Popen]
             process = subprocess.Popen([SEDIMENT, *map(str, command)], stdout=log, stderr=log)
             while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
                 peak = max(peak, _family([process, *beside])[1])
-                time.sleep(SAMPLE_SECONDS if time.monotonic() - start > 10 else 0.05)
+                time.sleep(SAMPLE_SECONDS if time.monotonic() - start > 10 else 0.1)
             if ended[1]:
                 log.seek(0)
                 sys.exit(log.read().decode())

@@ -11,7 +11,6 @@ from sediment_assets.engine.catalog import SKIP_LOG, STEPS, by_same_blocks, is_c
 from sediment_assets.shapes.validity import invalid_fields
 
 SCOPED = [name for name, table in STEPS.items() if table.scope != "org" and name != SKIP_LOG]
-PENDING = set()
 SLICINGS = 2
 
 
@@ -56,8 +55,6 @@ def run_in_block(build, table, blocks, block):
 
 @pytest.mark.parametrize("name", SCOPED)
 def test_blocks_give_the_rows_of_the_whole(name, varied):
-    if name in PENDING:
-        pytest.skip()
     table, chance, ours = STEPS[name], random.Random(name), not varied.snapshot.policy.upstream
     whole, column, spread = varied.all_rows(name), table.scope_column, 0
     read = [

@@ -14,7 +14,7 @@ from sediment_assets.redaction.secrets import secrets
 from sediment_assets.redaction.spans import MARKER, Change, find, replace
 from sediment_assets.shapes.text import content_hash
 
-REMEMBERED = 2**19
+REMEMBERED = 2**17
 KEPT_BYTES = 2**25
 _IDS = ("_id", "_ids", "_sha", "_digest")  # rows are joined by them
 _PART_ID = re.compile(r'"type": "tool_call(?:_response)?", "id": "([^"]+)"')  # and results find their calls by these
