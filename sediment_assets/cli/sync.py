@@ -12,7 +12,7 @@ from sediment_assets.cli.options import Json, open_store
 
 if TYPE_CHECKING:
     from sediment_assets.sync.choices import Choice
-    from sediment_assets.sync.hooks import Agent
+    from sediment_assets.sync.hooks import Hook, Plugin
     from sediment_assets.sync.ledger import Waiting
     from sediment_assets.sync.sending import Synced
 
@@ -94,35 +94,37 @@ def remove(repo: Annotated[str, typer.Argument(help="A clone's folder, or OWNER/
         print(printable(f"the sessions of {choice.repo} stay here from now on"))
 
 
-def _for_each_agent(change: "Callable[[Agent], str]") -> int:
+def _for_each_agent(change: "Callable[[Hook | Plugin], str]") -> int:
     """One agent's broken settings do not hold up the others."""
     from sediment_assets.errors import InputError
-    from sediment_assets.sync.hooks import agents
+    from sediment_assets.sync.hooks import hooks
 
     failures = []
-    for agent in agents():
+    for agent, hook in hooks().items():
         try:
-            print(printable(f"{agent.name}: {change(agent)}"))
+            print(printable(f"{agent}: {change(hook)}"))
         except (InputError, OSError) as error:
             failures.append(str(error))
     if failures:
         raise InputError("; ".join(failures))
-    return len(agents())
+    return len(hooks())
 
 
 @app.command()
 def install() -> None:
     """Have each agent on this machine start a sync, in the background, when a session ends."""
     from sediment_assets.errors import InputError
-    from sediment_assets.sync import hooks
     from sediment_assets.sync.choices import read_choices
+    from sediment_assets.sync.hooks import hooks
 
-    def change(agent: "Agent") -> str:
-        hooks.install(agent)
-        return f"the hook is in {agent.settings}{agent.advice and '; '}{agent.advice}"
+    def change(hook: "Hook | Plugin") -> str:
+        hook.install()
+        return f"the hook is in {hook.file}"
 
     if not _for_each_agent(change):
-        raise InputError("no agent that takes hooks has a folder here; start one once, or run `sediment sync` by cron")
+        raise InputError("no agent has a folder in your home; start one once, and install again")
+    if "Codex" in hooks():
+        print("Codex runs a new hook only once you have trusted it: type /hooks there")
     if not read_choices():
         print("nothing will go until you opt a repository in: `sediment sync add REPO --to LAKEHOUSE`")
 
@@ -130,15 +132,20 @@ def install() -> None:
 @app.command()
 def uninstall() -> None:
     """Remove the hooks that `install` added, and no others."""
-    from sediment_assets.sync import hooks
 
-    _for_each_agent(lambda agent: f"removed from {agent.settings}" if hooks.uninstall(agent) else "it has no hook")
+    def change(hook: "Hook | Plugin") -> str:
+        if not hook.is_installed():
+            return "it has no hook"
+        hook.uninstall()
+        return f"removed from {hook.file}"
+
+    _for_each_agent(change)
 
 
 @app.command()
 def status() -> None:
     """Show what is opted in, what waits, the hooks, and what the last of them said."""
-    from sediment_assets.sync import home, hooks, launch, ledger
+    from sediment_assets.sync import home, launch, ledger
     from sediment_assets.sync.choices import read_choices
 
     with ledger.opened(dry_run=True) as book:
@@ -148,7 +155,7 @@ def status() -> None:
     if (log := home.state_folder() / launch.LOG).exists():
         for line in log.read_text("utf-8", "replace").splitlines()[-3:]:
             print(printable(f"the last hook said: {line}"))
-    _for_each_agent(lambda agent: "it has the hook" if hooks.is_installed(agent) else "it has no hook")
+    _for_each_agent(lambda hook: "it has the hook" if hook.is_installed() else "it has no hook")
 
 
 @app.command()

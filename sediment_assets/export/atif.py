@@ -29,7 +29,7 @@ ABOUT = ("segment_index", "repo", "reward", "split")
 
 
 def _steps(calls: pl.DataFrame, mapper: Mapper) -> list[Row]:
-    said, writers = calls["said"][-1].to_list(), {}
+    said, writers = calls["said"][-1].to_list(), dict[int, Row]()
     for call in calls.drop("said", "raw").iter_rows(named=True):
         start, end = (len(mapper.prompt(said[: call[bound]]).texts) for bound in ("start", "end"))
         writers |= dict.fromkeys(range(start, end), call)

@@ -90,7 +90,8 @@ class Parcel:
         """Redacted as on the way into a lakehouse, and then as on the way out."""
         fields, kept = dict(record.fields), {}
         if record.table == CALLS:
-            *lists, raw = self._shared.of_call(*map(fields.pop, MESSAGE_LISTS), fields.get("raw", b"{}"))
+            inputs, outputs = map(fields.pop, MESSAGE_LISTS)
+            *lists, raw = self._shared.of_call(inputs, outputs, fields.get("raw", b"{}"))
             fields["raw"] = json.loads("".join(row["text"] for row in self._shared.select("raw_fragments", raw)))
             kept = dict(zip(MESSAGE_LISTS, map(self._runs, lists), strict=True))
         kept |= {name: fields.pop(name) for name in list(fields) if name.endswith("_id")}

@@ -7,54 +7,38 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from sediment_assets.errors import InputError
 
 LAUNCHER = "sediment_assets.sync.launch"
 Json = dict[str, Any]
+_SCRIPT = """\
+// Written by `sediment sync install`, and removed by `sediment sync uninstall`.
+import { spawn } from "node:child_process";
+const [program, ...words] = COMMAND;
+const sync = () => void spawn(program, words, { detached: true, stdio: "ignore" }).on("error", () => {}).unref();
+"""
+_PI = 'export default (pi) => void pi.on("session_shutdown", sync);'
+_OPENCODE = (
+    'export const Sediment = async () => ({ event: async ({ event }) => event.type === "session.idle" && sync() });'
+)
 
 
-class Agent(NamedTuple):
-    name: str
-    home: Path
-    file: str
-    event: str
-    entry: Callable[[str], Json]
-    """Its hook for a command."""
-    needs: Json = {}
-    """What a new file must also hold."""
-    advice: str = ""
-
-    @property
-    def settings(self) -> Path:
-        return self.home.expanduser() / self.file
+def _launcher() -> list[str]:
+    return [sys.executable, "-P", "-m", LAUNCHER]
 
 
-def _grouped(command: str) -> Json:
-    return {"hooks": [{"type": "command", "command": command}]}
-
-
-def agents() -> list[Agent]:
-    """Those that have a home on this machine."""
-    env, versioned = os.environ.get, {"version": 1}
-    trust = "Codex runs it once you have trusted it, with /hooks"
-    known = [
-        Agent("Claude Code", Path(env("CLAUDE_CONFIG_DIR") or "~/.claude"), "settings.json", "SessionEnd", _grouped),
-        Agent("Codex", Path(env("CODEX_HOME") or "~/.codex"), "hooks.json", "SessionEnd", _grouped, advice=trust),
-        Agent("Gemini CLI", Path(env("GEMINI_CLI_HOME") or "~", ".gemini"), "settings.json", "SessionEnd", _grouped),
-        Agent("Cursor", Path("~/.cursor"), "hooks.json", "sessionEnd", lambda command: {"command": command}, versioned),
-        Agent(
-            "Copilot CLI",
-            Path(env("COPILOT_HOME") or "~/.copilot"),
-            "hooks/sediment.json",
-            "sessionEnd",
-            lambda command: {"type": "command", "bash": command},
-            versioned,
-        ),
-    ]
-    return [agent for agent in known if agent.home.expanduser().is_dir()]
+def _write(file: Path, text: str) -> None:
+    """Whole or not at all, through a link, and with the file's permissions."""
+    (file := file.resolve()).parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        (draft := Path(folder, file.name)).write_text(text, "utf-8", "backslashreplace")
+        if file.exists():
+            shutil.copymode(file, draft)
+        draft.replace(file)
 
 
 def _is_ours(entry: Any) -> bool:
@@ -73,54 +57,101 @@ def _others(entries: list[Any]) -> list[Any]:
     return kept
 
 
-def _read(agent: Agent) -> tuple[Json, list[Any]]:
-    """The settings, and the hooks in them for a session's end."""
-    content = agent.settings.read_bytes() if agent.settings.exists() else b""
-    try:
-        settings = json.loads(content if content.strip() else b"{}")
-    except ValueError as error:
-        raise InputError(f"{agent.settings} is left as it is, since it is not plain JSON: {error}") from None
-    hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
-    if not isinstance(hooks, dict) or not isinstance(entries := hooks.get(agent.event, []), list):
-        raise InputError(f"{agent.settings} is left as it is, since its hooks are not in a form that is known")
-    return settings, entries
+@dataclass(frozen=True)
+class Hook:
+    """An entry in an agent's JSON settings."""
+
+    file: Path
+    event: str
+    entry: Callable[[str], Json]
+    """For a command."""
+    needs: Json = field(default_factory=dict)
+    """What a new file must also hold."""
+
+    def _read(self) -> tuple[Json, list[Any]]:
+        """The settings, and the hooks in them for a session's end."""
+        content = self.file.read_bytes() if self.file.exists() else b""
+        try:
+            settings = json.loads(content if content.strip() else b"{}")
+        except ValueError as error:
+            raise InputError(f"{self.file} is left as it is, since it is not plain JSON: {error}") from None
+        hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
+        if not isinstance(hooks, dict) or not isinstance(entries := hooks.get(self.event, []), list):
+            raise InputError(f"{self.file} is left as it is, since its hooks are not in a form that is known")
+        return settings, entries
+
+    def _save(self, settings: Json) -> None:
+        _write(self.file, json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
+
+    def is_installed(self) -> bool:
+        return _others(entries := self._read()[1]) != entries
+
+    def install(self) -> None:
+        """Ours comes last and stays in its place, since Codex knows by their places which hooks are trusted."""
+        settings, entries = self._read()
+        if (ours := self.entry(shlex.join(_launcher()))) not in entries:
+            hooks = settings.get("hooks", {}) | {self.event: [*_others(entries), ours]}
+            self._save((settings or self.needs) | {"hooks": hooks})
+
+    def uninstall(self) -> None:
+        """What is left empty goes too."""
+        settings, entries = self._read()
+        settings["hooks"][self.event] = _others(entries)
+        for holder, key in ((settings["hooks"], self.event), (settings, "hooks")):
+            if not holder[key]:
+                del holder[key]
+        if settings == self.needs and not self.file.is_symlink():
+            self.file.unlink()
+        else:
+            self._save(settings)
 
 
-def _write(file: Path, settings: Json) -> None:
-    """Whole or not at all, through a link, and with the file's permissions."""
-    (file := file.resolve()).parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        text = json.dumps(settings, indent=2, ensure_ascii=False)
-        (draft := Path(folder, file.name)).write_text(f"{text}\n", "utf-8", "backslashreplace")
-        if file.exists():
-            shutil.copymode(file, draft)
-        draft.replace(file)
+@dataclass(frozen=True)
+class Plugin:
+    """A file of JavaScript that an agent loads."""
+
+    file: Path
+    export: str
+    """It calls `sync` at the right time."""
+
+    def is_installed(self) -> bool:
+        return self.file.exists() and LAUNCHER.encode() in self.file.read_bytes()
+
+    def install(self) -> None:
+        if self.file.exists() and not self.is_installed():
+            raise InputError(f"{self.file} is left as it is, since `sediment sync install` did not write it")
+        _write(self.file, f"{_SCRIPT.replace('COMMAND', json.dumps(_launcher()))}{self.export}\n")
+
+    def uninstall(self) -> None:
+        self.file.unlink()
 
 
-def is_installed(agent: Agent) -> bool:
-    entries = _read(agent)[1]
-    return _others(entries) != entries
+def _grouped(command: str) -> Json:
+    return {"hooks": [{"type": "command", "command": command}]}
 
 
-def install(agent: Agent) -> None:
-    """Ours comes last and stays in its place, since Codex knows by their places which hooks are trusted."""
-    settings, entries = _read(agent)
-    if (ours := agent.entry(shlex.join([sys.executable, "-P", "-m", LAUNCHER]))) not in entries:
-        hooks = settings.get("hooks", {}) | {agent.event: [*_others(entries), ours]}
-        _write(agent.settings, (settings or agent.needs) | {"hooks": hooks})
+def _home(variable: str, usual: str, inside: str = "") -> Path:
+    return Path(os.environ.get(variable) or usual, inside).expanduser()
 
 
-def uninstall(agent: Agent) -> bool:
-    """Whether it was installed. What is left empty goes too."""
-    settings, entries = _read(agent)
-    if (others := _others(entries)) == entries:
-        return False
-    settings["hooks"][agent.event] = others
-    for holder, key in ((settings["hooks"], agent.event), (settings, "hooks")):
-        if not holder[key]:
-            del holder[key]
-    if settings == agent.needs and not agent.settings.is_symlink():
-        agent.settings.unlink()
-    else:
-        _write(agent.settings, settings)
-    return True
+def hooks() -> dict[str, Hook | Plugin]:
+    """Those of the agents that have a folder on this machine, by name."""
+    claude, codex = _home("CLAUDE_CONFIG_DIR", "~/.claude"), _home("CODEX_HOME", "~/.codex")
+    gemini, copilot = _home("GEMINI_CLI_HOME", "~", ".gemini"), _home("COPILOT_HOME", "~/.copilot")
+    pi, opencode = _home("PI_CODING_AGENT_DIR", "~/.pi/agent"), _home("XDG_CONFIG_HOME", "~/.config", "opencode")
+    cursor, versioned = Path.home() / ".cursor", {"version": 1}
+    known: dict[str, tuple[Path, Hook | Plugin]] = {
+        "Claude Code": (claude, Hook(claude / "settings.json", "SessionEnd", _grouped)),
+        "Codex": (codex, Hook(codex / "hooks.json", "SessionEnd", _grouped)),
+        "Gemini CLI": (gemini, Hook(gemini / "settings.json", "SessionEnd", _grouped)),
+        "Cursor": (cursor, Hook(cursor / "hooks.json", "sessionEnd", lambda run: {"command": run}, versioned)),
+        "Copilot CLI": (
+            copilot,
+            Hook(
+                copilot / "hooks/sediment.json", "sessionEnd", lambda run: {"type": "command", "bash": run}, versioned
+            ),
+        ),
+        "Pi": (pi, Plugin(pi / "extensions/sediment.js", _PI)),
+        "OpenCode": (opencode, Plugin(opencode / "plugins/sediment.js", _OPENCODE)),
+    }
+    return {name: hook for name, (home, hook) in known.items() if home.is_dir()}

@@ -7,7 +7,7 @@ from tests.sync.laptops import UNSET, Laptop
 def laptop(tmp_path, monkeypatch, lake, sediment):
     """Its user, ada, has opted the shop in."""
     laptop = Laptop(tmp_path / "ada")
-    for name in (*UNSET, "GEMINI_CLI_HOME"):
+    for name in UNSET:
         monkeypatch.delenv(name, raising=False)
     for name, value in laptop.env.items():
         monkeypatch.setenv(name, value)

@@ -16,6 +16,7 @@ TOKEN = "ghp_" + "".join(random.Random(0).choices(string.ascii_letters + string.
 CACHE = user_cache_path()
 """Kingfisher's compiled rules are shared, since they take seconds."""
 UNSET = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "COPILOT_HOME")
+UNSET += ("GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")
 
 
 def code(name):

@@ -16,6 +16,7 @@ from tests.sync.laptops import delivered
 OWN = {"hooks": [{"type": "command", "command": "say goodbye"}]}
 SETTINGS = {"env": {"NAME": "Zoë"}, "hooks": {"SessionEnd": [OWN], "Stop": [OWN]}}
 FILES = [".codex/hooks.json", ".gemini/settings.json", ".cursor/hooks.json", ".copilot/hooks/sediment.json"]
+FILES += [".pi/agent/extensions/sediment.js", ".config/opencode/plugins/sediment.js"]
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def test_a_hook_that_the_user_put_beside_ours_stays(settings, sediment):
 def test_settings_that_cannot_be_read_are_left_alone_and_other_agents_get_the_hook(laptop, settings, sediment, text):
     settings.write_text(text)
     for name in FILES:
-        (laptop.home / name.partition("/")[0]).mkdir()
+        (laptop.home / name).parent.mkdir(parents=True)
     for command, exists in (("install", True), ("uninstall", False)):
         ran = sediment("sync", command)
         assert (ran.code, str(settings) in ran.err, settings.read_text()) == (1, True, text)

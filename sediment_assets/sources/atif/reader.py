@@ -24,6 +24,8 @@ from sediment_assets.sources.vocabulary import is_misfit, result_of
 from sediment_assets.sources.wire import blocks_of, text_of
 
 NAME = "atif"
+SYNTHETIC = "<synthetic>"
+"""The model of Claude Code's own messages, such as an error of the API."""
 TICK = timedelta(microseconds=1)
 _HARNESSES = {"copilot-cli": "copilot", "cursor-cli": "cursor"}
 _SESSION = re.compile(r"(?=.*\d).{8,}")
@@ -159,6 +161,8 @@ class _Run:
             case "system", {"context_management": {"boundary": "replace"}}:  # its message is a note for readers
                 thread.heard = [turn for turn in thread.heard[:1] if isinstance(turn, Said) and turn.role == "system"]
                 thread.flags.add("compacted")
+            case "agent", _ if step.model_name == SYNTHETIC:
+                yield Ignored(f"{NAME} step that no model wrote")
             case "agent", _:
                 thread.heard.append(response := self._response(step, thread))
                 uses = response.uses
@@ -169,8 +173,8 @@ class _Run:
                     self.time = response.time
                     self.ids[f"{NAME}:{self.agent}:{response.id}"] = {key: ours[key] for key in IDS if key in ours}
             case role, _:
-                role = "developer" if ours.get("role") == "developer" else role
-                thread.heard.append(Said(role, blocks_of(step.message), by_person=role == "user"))
+                stated = "developer" if ours.get("role") == "developer" else role
+                thread.heard.append(Said(stated, blocks_of(step.message), by_person=role == "user"))
         for result in step.results:
             named = [use for use in uses if result.source_call_id in (use.id, use.id.rpartition("#")[0])]
             if waiting := [use for use in named if use.result is None] or named or uses[:1] * (len(uses) == 1):
