@@ -63,8 +63,10 @@ def session_lines(
 
 def train_lines(session_lines: Blocks, session_sides: pl.DataFrame) -> Iterator[pl.Series]:
     """The lines of the train sessions, which any table may show to a model, a block at a time."""
-    trained = session_sides.filter(~HELD_OUT)
-    return (block.join(trained, on="session_id", how="semi")["lines"].explode() for block in session_lines)
+    trained = set(session_sides.filter(~HELD_OUT)["session_id"].to_list())  # a join would hash them for each block
+    for block in session_lines:
+        ours = pl.Series([session in trained for session in block["session_id"].to_list()], dtype=pl.Boolean)
+        yield block["lines"].filter(ours).explode().drop_nulls()
 
 
 class Answer(Passage):

@@ -91,9 +91,11 @@ def unseen(passages: pl.DataFrame, seen: Iterable[pl.Series]) -> pl.DataFrame:
     """What is left of each passage, and still needed, beside the lines that were seen. Those only stream past."""
     if passages.is_empty():
         return passages
-    wanted = passages["lines"].explode().unique().sort()
-    found = (lines.filter(lines == wanted[wanted.search_sorted(lines).clip(0, len(wanted) - 1)]) for lines in seen)
-    known = pl.concat([wanted.clear(), *map(pl.Series.unique, found)]).implode()
+    # A bitmap of the wanted lines lets few others through, which do no harm, and is much faster than a set of them.
+    wanted = passages["lines"].explode().drop_nulls()
+    slots = 32 * len(wanted) + 1
+    taken = pl.repeat(False, slots, eager=True).scatter((wanted % slots).sort(), True)
+    known = pl.concat([wanted.clear(), *(lines.filter(taken[lines % slots]).unique() for lines in seen)]).implode()
     rest = pl.col("lines").list.filter(~pl.element().is_in(known))
     return passages.with_columns(lines=rest, needed=pl.col("needed") - pl.col("lines").list.len() + rest.list.len())
 
