@@ -39,10 +39,11 @@ def training_table(
     if patches:
         checks, skips = [*checks, sampled_patches_apply], {**skips, **UNFIT_PATCH}
     traits = partial(with_traits, key=key, call=call, own_reward="reward" in shape.model_fields)
+    declared.setdefault("screen", screened)
     declared |= {"group": "training", "complete": traits, "skips": {**skips, **UNFIT}, "checks": checks}
 
     def declare(function: Function) -> Table:
-        made = table(with_plain_columns(shape), **{"screen": screened} | declared)(function)
+        made = table(with_plain_columns(shape), **declared)(function)
         if made.scope != "session" or not made.module.startswith(OURS):  # a user's row may hold or cite anything
             return replace(made, scope="org", screen=screened_whole)
         return TextTable(**vars(made)) if patches or feedback else made

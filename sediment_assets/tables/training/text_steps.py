@@ -1,10 +1,10 @@
 """How a table's texts are screened: in the table itself if it is computed whole, and else by two steps before it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from inspect import Parameter, Signature
-from typing import Any, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 import polars as pl
 
@@ -14,6 +14,8 @@ from sediment_assets.frames import Derived
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.tables.training.screening import screened
 from sediment_assets.tables.training.texts import RowTexts, TextFault, hashed_texts, text_faults
+
+T = TypeVar("T")
 
 
 def _inputs(*functions: Callable[..., Any]) -> dict[str, Any]:
@@ -32,7 +34,7 @@ def _taking(asked: Mapping[str, Any], body: Callable[[dict[str, Any]], Any], mod
     return function
 
 
-def _with(given: Mapping[str, Any], function: Callable[..., Any], rows: pl.DataFrame, **options: Any) -> Any:
+def _with(given: Mapping[str, Any], function: Callable[..., T], rows: pl.DataFrame, **options: Any) -> T:
     return function(rows, *(given[name] for name in _inputs(function)), **options)
 
 
@@ -60,7 +62,7 @@ class TextTable(Table):
 
     @cached_property
     def steps(self) -> list[Table]:
-        unscreened = Table(**{field.name: getattr(self, field.name) for field in fields(self)} | {"screen": None})
+        unscreened = replace(Table(**{field.name: getattr(self, field.name) for field in fields(self)}), screen=None)
         texts, faults = f"{self.name}_texts", f"{self.name}_faults"
 
         def hashed(given: dict[str, Any]) -> pl.DataFrame:
