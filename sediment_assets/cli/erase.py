@@ -47,6 +47,8 @@ def _erase(store: "Store", subject: "Subject | None", reason: str, apply: bool, 
         print(f"pinned among them: {printable(', '.join(account.pinned) or 'none')}")
         print(f"kept bundles that go: {_listed(account.bundles)}")
         print(f"summaries in the memory store that {verb}: {_listed(account.memories)}")
+        if account.waiting and not apply:
+            print(f"{account.waiting} waiting deliveries are not counted; --apply takes them in first")
         print(f"it also reaches {ALWAYS}")
         print("it does not reach:", *(f"  {printable(place)}" for place in account.not_reached), sep="\n")
         if account.searched and not account.still_held:

@@ -11,6 +11,7 @@ from sediment_assets.erase.search import files_holding
 from sediment_assets.erase.subjects import Subject
 from sediment_assets.facts.erasures import Erasure, texts_of
 from sediment_assets.redaction.fingerprints import Texts
+from sediment_assets.sync.inbox import waiting
 from sediment_resources.objects import Bucket
 
 ALWAYS = "current/, staging, the inbox, Dagster's logs, and the earlier versions and the logs of the Delta tables"
@@ -27,6 +28,8 @@ class Account(NamedTuple):
     pinned: list[str]
     bundles: list[str]
     memories: list[str]
+    waiting: int
+    """The deliveries in the inbox, which only `--apply` takes in and looks at."""
     not_reached: list[str]
     searched: bool
     still_held: list[str]
@@ -61,6 +64,7 @@ def account_of(store: Store, erasure: Erasure, subject: Subject | None) -> Accou
         pinned=[key for key in pins(store) if key in reach.builds],
         bundles=[place for place in reach.bundles if is_kept(store, place)],
         memories=reach.documents,
+        waiting=len(waiting(store)),
         not_reached=list(_not_reached(store, erasure)),
         searched=searched,
         still_held=files_holding(store.objects, texts) if searched else [],

@@ -146,6 +146,15 @@ class Work:
         self._save(stage="done")
         return self.erasure
 
+    def repeat(self) -> Erasure:
+        """Clear again what ingest does not screen: others write there, and a build that it overtook may have died."""
+        self.erasure.reach = reach = with_documents(self.store.settings, self.erasure.reach, self.texts)
+        drop_bundles(self.store, reach.model_copy(update={"bundles": []}))
+        forget(self.store.settings, reach, self.texts)
+        scrub_logs(self.store, reach.touched, self.texts)
+        drop_derived(self.store, self.erasure)
+        return self.erasure
+
 
 def _is_empty(reach: Reach) -> bool:
     return not (reach.facts or reach.builds or reach.documents)
@@ -176,9 +185,8 @@ def erase(store: Store, subject: Subject | None, reason: str = "", *, ahead: boo
             return done
         receive(store)
         work = planned(store, subject, reason)
-        if earlier and not work.erasure.reach.facts:
-            drop_derived(store, earlier)  # a build that it overtook may have been killed before it cleared up
-            return [*done, earlier]
+        if earlier and not (work.erasure.reach.facts or work.erasure.reach.builds):
+            return [*done, Work(store, earlier, subject).repeat()]
         if _is_empty(work.erasure.reach) and not ahead:
             raise InputError("nothing that is stored holds it; check it, or keep it out from now on with --ahead")
         work.record()

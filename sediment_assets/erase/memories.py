@@ -23,7 +23,7 @@ def with_documents(settings: Settings, reach: Reach, texts: Texts) -> Reach:
 
 def forget(settings: Settings, reach: Reach, texts: Texts) -> None:
     """A summary of a session that loses a call may tell what that said, so it goes. One with a text loses that."""
-    if not (settings.chroma and reach.documents):
+    if not reach.documents:
         return
     found = _telling(memory := Memory(settings), reach, texts)
     if not texts:

@@ -14,7 +14,7 @@ from sediment_assets.erase.search import holding, strings_of
 from sediment_assets.facts.admission import MESSAGE_LISTS
 from sediment_assets.facts.barrier import ids_in, users_in
 from sediment_assets.facts.catalog import FACTS, LATER_READINGS, LOGGED, STORED
-from sediment_assets.facts.erasures import EDITS, RANDOM_ID, Reach, exchange_hash, pairs_in
+from sediment_assets.facts.erasures import EDITS, NAMED_TOOLS, RANDOM_ID, Reach, exchange_hash, pairs_in
 from sediment_assets.facts.masking import REFERENCES, is_free
 from sediment_assets.facts.twins import FROM_TRANSCRIPT
 from sediment_assets.frames import CALL
@@ -51,7 +51,7 @@ def referred_to(calls: pl.LazyFrame, columns: Iterable[str]) -> pl.Series:
 def tools_named(stored: Stored, calls: pl.LazyFrame) -> set[str]:
     """The lists of tools that these calls were offered."""
     used = stored("raw_fragments").filter(pl.col("hash").is_in(referred_to(calls, ["raw"]).implode()))
-    named = used.select(definitions_id=pl.col("text").str.extract(r'"definitions_id": "([^"]+)"'))
+    named = used.select(definitions_id=pl.col("text").str.extract(NAMED_TOOLS))
     offers = stored("tool_offers").join(calls, on=["gateway_provider", "model_call_id"], how="semi")
     return {*_distinct(named, "definitions_id"), *_distinct(offers, "definitions_id")}
 

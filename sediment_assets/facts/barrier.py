@@ -38,6 +38,7 @@ class Barrier:
         self._tool_calls = {call for each in whole for call in each.reach.tool_calls}
         self._exchanges = {exchange for each in whole for exchange in each.reach.exchanges}
         self._facts = {(table, key) for each in whole for table, ids in each.reach.facts.items() for key in ids}
+        self.tools = {key for table, key in self._facts if table == _DEFINITIONS}
         self._cuts: dict[str, datetime] = {}
         for session, time in (cut for each in whole for cut in each.reach.cuts.items()):
             self._cut(session, time)
@@ -64,16 +65,11 @@ class Barrier:
 
     def keeps_out(self, table: str, row: Row) -> bool:
         if "session_id" not in row:
-            # A list of tools may be another session's too; `keeps_out_tools` decides.
             erased = {(table, row[LOGGED[table].id_field]), (row.get("fact_table"), row.get("fact_id"))} & self._facts
             return bool(erased) and table not in (_DEFINITIONS, "quarantine_records")
         named = self._tool_calls.intersection(row[column] for column in EDITS.get(table, ()))
         edits = any(row["session_id"] in self._cuts or is_random(call) for call in named)
         return row["session_id"] in self._sessions or edits or self._is_past_cut(row)
-
-    def keeps_out_tools(self, definitions_id: str, payloads: str) -> bool:
-        """`payloads` is the `raw` of the calls that come with the list, and may land."""
-        return (_DEFINITIONS, definitions_id) in self._facts and definitions_id not in payloads
 
     def keeps_out_reject(self, reject: Row) -> bool:
         if not (self._sessions or self._cuts or self._people):

@@ -18,6 +18,8 @@ EDITS = {
     "retry_linkages": ("rejected_call_id", "accepted_call_id"),
 }
 """The columns by which a fact names a tool call or a response."""
+NAMED_TOOLS = r'"definitions_id": "([^"]+)"'
+"""How a call's `raw` names its list of tools."""
 RANDOM_ID = "[A-Za-z0-9]{16}"
 """An id without this, such as `Write:0`, means something only within its session."""
 

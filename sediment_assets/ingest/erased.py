@@ -1,6 +1,7 @@
 """Keep what was erased out of a batch, also if the erasure comes while the batch is being written."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
@@ -12,8 +13,10 @@ from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.quarantine.erasures import FOLDER, all_erasures, key_of
 from sediment_assets.facts.barrier import Barrier
 from sediment_assets.facts.catalog import LOGGED, Reject
+from sediment_assets.facts.erasures import NAMED_TOOLS
 from sediment_assets.facts.masking import masked_row, masked_shared, referring_to, strings_in
 from sediment_assets.redaction.fingerprints import Texts
+from sediment_assets.shapes.codec import Row
 from sediment_assets.sources.canonical import CALL_TABLES
 from sediment_resources.objects import Entry
 
@@ -34,16 +37,33 @@ def _barrier(store: Store, listing: tuple[Entry, ...]) -> Barrier:
     return Barrier(all_erasures(store), key_of(store))
 
 
+def _calls(batch: "Batch") -> Iterator[Row]:
+    return (each.row for table in CALL_TABLES for each in batch.arrivals.get(table, ()))
+
+
+def _responses(batch: "Batch") -> set[str]:
+    return {call["model_call_id"] for call in _calls(batch)}
+
+
+def _offered(batch: "Batch") -> set[str]:
+    """The lists of tools that its calls name."""
+    fragments = batch.shared.select("raw_fragments", {digest for call in _calls(batch) for digest in call["raw"]})
+    named = {found for row in fragments for found in re.findall(NAMED_TOOLS, row["text"])}
+    return named | {each.row["definitions_id"] for each in batch.arrivals.get("tool_offers", ())}
+
+
 def _keep_out(batch: "Batch", barrier: Barrier) -> int:
     arrivals, before = batch.arrivals, sum(map(len, batch.arrivals.values())) + len(batch.rejects)
     barrier.learn((each.row for each in chain(*arrivals.values())), batch.shared.rows["messages"])
+    offered, responses = _offered(batch), _responses(batch)
     for table, listed in arrivals.items():
         listed[:] = [each for each in listed if not barrier.keeps_out(table, each.row)]
-    if tools := arrivals.get("tool_definitions"):
-        raws = {digest for table in CALL_TABLES for each in arrivals.get(table, ()) for digest in each.row["raw"]}
-        named = "".join(row["text"] for row in batch.shared.select("raw_fragments", raws))
-        named += "".join(each.row["definitions_id"] for each in arrivals.get("tool_offers", ()))
-        tools[:] = [each for each in tools if not barrier.keeps_out_tools(each.row["definitions_id"], named)]
+    if offers := arrivals.get("tool_offers"):
+        gone = responses - _responses(batch)
+        offers[:] = [each for each in offers if each.row["model_call_id"] not in gone]
+    if tools := arrivals.get("tool_definitions"):  # a list may be another session's too
+        gone = (barrier.tools | offered) - _offered(batch)
+        tools[:] = [each for each in tools if each.row["definitions_id"] not in gone]
     batch.rejects[:] = [row for row in batch.rejects if not barrier.keeps_out_reject(row)]
     return before - sum(map(len, arrivals.values())) - len(batch.rejects)
 

@@ -4,6 +4,7 @@ import json
 
 import polars as pl
 import pytest
+from chromadb.api.client import SharedSystemClient
 
 from sediment_assets import load
 from sediment_assets.engine.build import Build
@@ -39,7 +40,9 @@ def test_a_text_goes_from_everywhere_and_its_facts_live_on(kept, sediment):
     assert ran.code == 0 and "finds the text nowhere" in ran.out, ran.err
     assert holding(store.objects, WORD) == holding(memory, WORD) == []
     assert store.facts().counts() == counts | {"quarantine_records": 1}
-    assert collection(memory.path).get("summary_session-text")["documents"] == [f"It was given {MARKER}."]
+    SharedSystemClient.clear_system_cache()
+    found = collection(memory.path).query([[1.0, 1.0]], n_results=1, where_document={"$contains": "given"})
+    assert found["documents"] == [[f"It was given {MARKER}."]] and found["metadatas"][0][0]["sessionId"]
     [logged] = map(json.loads, sediment("quarantine-log", "--json").out.splitlines())
     assert (logged["action"], logged["reason"]) == ("erase", "a leaked key")
     with pytest.raises(InputError, match=r"erased .*a leaked key"):

@@ -10,26 +10,37 @@ import pytest
 from sediment_assets import load
 from sediment_assets.engine.quarantine.erasures import all_erasures
 from sediment_assets.errors import InputError
+from sediment_assets.facts.catalog import STORED
 from sediment_resources.objects import Folder
 from tests.engine.upkeep.workers import CONTEXT, Worker
 from tests.erase.scene import PRIVATE, WORD, holding, tables
 from tests.erase.workers import erasure
 
 KILLS = int(os.environ.get("KILLS", "2"))
+BUILT_EVERY = 5
+"""Every round must leave the same facts, so a few builds stand for all."""
 CONTEXT.set_forkserver_preload(
     ["pytest", "sediment_assets.defs.instance", "tests.erase.workers", "tests.erase.conftest"]
 )
 
 
+def facts_in(store):
+    stored = {name: store.table(name).scan().drop("recorded_at", "quarantine_id", strict=False) for name in STORED}
+    return {name: sorted(map(repr, rows.collect().rows())) for name, rows in stored.items()}
+
+
 @pytest.mark.parametrize(("kind", "word"), [("text", WORD), ("session", PRIVATE)])
 def test_killed_at_random(kept, sediment, kind, word):
     asked, chance = ("erase", *kept.scene.erasing[kind], "--reason", "private", "--apply"), random.Random(kind)
-    seconds, stages = 1.0, Counter()
+    seconds, stages, first = 1.0, Counter(), None
+    if KILLS > 2:
+        kept.restored()
+        seconds = Worker(erasure, asked, 0).result()
     while stages.total() < KILLS / 2:
         store = kept.restored()
-        worker = Worker(erasure, asked, 0 if KILLS > 2 and not stages and seconds == 1 else chance.random() * seconds)
+        worker = Worker(erasure, asked, chance.random() * seconds)
         try:
-            seconds = worker.result()
+            seconds = worker.result()  # it was quicker than that
             continue
         except EOFError:
             assert worker.process.exitcode == -signal.SIGPROF
@@ -45,7 +56,8 @@ def test_killed_at_random(kept, sediment, kind, word):
         assert holding(store.objects, word) == holding(Folder(str(kept.live / "chroma")), word) == []
         assert not kept.scene.ingest(store).stored
         assert store.facts().revision == 1
-        if kind == "session":
+        assert facts_in(store) == (first := first or facts_in(store))
+        if kind == "session" and stages.total() % BUILT_EVERY == 0:
             assert tables(store) == kept.never_had_it
         assert holding(store.objects, word) == []
     print(f"{kind}: killed when {dict(stages)}; a whole erasure takes {seconds:.1f} CPU seconds")
