@@ -9,7 +9,7 @@ COPILOT ?= 1.0.102
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines erase-kills changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit browse-bench recall-audit schemas pictures lint install increments
+.PHONY: demo quick test integration upgrade git-faults quarantines erase-kills erase-s3 changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit browse-bench recall-audit schemas pictures lint install increments
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -34,6 +34,9 @@ quarantines: install ## Quarantine, resume, fork and import at random, with SEED
 
 erase-kills: install ## Kill KILLS erasures at random, finish each, and search every byte
 	KILLS=$(or $(KILLS),50) $(BIN)/pytest -s tests/erase/test_kills.py
+
+erase-s3: install ## Erase from a built lakehouse on MinIO, and search every byte
+	BUILDS=1 $(BIN)/pytest tests/integration/test_erase.py
 
 changes: install ## Follow `changes` through random weeks, with SEEDS seeds
 	SEEDS=$(or $(SEEDS),10) $(BIN)/pytest -n auto tests/engine/upkeep/test_changes.py

@@ -59,7 +59,7 @@ class Work:
 
     def _state(self) -> Any:
         versions = self.store.fact_versions() | {"quarantine_records": 0}
-        return versions, builds_table(self.store).last_commit().number
+        return versions, builds_table(self.store).open().version()
 
     def plan(self) -> Reach:
         """Work out what it touches, unless nothing has changed since that was done. This writes nothing."""
