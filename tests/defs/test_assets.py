@@ -103,8 +103,8 @@ def test_a_run_that_a_quarantine_overtakes_says_so(org, lake, launch, instance, 
 
 def test_batches_give_the_rows_of_one_step(story, lake, instance, monkeypatch):
     monkeypatch.setenv("SEDIMENT_SHARDS", "2")
-    monkeypatch.setenv("SEDIMENT_BLOCK_CALLS", "20")
-    lake.store.settings.block_calls = 20
+    monkeypatch.setenv("SEDIMENT_BLOCK_CALLS", "8")
+    lake.store.settings.block_calls = 8
     build = lake.build()
     instance.add_dynamic_partitions("generation", [build.snapshot.generation])
     job = definitions(Settings(**CLUSTER)).resolve_job_def("build")

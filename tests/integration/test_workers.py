@@ -69,7 +69,7 @@ def tables(store):
 
 def test_lost_workers_change_no_row(s3, postgres, redis, org, lake, machines, monkeypatch, tmp_path):
     monkeypatch.setenv("SEDIMENT_SHARDS", "2")
-    monkeypatch.setenv("SEDIMENT_BLOCK_CALLS", "30")
+    monkeypatch.setenv("SEDIMENT_BLOCK_CALLS", "10")
     tell(org)
     lake.build()  # archives the mirror, so that the forge can go
     alone = Lake(org, Store(Settings(lakehouse=str(tmp_path / "alone"), block_calls=1000)))
