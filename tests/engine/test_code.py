@@ -117,8 +117,8 @@ def test_an_upgrade_recomputes_the_table_that_it_changes_and_its_dependants(outs
 
     edit(tree / "tables/training/kto.py", "return derived(rows", "return derived(rows.head(1)")
     edit(tree / "explain/show.py", "import polars", "# No table runs this module.\nimport polars")
-    assert list(planned(outside, ["recompute"])) == ["kto"]
-    assert {"kto"} <= computed(outside) <= {name for name in STEPS if "kto" in ancestors(name)}
+    assert list(planned(outside, ["recompute"])) == ["kto_texts", "kto"]
+    assert {"kto"} <= computed(outside) <= {name for name in STEPS if "kto_texts" in ancestors(name)}
     assert {key.split("/")[2] for key in files(lake) ^ before} == {"kto"}
     assert sediment_assets.load("kto").frame().height == 1
 
