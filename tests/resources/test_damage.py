@@ -33,7 +33,8 @@ def test_a_digest_names_what_was_appended_and_not_how_often(tmp_path):
 @pytest.mark.parametrize("pattern", ["*.parquet", "_delta_log/*1.json"])
 def test_the_damaged_file_is_named_and_can_be_dropped(tmp_path, harm, pattern):
     table = Table(Folder(str(tmp_path)), "table", ROWS.schema)
-    table.replace(table.write([ROWS.to_arrow()]), "built")
+    table.replace(files := table.write([ROWS.to_arrow()]), "built")
+    table.replace(files, "built again")
     assert damaged_files(table) == []
     harm(file := min((tmp_path / "table").glob(pattern)))
     damaged = damaged_files(table)
