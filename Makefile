@@ -9,7 +9,7 @@ COPILOT ?= 1.0.102
 BIN := .venv/bin
 UV := .uv/bin/uv
 
-.PHONY: demo quick test integration upgrade git-faults quarantines erase-kills erase-s3 changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit browse-bench recall-audit schemas pictures lint install increments
+.PHONY: demo quick test integration upgrade git-faults quarantines erase-kills erase-s3 changes nights clients toolchains train windows-audit fine-tune harnesses tasks-audit bench sync-bench redaction-audit names-audit checks-audit negatives-audit leaks-audit browse-bench recall-audit schemas pictures lint install increments requests
 
 demo: install ## Build a small synthetic organisation
 	$(BIN)/sediment demo
@@ -44,6 +44,9 @@ changes: install ## Follow `changes` through random weeks, with SEEDS seeds
 increments: install ## Build by blocks through random events and kills: five sequences for each of SEEDS seeds
 	SEQUENCES=5 SEEDS=$(or $(SEEDS),40) $(BIN)/pytest -n auto tests/engine/upkeep/test_increments.py -k sequence
 
+requests: install ## Count what one more day asks of S3
+	BUILDS=1 $(BIN)/pytest -s tests/integration/test_requests.py
+
 nights: install ## Run four nights with the real daemon on the early history of CLONE, which has Entire checkpoints
 	$(BIN)/python -m tests.nights.rehearsal $(CLONE)
 
@@ -77,7 +80,7 @@ harnesses: install ## Read exports with swebench, Harbor and nemo-gym, which nee
 tasks-audit: install ## Grade each task's reference and the empty patch; ARGS is a lakehouse, or a Harbor export
 	$(BIN)/python -m tests.tasks.audit $(ARGS)
 
-bench: install ## Time the commands on a synthetic organisation; ARGS is month, year, growth, workers or session, and --policy
+bench: install ## Time the commands on a synthetic organisation; ARGS is month, tenth, million, growth, workers, year or session, and --policy
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 sync-bench: install ## Time `sediment sync` among 1,000 synthetic sessions

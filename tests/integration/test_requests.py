@@ -1,6 +1,9 @@
-"""What one more day asks of S3. With `-s` it prints the counts."""
+"""What one more day asks of S3."""
 
+import os
 from collections import Counter
+
+import pytest
 
 from sediment_assets.engine.catalog import TABLES
 from sediment_assets.engine.lakehouse.store import Store
@@ -9,6 +12,7 @@ from tests.engine.upkeep.test_increments import Team, files
 from tests.integration.counting import counting
 
 
+@pytest.mark.skipif(not os.environ.get("BUILDS"), reason="its builds take minutes; `make requests` runs it")
 def test_a_block_that_has_not_changed_is_neither_read_nor_copied(s3, org, monkeypatch):
     with counting(s3.port) as (url, requests):
         monkeypatch.setenv("AWS_ENDPOINT_URL", url)

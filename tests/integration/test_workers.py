@@ -90,7 +90,7 @@ def test_lost_workers_change_no_row(s3, postgres, redis, org, lake, machines, mo
 
     assert build.returncode == 0, (machines.folder / "operator" / "log").read_text()
     assert {step for step, (by, _) in steps(postgres).items() if step and len(by) > 1} == {*interrupted}
-    assert len(generation_table(lake.store, latest_build(lake.store).generation, "sft_curated").files()) > 1
+    assert len(generation_table(lake.store, latest_build(lake.store).generation, "session_splits").files()) > 1
     assert tables(lake.store) == tables(alone.store)
 
     stored = [query(postgres, f"SELECT * FROM {table}") for table in ("event_logs", "runs", "run_tags")]
