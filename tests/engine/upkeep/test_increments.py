@@ -165,6 +165,10 @@ def test_any_sequence_of_events_ends_as_a_build_from_nothing(lake, seed, tmp_pat
     def hidden():
         return store.facts().hidden("inference_calls").to_list()
 
+    def lose_staging():
+        for folder in store.local_folder.glob(f"staging/*/{chance.choice(['frames', 'pieces', 'steps'])}"):
+            shutil.rmtree(folder)
+
     def late_call():
         call = chance.choice(team.calls)
         when = call["observed_at"] + timedelta(days=chance.choice([-3, 0.01]))
@@ -181,7 +185,7 @@ def test_any_sequence_of_events_ends_as_a_build_from_nothing(lake, seed, tmp_pat
         lambda: order("release", hidden()),
         lambda: (policies.reverse(), activate(store, policies[0])),
         lambda: collect(store, timedelta(0), apply=True),
-        lambda: [shutil.rmtree(folder) for folder in store.local_folder.glob(f"staging/*/{chance.choice('fps')}*")],
+        lose_staging,
         kill,
     ]
     team.day(), team.day(3, wait=40)
