@@ -35,12 +35,13 @@ from sediment_assets.engine.publishing.render import Renderer
 from sediment_assets.engine.publishing.terms import private_terms
 from sediment_assets.engine.quarantine.erasures import MaskedHistory, erased_texts
 from sediment_assets.engine.quarantine.withheld import withheld_calls
-from sediment_assets.engine.slices import CALLS, scopes_of
+from sediment_assets.engine.slices import scopes_of
 from sediment_assets.engine.staging import Staged, Staging, Work
 from sediment_assets.engine.table import Provider, Table, Via
 from sediment_assets.errors import InputError
 from sediment_assets.facts.catalog import FACTS
 from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.ties import CALLS
 from sediment_assets.frames import CALL, Derived
 from sediment_assets.redaction.fingerprints import Texts
 from sediment_assets.shapes.kinds import schema_of

@@ -9,13 +9,12 @@ import polars as pl
 from sediment_assets.engine.blocks import REST, WHOLE, places_in_blocks, session_blocks
 from sediment_assets.engine.staging import Piece, Staged, Work
 from sediment_assets.engine.table import Via
+from sediment_assets.facts.ties import CALLS
 from sediment_assets.frames import Derived
 from sediment_assets.shapes.text import content_hash, fingerprint
 
 if TYPE_CHECKING:
     from sediment_assets.engine.build import Build
-
-CALLS = "inference_calls"
 
 
 class _Placed(NamedTuple):

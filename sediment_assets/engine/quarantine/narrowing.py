@@ -6,9 +6,9 @@ from sediment_assets.engine.lakehouse.messages import StoredMessages
 from sediment_assets.engine.lakehouse.store import Facts
 from sediment_assets.engine.quarantine.withheld import holding, lines_in, withheld_calls
 from sediment_assets.facts.families import REPEATED, first_kin
+from sediment_assets.facts.ties import CALLS
 from sediment_assets.frames import CALL
 
-CALLS = "inference_calls"
 SESSIONS_AT_ONCE = 500
 
 
