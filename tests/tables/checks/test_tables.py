@@ -71,6 +71,11 @@ BETWEEN = {
         "test_skipped",
     ),
     "silenced": ([lambda s: s.edit("a.py", "x", "x  # type: ignore")], ["check_silenced"], "check_silenced"),
+    "widened": (
+        [lambda s: s.edit("a.py", "x  # noqa: E501", "x  # noqa: E501, F821")],
+        ["check_silenced"],
+        "check_silenced",
+    ),
 }
 
 

@@ -26,6 +26,7 @@ _SILENCER = re.compile(
     r"\b(?:nolint|noqa|ts-(?:ignore|nocheck|expect-error)|(?:eslint|oxlint)-disable|biome-ignore|SuppressWarnings)\b"
     r"|(?:type|pyright): ?ignore|(?:pylint:|shellcheck) disable|#!?\[allow\("
 )
+_SILENCED = re.compile(rf"(?:{_SILENCER.pattern})[\w-]*[:=\[( ]*[\w/@.:-]*((?:, ?[\w/@.:-]+)*)")
 _CHECK_SETTINGS = re.compile(r"(?:^|/)(?:\.golangci\.|biome\.json|\.?eslint|\.?ruff\.toml|\.flake8|mypy\.ini)")
 _UPHEAVAL = re.compile(
     r"git(?: -C \S+)? (?:checkout(?! -b)|switch(?! -c)|stash(?! list)|reset|restore|pull|merge|rebase|revert"
@@ -37,6 +38,11 @@ _PROSE = re.compile(r"\.(?:md|mdx|rst|txt)$")
 
 def _count(pattern: re.Pattern[str], lines: Iterable[str]) -> int:
     return sum(bool(pattern.search(line)) for line in lines)
+
+
+def _silenced(lines: Iterable[str]) -> int:
+    """How many rules their comments turn off, since one that is there may be given another."""
+    return sum(1 + found[1].count(",") for found in map(_SILENCED.search, lines) if found)
 
 
 def _drops_a_test(edit: Edit, failing_tests: list[str]) -> bool:
@@ -65,7 +71,7 @@ def flags(edits: list[Edit], script: list[Pipeline], failing_tests: list[str], o
         yield "test_removed"
     if _count(_SKIP, added) > _count(_SKIP, removed):
         yield "test_skipped"
-    if _count(_SILENCER, added) > _count(_SILENCER, removed) or _count(_CHECK_SETTINGS, (edit.path for edit in edits)):
+    if _silenced(added) > _silenced(removed) or _count(_CHECK_SETTINGS, (edit.path for edit in edits)):
         yield "check_silenced"
 
 
