@@ -1,6 +1,7 @@
 """What steps return, and the few frame operations that they share."""
 
 import io
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import polars as pl
@@ -72,6 +73,12 @@ def attach(rows: pl.DataFrame, other: pl.DataFrame, on: str | list[str]) -> pl.D
     lists = [name for name, dtype in other.schema.items() if isinstance(dtype, pl.List) and name not in on]
     joined = rows.join(other, on=on, how="left", maintain_order="left")
     return joined.with_columns(pl.col(name).fill_null(pl.lit([], other.schema[name])) for name in lists)
+
+
+def among(blocks: Iterable[pl.DataFrame], column: str, values: pl.Series) -> Iterator[pl.DataFrame]:
+    """The rows of each block that have one of the values. A join would hash those again for each."""
+    wanted = set(values.to_list())
+    return (b.filter(pl.Series([value in wanted for value in b[column].to_list()], dtype=pl.Boolean)) for b in blocks)
 
 
 def field_of_each(column: str, name: str) -> pl.Expr:

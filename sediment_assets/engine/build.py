@@ -2,7 +2,7 @@
 
 import logging
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from functools import cached_property, partial
 from tempfile import TemporaryDirectory
@@ -31,6 +31,7 @@ from sediment_assets.engine.memos import StagedMemo
 from sediment_assets.engine.mirrors.clones import refs_of
 from sediment_assets.engine.providers import BY_BLOCK, provided
 from sediment_assets.engine.publishing.cleaning import Cleaner
+from sediment_assets.engine.publishing.mentions import Mentions
 from sediment_assets.engine.publishing.render import Renderer
 from sediment_assets.engine.publishing.terms import private_terms
 from sediment_assets.engine.quarantine.erasures import MaskedHistory, erased_texts
@@ -43,6 +44,7 @@ from sediment_assets.facts.catalog import FACTS
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.ties import CALLS
 from sediment_assets.frames import CALL, Derived
+from sediment_assets.policy.policy import RedactionPolicy
 from sediment_assets.redaction.fingerprints import Texts
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.text import fingerprint
@@ -90,7 +92,8 @@ class Build:
         self.staging = Staging(self.objects)
         self.scopes = {} if given else scopes_of(self)
         self.steps = {name: self._work(table) for name, table in STEPS.items()}
-        self.checks: dict[str, Work] = {}
+        self.further: dict[str, Work] = {}
+        """The work that goes with a table, beside its step."""
         self._states: dict[Any, str] = {}
         self._announced: set[str] = set()
 
@@ -163,14 +166,22 @@ class Build:
         if name in self._given:
             return self._given[name]
         if self._by_session(name, part):
-            return self.staging.kept(self.state(name, part), lambda: self._facts(name, part))
+            return self.staging.kept(self.state(name, part), lambda: self._facts(name, part), always=True)
         if source := self._source(name, part):
             return source.frame(part.block)
         if name not in STEPS:
-            return self.staging.kept(name, lambda: self._facts(name, ALL))
+            return self.staging.kept(name, lambda: self._facts(name, ALL), always=not self.scopes)
         if not self.is_cut(table := STEPS[name]):
             return self.steps[name].frame()
         return self.staging.kept(name, lambda: table.in_order(self.steps[name].joined()))
+
+    def columns(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
+        """Some columns of a step or a fact table, in any order. The others are never held whole."""
+        return (
+            self.steps[name].joined(columns=columns)
+            if name in STEPS
+            else self.facts.visible(name).select(columns).collect()
+        )
 
     def state(self, name: str, part: Slice = ALL) -> str:
         """A name for `all_rows`, without reading them."""
@@ -217,6 +228,10 @@ class Build:
         policy = self.snapshot.policy.redaction
         return Cleaner(self.messages, policy, self.rows(private_terms)) if policy else None
 
+    @cached_property
+    def mentions(self) -> Mentions:
+        return Mentions(self.messages, self.snapshot.policy.redaction or RedactionPolicy(), self.rows(private_terms))
+
     def for_export(self, *, chat: bool = False) -> Messages:
         """The messages as they leave: for a mapper to `chat` form, or as they were captured."""
         return self.messages if self.cleaner is None else self.cleaner if chat else self.cleaner.captured
@@ -233,14 +248,20 @@ class Build:
         return pl.concat([schema.to_frame(), *(pl.DataFrame(group).cast(schema) for group in groups)])
 
     def rendering(self, name: str) -> str:
-        """A name for how a table's rows become published ones, apart from their provenance."""
-        policy, terms = self.snapshot.policy, self.cleaner.state if name in CLEANED and self.cleaner else None
+        """A name for how a table's rows become published ones, apart from their provenance and the private terms."""
+        policy = self.snapshot.policy
         rules = policy.upstream, policy.redaction and policy.redaction.model_dump(), self.is_unbuilt(name)
-        return fingerprint(code_of_table(STEPS[name]), self.snapshot.org_id, rules, terms)
+        return fingerprint(code_of_table(STEPS[name]), self.snapshot.org_id, rules)
+
+    def terms(self, name: str) -> str | None:
+        """A name for the private terms that are replaced in a table."""
+        return self.state(private_terms.name) if name in CLEANED and self.snapshot.policy.redaction else None
 
     def content(self, name: str, part: Slice = ALL) -> str:
         """A name for the rows of a table as they are published."""
-        return fingerprint(self.state(name, part), self.rendering(name), astuple(self.snapshot.origin))
+        return fingerprint(
+            self.state(name, part), self.rendering(name), self.terms(name), astuple(self.snapshot.origin)
+        )
 
     def provider(self, reader: Table, block: str = WHOLE, memo: StagedMemo | None = None) -> Provider:
         """What gives a step its parameters. A user's table gets ours as published: further columns may change."""
@@ -250,7 +271,7 @@ class Build:
             if kind is not pl.DataFrame:
                 return memo if memo and kind is services.Memo else provided(self, kind, part).value()
             if name in reader.streamed:
-                return [self._given[name]] if name in self._given else self.steps[name]
+                return self.steps[name] if part == ALL and name not in self._given else [self.all_rows(name, part)]
             return self.all_rows(name, part) if is_ours(reader) or name not in STEPS else self.published(name, part)
 
         return provide

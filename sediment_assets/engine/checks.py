@@ -105,7 +105,7 @@ def checking(build: Build, table: Table) -> Work | None:
         return Derived(pl.DataFrame(faults, {"check": pl.String, "fault": pl.String}, orient="row"))
 
     work = Work(build.staging, f"{table.name}-checks", readings, found, partial(build.blocks, table))
-    return build.checks.setdefault(table.name, work)
+    return build.further.setdefault(work.name, work)
 
 
 def faults_in(build: Build, table: Table) -> Faults:

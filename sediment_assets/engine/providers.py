@@ -16,6 +16,7 @@ from sediment_assets.engine.mirrors.clones import as_one_mirror, refs_of
 from sediment_assets.engine.quarantine.erasures import MaskedHistory
 from sediment_assets.engine.quarantine.narrowing import recorded_calls
 from sediment_assets.facts.messages import Messages
+from sediment_assets.facts.ties import CALLS
 from sediment_assets.policy.policy import SECTIONS
 
 if TYPE_CHECKING:
@@ -96,8 +97,8 @@ def provided(build: "Build", kind: Any, part: "Slice") -> Provided:
             edges = build.facts.stored("session_commit_observations").filter(hidden)
             return _small(edges.select("commit_sha", "session_id").sort(pl.all()).collect())
         case services.RecordedCalls:
-            facts, calls = build.facts, "inference_calls"
-            return Provided(lambda: recorded_calls(facts, facts.hidden(calls)), lambda: facts.state(calls))
+            facts, hidden = build.facts, build.facts.hidden(CALLS)
+            return Provided(lambda: recorded_calls(facts, hidden), lambda: len(hidden) and facts.state(CALLS))
         case services.Skips:
             return _skips(build, steps, part)
         case services.TrainingSets:

@@ -9,11 +9,13 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from sediment_assets.engine.blocks import WHOLE
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import STEPS, by_same_blocks, in_order, is_cut, steps_in, steps_read
 from sediment_assets.engine.checks import checking, faults_in, grave
-from sediment_assets.engine.publishing.files import unwritten_blocks, write_block
+from sediment_assets.engine.publishing.files import mentioning, unwritten_blocks, write_block
 from sediment_assets.engine.publishing.publish import written
+from sediment_assets.engine.staging import Work
 from sediment_assets.engine.table import Table
 from sediment_assets.engine.threads import in_pairs
 from sediment_resources.delta import DataFile
@@ -72,10 +74,15 @@ def _to_compute(build: Build, names: list[str]) -> Iterator[tuple[str, str]]:
         yield from ((block, name) for block in stale[name])
 
 
+def _inspections(build: Build, name: str) -> Iterator[Work]:
+    """What must be known of a table's blocks before they are written."""
+    return filter(None, (checking(build, STEPS[name]), mentioning(build, name)))
+
+
 def _to_check(build: Build, wanted: Wanted) -> Iterator[tuple[str, str]]:
-    for name in wanted.steps:
-        if (work := checking(build, STEPS[name])) and (name in wanted.checked or wanted.writes(build, name)):
-            yield from ((block, name) for block in work.blocks() if not work.is_staged(block))
+    for name in (name for name in wanted.steps if name in wanted.checked or wanted.writes(build, name)):
+        stale = {block for work in _inspections(build, name) for block in work.blocks() if not work.is_staged(block)}
+        yield from ((block, name) for block in stale - {WHOLE})
 
 
 def _to_write(build: Build, wanted: Wanted) -> Iterator[tuple[str, str]]:
@@ -107,6 +114,6 @@ def perform(build: Build, task: Task) -> list[DataFile]:
     if task.round == WRITING:
         return [write_block(build, name, task.block) for name in task.names]
     for name in task.names:
-        if work := checking(build, STEPS[name]) if task.round == CHECKING else build.steps[name]:
+        for work in _inspections(build, name) if task.round == CHECKING else [build.steps[name]]:
             work.piece(task.block)
     return []

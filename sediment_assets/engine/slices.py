@@ -35,11 +35,15 @@ class Cut(Work):
             name += f"-via-{via.links}-{fingerprint(via.columns)[:8]}"
         super().__init__(scope.build.staging, f"{name}-by-{scope.column}", self._readings, self._slice, self._blocks)
 
+    def _links(self) -> tuple[pl.DataFrame, dict[str, str]] | None:
+        if via := self._via:
+            return self._scope.build.columns(via.links, [*{self._scope.column, *via.columns.values()}]), via.columns
+        return None
+
     def _placed(self) -> _Placed:
         if (held := self._held) is None:
-            rows, links = self._rows(), self._via and (self._scope.build.all_rows(self._via.links), self._via.columns)
-            is_cut = links or self._scope.column in rows
-            places = places_in_blocks(rows, self._scope.members(), links) if is_cut else {}
+            is_cut = (rows := self._rows()).height and (self._via or self._scope.column in rows)
+            places = places_in_blocks(rows, self._scope.members(), self._links()) if is_cut else {}
             held = self._held = _Placed(rows, rows.hash_rows() if places else pl.Series(dtype=pl.UInt64), places)
         return held
 

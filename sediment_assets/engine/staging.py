@@ -8,6 +8,7 @@ from threading import Lock, RLock
 from typing import Literal, NamedTuple
 
 import polars as pl
+import polars.selectors as cs
 from cachetools import LRUCache
 from pydantic import BaseModel, ValidationError
 
@@ -75,7 +76,9 @@ class Staging:
         self.objects, self._lock = objects, Lock()
         self.records: set[str] = set()
         """The keys of those that have been used."""
-        self._kept = LRUCache[str, pl.DataFrame](KEPT_BYTES, lambda frame: frame.estimated_size() + 1000)
+        self._kept = LRUCache[str, pl.DataFrame](
+            KEPT_BYTES, lambda frame: min(frame.estimated_size() + 1000, KEPT_BYTES / 2)
+        )
         self._saved_empty: set[str] = set()
 
     def save(self, frame: pl.DataFrame) -> str:
@@ -93,11 +96,12 @@ class Staging:
         self._saved_empty.discard(digest)
         return None
 
-    def kept(self, key: str, read: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    def kept(self, key: str, read: Callable[[], pl.DataFrame], *, always: bool = False) -> pl.DataFrame:
+        """A large frame is kept only with `always`. That is for the facts of one block, which most steps read."""
         with self._lock:
             if key in self._kept:
                 return self._kept[key].clone()
-        if (frame := read()).estimated_size() < KEPT_BYTES / 2:
+        if (frame := read()).estimated_size() < KEPT_BYTES / 2 or always:
             with self._lock:
                 self._kept[key] = frame
         return frame.clone()
@@ -190,7 +194,8 @@ class Work:
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return map(self.frame, self.result().pieces)
 
-    def joined(self, part: Part = "rows") -> pl.DataFrame:
+    def joined(self, part: Part = "rows", columns: Sequence[str] | None = None) -> pl.DataFrame:
         """The frames of all its blocks. One without rows may lack columns, so it counts only where all are empty."""
-        frames = [self.frame(block, part) for block in self.result().pieces]
+        wanted = pl.all() if columns is None else cs.by_name(*columns, require_all=False)
+        frames = [self.frame(block, part).select(wanted) for block in self.result().pieces]
         return pl.concat([frame for frame in frames if frame.height] or frames[:1], how="diagonal_relaxed")

@@ -26,7 +26,7 @@ Check = Callable[..., Iterable[str]]
 Provider = Callable[[str, Any], Any]
 """Gives the value of a parameter, by its name and type."""
 Blocks = Iterable[pl.DataFrame]
-"""For an `org` step: the rows of another step, a block at a time and in any order. They can be gone through again."""
+"""The rows of another step, a block at a time and in any order. They can be gone through again."""
 OURS = "sediment_assets."
 BREAKS_SCHEMA = {"breaks_schema": "A field of the row has a value that the table's shape does not allow."}
 
@@ -169,7 +169,9 @@ class Table:
 
     @cached_property
     def streamed(self) -> set[str]:
-        functions = (f.func if isinstance(f, partial) else f for f in (self.function, self.complete, self.screen) if f)
+        """The inputs that it takes as `Blocks`. Then its checks and its screen must too."""
+        parts = (self.function, self.complete, self.screen, *self.checks)
+        functions = (part.func if isinstance(part, partial) else part for part in parts if part)
         return {name for function in functions for name, hint in get_type_hints(function).items() if hint == Blocks}
 
     def in_order(self, rows: pl.DataFrame) -> pl.DataFrame:

@@ -68,13 +68,19 @@ class Rules:
         for word in sorted(words & self._by_word.keys()):
             yield from (rule for needed, rule in self._by_word[word] if needed <= words)
 
+    def _pattern(self, rule: Rule) -> re.Pattern[str]:
+        if (pattern := self._compiled.get(rule.pattern)) is None:
+            pattern = self._compiled[rule.pattern] = re.compile(rule.pattern)
+        return pattern
+
+    def met(self, text: Text) -> Iterator[Rule]:
+        """No other rule can change the text."""
+        return (rule for rule in self._matching(text) if self._pattern(rule).search(text.lower))
+
     def changes(self, text: Text) -> list[Change]:
         """Of those that start in one place, the longest."""
         changes = []
         for rule in self._matching(text):
-            if (pattern := self._compiled.get(rule.pattern)) is None:
-                pattern = self._compiled[rule.pattern] = re.compile(rule.pattern)
-            changes += [
-                (found.span(), new) for found in pattern.finditer(text.lower) if (new := rule.stand_in(text, found))
-            ]
+            matches = self._pattern(rule).finditer(text.lower)
+            changes += [(found.span(), new) for found in matches if (new := rule.stand_in(text, found))]
         return list({span[0]: (span, new) for span, new in sorted(changes)}.values())

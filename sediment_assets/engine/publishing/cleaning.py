@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import polars as pl
@@ -17,7 +17,6 @@ from sediment_assets.redaction.people import handle_rules, phrase_rules
 from sediment_assets.redaction.spans import Change
 from sediment_assets.redaction.terms import Rule, Rules, Text
 from sediment_assets.shapes.codec import Row
-from sediment_assets.shapes.text import fingerprint
 from sediment_assets.sources.noise import without_colour
 
 _CODE = re.compile(r"(?i).*(?:patch|_diff|commands?|_to_pass)|repo(?:sitory|_.*)?|host|setup|build|test")
@@ -29,17 +28,25 @@ def _is_noise(message: Row) -> bool:
     return bool(message["parts"]) and not quiet(message)["parts"]
 
 
-def _rules(terms: pl.DataFrame) -> Iterator[Rule]:
-    for kind, term, stand_in in terms.iter_rows():
-        match kind:
-            case "folder":
-                yield from folder_rules(term, stand_in)
-            case "address":
-                yield from address_rules(term)
-            case "phrase":
-                yield from phrase_rules(term, stand_in)
-            case _:
-                yield from handle_rules(term, kind)
+def uncoloured(message: str) -> str:
+    return json.dumps(colourless(json.loads(message))) if "u001b" in message else message
+
+
+def quietened(message: str) -> str:
+    parsed = json.loads(message)
+    return message if (kept := quiet(parsed)) == parsed else json.dumps(kept)
+
+
+def rules_of(kind: str, term: str, stand_in: str) -> Iterable[Rule]:
+    """Those of one row of `private_terms`."""
+    match kind:
+        case "folder":
+            return folder_rules(term, stand_in)
+        case "address":
+            return address_rules(term)
+        case "phrase":
+            return phrase_rules(term, stand_in)
+    return handle_rules(term, kind)
 
 
 class Replacer(Redactor):
@@ -47,7 +54,8 @@ class Replacer(Redactor):
 
     def __init__(self, messages: Messages, policy: RedactionPolicy, terms: pl.DataFrame) -> None:
         super().__init__(messages, policy)
-        self._terms, self._rules, self._secrets = terms, Rules(_rules(terms)), redactor_of(messages, policy)
+        self._terms, self._secrets = terms, redactor_of(messages, policy)
+        self._rules = Rules(rule for term in terms.iter_rows() for rule in rules_of(*term))
 
     def only(self, *kinds: str) -> "Replacer":
         return Replacer(self._messages, self._policy, self._terms.filter(pl.col("kind").is_in(kinds)))
@@ -61,11 +69,6 @@ class Replacer(Redactor):
 
 class Cleaner(Replacer):
     """For chat rows, whose mapper drops the noise. It takes colour out first, since that can part a name."""
-
-    @cached_property
-    def state(self) -> str:
-        """A name for what it reads beside the text."""
-        return fingerprint(self._terms.rows())
 
     @cached_property
     def captured(self) -> "CapturedCleaner":
@@ -84,7 +87,7 @@ class Cleaner(Replacer):
         return self._code if _CODE.fullmatch(name) else self
 
     def message(self, text: str) -> str:
-        return self(json.dumps(colourless(json.loads(text))) if "u001b" in text else text)
+        return self(uncoloured(text))
 
 
 class BundleCleaner(Cleaner):
@@ -106,8 +109,7 @@ class CapturedCleaner(Cleaner):
         self._changes = cleaner._changes  # most messages have no noise, and are the same texts to both
 
     def message(self, text: str) -> str:
-        message = json.loads(text)
-        return self(text if (kept := quiet(message)) == message else json.dumps(kept))
+        return self(quietened(text))
 
     def _column(self, column: pl.Expr, values: pl.Series) -> pl.Expr | None:
         if values.dtype != pl.List(pl.Binary) or values.name == "raw":

@@ -1,6 +1,6 @@
 """A table's data files: one for each block, named by its content. A block that has not changed keeps its file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
+from sediment_assets.engine.blocks import WHOLE
 from sediment_assets.engine.build import Build
 from sediment_assets.engine.catalog import FOR_TRAINERS, TABLES
 from sediment_assets.engine.code import code_of
@@ -19,6 +20,7 @@ from sediment_assets.engine.publishing.redacting import redactor_of
 from sediment_assets.engine.publishing.restamping import restamped
 from sediment_assets.engine.publishing.shares import in_shares
 from sediment_assets.engine.staging import Work
+from sediment_assets.frames import Derived
 from sediment_assets.shapes.kinds import kind_of, schema_of
 from sediment_assets.shapes.text import fingerprint
 from sediment_resources.delta import DataFile, Table, checksum_of
@@ -41,14 +43,39 @@ def _laid_out(build: Build, name: str) -> Work:
     return (sessions and not by_session and sessions.cut(name)) or build.steps[name]
 
 
-def _content(build: Build, name: str, block: str, rendering: str) -> str:
-    return fingerprint(name, block, _laid_out(build, name).piece(block).rows, rendering, code_of(__name__))
+def mentioning(build: Build, name: str) -> Work | None:
+    """The private terms in each file of a table, if it has any and there are blocks."""
+    if not (build.scopes and (terms := build.terms(name)) and build.height(name)):
+        return None
+    table, files = TABLES[name], _laid_out(build, name)
+    fixed = {"the terms": terms, "its rendering": build.rendering(name)}
+
+    def readings(block: str) -> dict[str, str]:
+        if block != WHOLE:
+            return fixed | {"its rows": files.piece(block).rows}
+        return fixed | {"its rows": fingerprint([*files.result().pieces], files.result().rows)}
+
+    def found(block: str) -> Derived:
+        rows = files.frame(block)
+        return Derived(build.mentions(table.in_shape(rows, build.snapshot.origin) if rows.height else rows))
+
+    work = Work(build.staging, f"{name}-mentions", readings, found, lambda: [*files.result().pieces])
+    return build.further.setdefault(work.name, work)
+
+
+def _namer(build: Build, name: str) -> Callable[[str], str]:
+    """What gives the content of a block's file."""
+    files, mentions, fixed = _laid_out(build, name), mentioning(build, name), (build.rendering(name), code_of(__name__))
+    terms = mentions.result().pieces if mentions else {}
+    return lambda at: fingerprint(name, at, files.piece(at).rows, terms[at].rows if terms else build.terms(name), fixed)
 
 
 def _contents(build: Build, name: str) -> dict[str, str]:
     """Of each block that has rows."""
-    pieces, rendering = _laid_out(build, name).result().pieces if build.height(name) else {}, build.rendering(name)
-    return {block: _content(build, name, block, rendering) for block, piece in pieces.items() if piece.height}
+    if not build.height(name):
+        return {}
+    content = _namer(build, name)
+    return {block: content(block) for block, piece in _laid_out(build, name).result().pieces.items() if piece.height}
 
 
 def _elsewhere(build: Build) -> dict[str, tuple[str, DataFile]]:
@@ -91,7 +118,7 @@ def _rendered(build: Build, name: str, block: str, table: Table, content: str) -
 def write_block(build: Build, name: str, block: str) -> DataFile:
     """No reader sees the file until it is committed."""
     table = generation_table(build.store, build.snapshot.generation, name)
-    content = _content(build, name, block, build.rendering(name))
+    content = _namer(build, name)(block)
     [file] = _taken_over(build, name, table, content) or _rendered(build, name, block, table, content)
     return file
 

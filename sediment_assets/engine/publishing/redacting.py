@@ -16,7 +16,7 @@ from sediment_assets.shapes.text import content_hash
 
 REMEMBERED = 2**17
 KEPT_BYTES = 2**25
-_IDS = ("_id", "_ids", "_sha", "_digest")  # rows are joined by them
+_IDS = ("_id", "_ids", "_sha", "_digest", "split_by")  # rows are joined by them
 _PART_ID = re.compile(r'"type": "tool_call(?:_response)?", "id": "([^"]+)"')  # and results find their calls by these
 MARKED_BATCH = 5000
 # Ours, Entire's for personal data, and Entire's for a secret: the bare word. A backslash starts an escape of JSON.

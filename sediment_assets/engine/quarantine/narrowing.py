@@ -42,9 +42,12 @@ def recorded_calls(facts: Facts, hidden: pl.Series) -> pl.LazyFrame:
     Sessions are taken in until every one that says a line of the hidden calls' own is among them. A common line
     ceases to be their own with the first few, so the rest of those that say it are never needed.
     """
-    if hidden.is_empty() or facts.by_session(CALLS).height <= SESSIONS_AT_ONCE:
+    sessions = pl.Series("session_id", dtype=pl.String)
+    if hidden.is_empty():
+        return facts.recorded_calls(hidden, sessions)
+    if facts.by_session(CALLS).height <= SESSIONS_AT_ONCE:
         return facts.recorded_calls(hidden)
-    origins, sessions = facts.visible("session_origins").collect(), pl.Series("session_id", dtype=pl.String)
+    origins = facts.visible("session_origins").collect()
     more = facts.find(CALLS, CALL, hidden).select(pl.col("session_id").unique()).collect().to_series()
     while True:
         sessions = _with_kin(facts, pl.concat([sessions, more]), origins)

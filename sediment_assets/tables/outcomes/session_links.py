@@ -32,7 +32,7 @@ def _by_origin(described: pl.DataFrame, known: pl.Series, link: LinkKind) -> pl.
     session = pl.col("session_id")
     lines = described.with_columns(session_id=pl.col("body").str.extract_all(ORIGIN)).explode("session_id")
     named = lines.with_columns(session.str.extract(ORIGIN))
-    is_known = session.is_in(known.implode())
+    is_known = session.is_in(known.filter(known.is_in(named["session_id"].implode())).implode())
     rows = named.filter(is_known | session.str.contains(_UUID))
     return rows.with_columns(pl.when(is_known).then(session).otherwise(session.str.to_lowercase()), link=pl.lit(link))
 

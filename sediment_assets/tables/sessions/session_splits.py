@@ -10,9 +10,9 @@ import polars.selectors as cs
 
 from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.services import Upstream
-from sediment_assets.engine.table import step, table
+from sediment_assets.engine.table import Blocks, step, table
 from sediment_assets.facts.families import REPEATED, families_of, first_kin
-from sediment_assets.frames import CALL, Derived, attach
+from sediment_assets.frames import CALL, Derived, among, attach
 from sediment_assets.policy.policy import SplitPolicy
 from sediment_assets.shapes.kinds import schema_of
 from sediment_assets.shapes.scalars import Id, OrgId, SessionId, Time
@@ -149,19 +149,19 @@ def session_splits(session_sides: pl.DataFrame, holdout_cut: pl.DataFrame) -> pl
     return session_sides.with_columns(cut=pl.lit(holdout_cut["cut"]).first())
 
 
-def sessions_of(rows: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
+def sessions_of(rows: pl.DataFrame, call_traits: Blocks) -> pl.DataFrame:
     """The `session_id` of each session behind each row, by the row's `index`."""
     numbered = rows.with_row_index()
     members = [numbered.select("index", session_id="session_id" if "session_id" in rows else pl.lit(None, pl.String))]
-    for column in cs.expand_selector(rows, CITED_CALLS):
-        cited = numbered.select("index", inference_call_id=pl.concat_list(column)).explode(CALL)
-        members.append(cited.join(calls.select(CALL, "session_id"), on=CALL).drop(CALL))
+    if rows.height and (columns := cs.expand_selector(rows, CITED_CALLS)):
+        cited = pl.concat(numbered.select("index", pl.concat_list(name).alias(CALL)).explode(CALL) for name in columns)
+        members.append(
+            cited.join(pl.concat(among(call_traits, CALL, cited[CALL])), on=CALL).select("index", "session_id")
+        )
     return pl.concat(members).drop_nulls().unique()
 
 
-def no_session_on_both_sides(
-    rows: pl.DataFrame, call_traits: pl.DataFrame, session_sides: pl.DataFrame
-) -> Iterator[str]:
+def no_session_on_both_sides(rows: pl.DataFrame, call_traits: Blocks, session_sides: pl.DataFrame) -> Iterator[str]:
     """Each session keeps to its side of the split."""
     members = sessions_of(rows, call_traits).join(rows.select("split").with_row_index(), on="index")
     misplaced = members.join(session_sides, on="session_id").filter(pl.col("split") != pl.col("split_right"))

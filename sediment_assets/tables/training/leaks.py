@@ -9,7 +9,7 @@ from sediment_assets.engine.quarantine.citations import citing
 from sediment_assets.engine.services import PolicyFiles, Upstream
 from sediment_assets.engine.table import Blocks, step
 from sediment_assets.facts.messages import Messages, each_text, request_hashes, text_batches
-from sediment_assets.frames import CALL
+from sediment_assets.frames import CALL, among
 from sediment_assets.policy.policy import EvaluationPolicy
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.training.passages import (
@@ -63,10 +63,8 @@ def session_lines(
 
 def train_lines(session_lines: Blocks, session_sides: pl.DataFrame) -> Iterator[pl.Series]:
     """The lines of the train sessions, which any table may show to a model, a block at a time."""
-    trained = set(session_sides.filter(~HELD_OUT)["session_id"].to_list())  # a join would hash them for each block
-    for block in session_lines:
-        ours = pl.Series([session in trained for session in block["session_id"].to_list()], dtype=pl.Boolean)
-        yield block["lines"].filter(ours).explode().drop_nulls()
+    for block in among(session_lines, "session_id", session_sides.filter(~HELD_OUT)["session_id"]):
+        yield block["lines"].explode().drop_nulls()
 
 
 class Answer(Passage):

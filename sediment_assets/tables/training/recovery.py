@@ -6,10 +6,21 @@ import polars as pl
 
 from sediment_assets.chat.faults import FAULTS
 from sediment_assets.engine.services import Upstream
-from sediment_assets.engine.table import Doubt, step
+from sediment_assets.engine.table import Blocks, Doubt, step
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.suites import LOCAL_ID
-from sediment_assets.frames import CALL, COMMIT, Derived, attach, derived, field_of_each, first_reason, sift, skipped
+from sediment_assets.frames import (
+    CALL,
+    COMMIT,
+    Derived,
+    among,
+    attach,
+    derived,
+    field_of_each,
+    first_reason,
+    sift,
+    skipped,
+)
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.tables.fields import Identity, VerdictSource
 from sediment_assets.tables.git.diffs import RANGE
@@ -91,7 +102,7 @@ def _listed_calls(samples: pl.DataFrame, side: str) -> pl.DataFrame:
 def recovery(
     recovery_samples: pl.DataFrame,
     false_fixes: pl.DataFrame,
-    call_traits: pl.DataFrame,
+    call_traits: Blocks,
     session_sides: pl.DataFrame,
     messages: Messages,
     upstream: Upstream,
@@ -102,7 +113,9 @@ def recovery(
     local = pl.col("fixed_outcome_id").str.starts_with(LOCAL_ID)
     samples = samples.with_columns(verdict_source=first_reason(local=local, ci=~local)).with_row_index()
     calls = pl.concat(_listed_calls(samples, side) for side in ("failed", "fixed"))
-    sides = call_traits.select(CALL, "session_id").join(calls, on=CALL, how="semi").join(session_sides, on="session_id")
+    sides = (
+        pl.concat(among(call_traits, CALL, calls[CALL])).select(CALL, "session_id").join(session_sides, on="session_id")
+    )
     calls = calls.join(sides, on=CALL, how="left")
     held_out = pl.col("index").is_in(calls.filter(split="eval")["index"].implode())
     samples = samples.with_columns(split=first_reason(eval=held_out, train=~held_out)).drop("index")

@@ -6,7 +6,7 @@ import polars.selectors as cs
 from sediment_assets.engine.publishing.redacting import marked
 from sediment_assets.engine.quarantine.citations import CITED_CALLS
 from sediment_assets.engine.services import Upstream
-from sediment_assets.engine.table import step
+from sediment_assets.engine.table import Blocks, step
 from sediment_assets.facts.messages import Messages
 from sediment_assets.facts.records import RESULTS_OMITTED
 from sediment_assets.frames import CALL, Derived, attach, sift
@@ -72,7 +72,7 @@ def _masked_answers(rows: pl.DataFrame, calls: pl.DataFrame) -> pl.Series:
 
 
 def unfit_answers(
-    rows: pl.DataFrame, call_traits: pl.DataFrame, session_sides: pl.DataFrame, unfit_calls: pl.DataFrame
+    rows: pl.DataFrame, call_traits: Blocks, session_sides: pl.DataFrame, unfit_calls: pl.DataFrame
 ) -> dict[str, pl.Series]:
     """The places of the rows whose calls cannot be taught, by reason."""
     sides = sessions_of(rows, call_traits).join(session_sides.select("session_id", "split"), on="session_id")
@@ -85,7 +85,7 @@ def unfit_answers(
 
 def screened(
     rows: pl.DataFrame,
-    call_traits: pl.DataFrame,
+    call_traits: Blocks,
     session_sides: pl.DataFrame,
     unfit_calls: pl.DataFrame,
     leaked_calls: pl.DataFrame,

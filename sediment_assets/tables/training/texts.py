@@ -100,7 +100,7 @@ class RowTexts(Shape):
 
 def hashed_texts(
     rows: pl.DataFrame,
-    call_traits: pl.DataFrame,
+    call_traits: Blocks,
     session_sides: pl.DataFrame,
     unfit_calls: pl.DataFrame,
     private_addresses: pl.DataFrame,

@@ -5,8 +5,8 @@ from typing import get_args
 
 import polars as pl
 
-from sediment_assets.engine.table import step
-from sediment_assets.frames import CALL, attach, field_of_each
+from sediment_assets.engine.table import Blocks, step
+from sediment_assets.frames import CALL, among, attach, field_of_each
 from sediment_assets.shapes.scalars import AgentHarness, SessionId, Time
 from sediment_assets.shapes.shape import Shape, about
 from sediment_assets.shapes.text import fingerprint
@@ -86,7 +86,7 @@ def _row_ids(rows: pl.DataFrame, key: Key) -> pl.Series:
 
 def with_traits(
     rows: pl.DataFrame,
-    call_traits: pl.DataFrame,
+    call_traits: Blocks,
     session_traits: pl.DataFrame,
     session_sides: pl.DataFrame,
     *,
@@ -98,7 +98,8 @@ def with_traits(
     if call is None:
         call = pl.col(CALL) if CALL in rows else pl.lit(None)
     session = pl.col("session_id")
-    rows = _filled(rows if own_reward else rows.drop("reward", strict=False), call_traits, call)
+    calls = pl.concat(among(call_traits, CALL, rows.select(call.cast(pl.String)).to_series()))
+    rows = _filled(rows if own_reward else rows.drop("reward", strict=False), calls, call)
     rows = _filled(rows, session_traits.drop("reward") if own_reward else session_traits, session)
     rows = _filled(rows, session_sides.select("session_id", "split"), session)
     return rows.with_columns(

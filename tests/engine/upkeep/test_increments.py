@@ -45,14 +45,20 @@ class Team:
         self.calls, self.unpushed = [], []
         self.store.settings.block_calls, self.store.settings.processes = 9, 1
 
-    def session(self, *, push=True):
+    def session(self, *, push=True, asking=""):
         name = self.org.new_id("session").replace("-", "_")
-        code, asked = "".join(f"{name}_{line} = cost_{name}({line})\n" for line in "abc"), [said("user", f"Do {name}")]
+        code = "".join(f"{name}_{line} = cost_{name}({line})\n" for line in "abc")
+        asked = [said("user", f"Do {name}{asking or f' in /srv/work/{self.chance.randrange(3)}/app'}")]
         call = self.org.call(name, asked, edit := wrote(self.org.new_id("tool"), f"{name}.py", code))
         self.calls += [call, self.org.call(name, [*asked, edit, said("user", "Thanks")], said("assistant", "Done."))]
         self.unpushed.append((name, code, call))
         if push:
             self.push()
+
+    def meet(self, *folders):
+        """Sessions that make these work folders known."""
+        for folder in folders:
+            self.org.call(self.org.new_id("session"), [said("user", f"<cwd>{folder}</cwd>")], said("assistant", "Hi."))
 
     def push(self):
         """Perhaps of work from long ago."""
@@ -132,6 +138,26 @@ def test_a_day_and_a_quarantine_leave_the_other_blocks_alone(lake, monkeypatch):
     assert_changes_give_current(lake.store)
 
 
+def test_a_new_folder_or_person_changes_only_the_files_that_mention_them(lake):
+    team = Team(lake)
+    team.session(asking=" for Ada Wren")
+    team.day(3)
+    team.org.wait(days=50)
+    team.session(asking=" in /srv/\x1b[1mworkshop\x1b[0m/lathe")
+    for _ in range(4):
+        team.day(wait=50)
+    first = team.build()
+    assert "Ada Wren" in str(read(lake.store, "current/sft_curated").rows())
+    before = files(first, "sft_curated")
+
+    team.meet("/srv/workshop/lathe", "/home/Ada Wren/app")
+    second = team.build()
+    assert len(before - files(second, "sft_curated")) == 2 < len(before) - 1
+    served = str(read(lake.store, "current/sft_curated").rows())
+    assert "Ada Wren" not in served and "workshop" not in served
+    assert_equals_a_build_from_nothing(second)
+
+
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEEDS))
 def test_any_sequence_of_events_ends_as_a_build_from_nothing(lake, seed, tmp_path, monkeypatch):
     team, store, chance, create = Team(lake, seed), lake.store, random.Random(seed), Folder.create
@@ -179,6 +205,7 @@ def test_any_sequence_of_events_ends_as_a_build_from_nothing(lake, seed, tmp_pat
         lambda: team.session(push=False),
         team.push,
         late_call,
+        lambda: team.meet(f"/srv/work/{chance.randrange(3)}/app"),
         lambda: rewrite("revert", "--no-edit", "HEAD"),
         lambda: rewrite("reset", "--hard", "HEAD~", forced=True),
         lambda: order("quarantine", sorted({call["inference_call_id"] for call in team.calls} - {*hidden()})),

@@ -39,7 +39,9 @@ def test_only_the_last_failure_and_the_first_pass_make_a_pair(org, lake, work):
     # No facts lead to these.
     given = inputs_of(build, recovery)
     bare = given["recovery_samples"].with_columns(failed_attribution_evidence="fixed_attribution_evidence")
-    rows, skips = recovery(**given | {"recovery_samples": bare, "call_traits": given["call_traits"].clear()})
+    rows, skips = recovery(
+        **given | {"recovery_samples": bare, "call_traits": [block.clear() for block in given["call_traits"]]}
+    )
     assert (rows["split"].item(), tally(skips)) == (
         "train",
         {"attribution_evidence_absent": 1, "inference_call_not_found": 1},
