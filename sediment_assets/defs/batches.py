@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
+from cachetools import LRUCache, cached
 
 from sediment_assets.defs import graph
-from sediment_assets.defs.context import Lakehouse, building, discreet, generations
+from sediment_assets.defs.context import Lakehouse, build_of, building, discreet, generations
 from sediment_assets.defs.tables import materialise, tables, wanted_by
 from sediment_assets.engine.rounds import ROUNDS, Task, perform, tasks_of
 from sediment_resources.delta import DataFile
 
 _INPUTS = {name: key for name, key in tables.keys_by_input_name.items() if key not in tables.keys}
+_kept_build = cached(LRUCache(1), lambda run, _: run.run_id)(build_of)
+"""A worker does many steps of a run, and they read the same indexes, records and messages."""
 
 
 def _dealer(number: int) -> dg.OpDefinition:
@@ -23,7 +26,7 @@ def _dealer(number: int) -> dg.OpDefinition:
     @discreet
     def deal(context: dg.OpExecutionContext, lakehouse: Lakehouse) -> Iterator[dg.DynamicOutput[list[Any]]]:
         """Computes what has no blocks, and deals out the blocks that are stale."""
-        with building(context.run, lakehouse) as build:
+        with building(context.run, lakehouse, _kept_build) as build:
             tasks, count = tasks_of(build, wanted_by(context), number), lakehouse.settings.shards
         yield from (dg.DynamicOutput(tasks[place::count], str(place)) for place in range(min(count, len(tasks))))
 
@@ -34,7 +37,7 @@ def _dealer(number: int) -> dg.OpDefinition:
 @discreet
 def batch(context: dg.OpExecutionContext, lakehouse: Lakehouse, tasks: list[Any]) -> list[Any]:
     """Computes, checks or writes some blocks. No reader sees their files yet."""
-    with building(context.run, lakehouse) as build:
+    with building(context.run, lakehouse, _kept_build) as build:
         return [file for task in tasks for file in perform(build, Task(*task))]
 
 
@@ -43,7 +46,7 @@ def batch(context: dg.OpExecutionContext, lakehouse: Lakehouse, tasks: list[Any]
 def commit(context: dg.OpExecutionContext, lakehouse: Lakehouse, batches: list[list[Any]]) -> Iterator[Any]:
     """Gives each table's verdict, and commits the files of all its blocks together."""
     files = [DataFile(*file) for made in batches for file in made]
-    with building(context.run, lakehouse) as build:
+    with building(context.run, lakehouse, _kept_build) as build:
         yield from materialise(context, build, files)
 
 

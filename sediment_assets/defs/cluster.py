@@ -11,6 +11,8 @@ from sediment_resources.settings import Settings
 
 LEASE_SECONDS = 30
 """A step is given to another worker when its own has shown no sign of life for this long."""
+TICK_SECONDS = 0.2
+"""Between a run's looks at its steps. It waits twice in each round, and dagster-celery has no setting for this."""
 
 
 def celery_options(settings: Settings) -> dict[str, Any]:
@@ -35,8 +37,9 @@ def executor(settings: Settings) -> dg.ExecutorDefinition:
     if settings.celery_broker is None:
         return dg.in_process_executor
     options = celery_options(settings)
-    from dagster_celery import celery_executor
+    from dagster_celery import celery_executor, core_execution_loop
 
+    core_execution_loop.TICK_SECONDS = TICK_SECONDS  # type: ignore[assignment]
     warnings.filterwarnings("ignore", "Task name 'execute_plan'")  # dagster-celery declares it anew for each step
     config = {"broker": options["broker_url"], "backend": options["result_backend"], "config_source": options}
     # As a function, so that the broker's password is no part of what Dagster stores and shows.

@@ -39,9 +39,9 @@ def build_of(run: dg.DagsterRun, store: Store, generation: str | None = None) ->
 
 
 @contextmanager
-def building(run: dg.DagsterRun, store: Store) -> Iterator[Build]:
+def building(run: dg.DagsterRun, store: Store, of: Callable[..., Build] = build_of) -> Iterator[Build]:
     """The run's build, for a step that writes."""
-    build = build_of(run, store)
+    build = of(run, store)
     with unless_erased(store, build.snapshot):
         yield build
 

@@ -97,8 +97,8 @@ def provided(build: "Build", kind: Any, part: "Slice") -> Provided:
             edges = build.facts.stored("session_commit_observations").filter(hidden)
             return _small(edges.select("commit_sha", "session_id").sort(pl.all()).collect())
         case services.RecordedCalls:
-            facts, hidden = build.facts, build.facts.hidden(CALLS)
-            return Provided(lambda: recorded_calls(facts, hidden), lambda: len(hidden) and facts.state(CALLS))
+            facts, calls = build.facts, build.facts.hidden(CALLS)
+            return Provided(lambda: recorded_calls(facts, calls), lambda: len(calls) and facts.state(CALLS))
         case services.Skips:
             return _skips(build, steps, part)
         case services.TrainingSets:

@@ -28,7 +28,7 @@ PROFILES = {
     "year": Profile(calls=36_500, turns=10, lines=10, committing=0.8, days=365),
     "tenth": Profile(calls=100_000, turns=4, lines=2, committing=0.2, days=10, repositories=20),
     "million": Profile(calls=1_000_000, turns=4, lines=2, committing=0.2, days=100, repositories=20),
-    "workers": Profile(calls=100_000, turns=4, lines=2, committing=0.2, days=10, repositories=20),
+    "workers": Profile(calls=200_000, turns=4, lines=2, committing=0.2, days=20, repositories=20),
 }
 SESSION_TURNS = (1_000, 2_000, 4_000)
 HEADING = "| work | seconds | CPU seconds | MiB |\n|---|---|---|---|"

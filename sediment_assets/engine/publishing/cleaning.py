@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Literal
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from sediment_assets.facts.messages import Messages
 from sediment_assets.policy.policy import RedactionPolicy
 from sediment_assets.redaction.addresses import address_rules, addresses
 from sediment_assets.redaction.folders import folder_rules
-from sediment_assets.redaction.people import handle_rules, phrase_rules
+from sediment_assets.redaction.people import Reach, handle_rules, phrase_rules
 from sediment_assets.redaction.spans import Change
 from sediment_assets.redaction.terms import Rule, Rules, Text
 from sediment_assets.shapes.codec import Row
@@ -37,7 +38,7 @@ def quietened(message: str) -> str:
     return message if (kept := quiet(parsed)) == parsed else json.dumps(kept)
 
 
-def rules_of(kind: str, term: str, stand_in: str) -> Iterable[Rule]:
+def rules_of(kind: Literal["folder", "address", "phrase"] | Reach, term: str, stand_in: str) -> Iterable[Rule]:
     """Those of one row of `private_terms`."""
     match kind:
         case "folder":

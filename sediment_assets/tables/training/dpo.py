@@ -166,12 +166,12 @@ def _of_rivals(skips: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFrame
 
 def _screened(rows: pl.DataFrame, rivals: pl.DataFrame) -> Derived:
     unfit, leaked = rivals.select(CALL, reason="unfit").explode("reason"), rivals.select(CALL, reason="leak")
-    return screened(rows, rivals, rivals, unfit, leaked.drop_nulls())
+    return screened(rows, [rivals], rivals, unfit, leaked.drop_nulls())
 
 
 def no_session_on_both_sides(rows: pl.DataFrame, rivals: pl.DataFrame) -> Iterator[str]:
     """Each session keeps to its side of the split."""
-    return session_splits.no_session_on_both_sides(rows, rivals, rivals.select("session_id", "split").unique())
+    return session_splits.no_session_on_both_sides(rows, [rivals], rivals.select("session_id", "split").unique())
 
 
 @training_table(
