@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import polars as pl
@@ -77,7 +78,8 @@ def attach(rows: pl.DataFrame, other: pl.DataFrame, on: str | list[str]) -> pl.D
 
 def among(blocks: Iterable[pl.DataFrame], column: str, values: pl.Series) -> Iterator[pl.DataFrame]:
     """The rows of each block that have one of the values. A join would hash those again for each."""
-    wanted = set(values.to_list())
+    if not (wanted := set(values.drop_nulls().to_list())):
+        blocks = islice(blocks, 1)  # for its columns
     return (b.filter(pl.Series([value in wanted for value in b[column].to_list()], dtype=pl.Boolean)) for b in blocks)
 
 

@@ -3,6 +3,7 @@
 import logging
 from contextlib import ExitStack
 from functools import partial
+from threading import Lock
 
 import loky
 
@@ -10,7 +11,7 @@ from sediment_assets.engine.build import Build
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.rounds import ROUNDS, Task, Wanted, perform, tasks_of
-from sediment_assets.engine.threads import in_pairs
+from sediment_assets.engine.threads import in_pairs, side_by_side
 from sediment_resources.delta import DataFile
 from sediment_resources.settings import Settings
 
@@ -33,6 +34,21 @@ def _perform(task: Task) -> list[DataFile]:
     return perform(_build, task)
 
 
+def _shared(build: Build, pool: loky.Executor, processes: int, tasks: list[Task]) -> list[list[DataFile]]:
+    """This process is one of them. It holds the build anyway, and would keep that memory while it waited."""
+    turn = Lock()
+
+    def do(task: Task) -> list[DataFile]:
+        if not turn.acquire(blocking=False):
+            return pool.submit(_perform, task).result()
+        try:
+            return perform(build, task)
+        finally:
+            turn.release()
+
+    return side_by_side(do, tasks, processes)
+
+
 def do_rounds(build: Build, wanted: Wanted) -> list[DataFile]:
     """Gives the files that the tasks have written."""
     files, pool, settings = list[DataFile](), None, build.store.settings
@@ -44,12 +60,12 @@ def do_rounds(build: Build, wanted: Wanted) -> list[DataFile]:
             if pool is None and processes > 1 and len(heavy) > WORTH_PROCESSES:
                 options = {"timeout": IDLE_SECONDS, "env": _ENVIRONMENT}
                 pool = loky.ProcessPoolExecutor(
-                    processes, initializer=_start, initargs=(settings, build.snapshot), **options
+                    processes - 1, initializer=_start, initargs=(settings, build.snapshot), **options
                 )
                 stack.callback(pool.shutdown, kill_workers=True)
             if tasks:
                 log.info("round %d of %d has %d blocks to do", number + 1, len(ROUNDS), len(tasks))
             here = map if processes == 1 else in_pairs
-            for made in pool.map(_perform, tasks) if pool else here(partial(perform, build), tasks):
+            for made in _shared(build, pool, processes, tasks) if pool else here(partial(perform, build), tasks):
                 files += made
     return files

@@ -44,7 +44,7 @@ def in_pairs(work: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:
         raise errors[0]
 
 
-def side_by_side(work: Callable[[A], T], items: Iterable[A]) -> list[T]:
-    """For work that mostly waits, and needs little memory."""
-    with ThreadPoolExecutor(2) as pool:
+def side_by_side(work: Callable[[A], T], items: Iterable[A], threads: int = 2) -> list[T]:
+    """For work that mostly waits, or needs little memory. After an error nothing more is begun."""
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))

@@ -6,7 +6,7 @@ import polars as pl
 
 from sediment_assets.engine.catalog import SKIP_LOG, TABLES, TRAINING, is_ours
 from sediment_assets.engine.generations import BuildRecord, Snapshot
-from sediment_assets.engine.lakehouse.damage import mend
+from sediment_assets.engine.lakehouse.damage import mend, note_sound
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.publishing.builds import (
     amend_builds,
@@ -108,6 +108,7 @@ def publish_current(store: Store, record: BuildRecord, *, accept_loss: bool = Fa
         mend(table)
     if behind := [name for name, table in tables.items() if table.last_commit().label != wanted.build_id]:
         side_by_side(lambda name: tables[name].replace_by(partial(_link, store, name)), behind)
+        side_by_side(note_sound, map(tables.__getitem__, behind))
         list_changes(store)
     mark_current(store)
 
