@@ -112,6 +112,7 @@ def tasks_of(build: Build, wanted: Wanted, number: int) -> list[Task]:
 def perform(build: Build, task: Task) -> list[DataFile]:
     """Gives the files that it has written."""
     if task.round == WRITING:
+        build.staging.forget()  # each frame is read once now, and text needs the room
         return [write_block(build, name, task.block) for name in task.names]
     for name in task.names:
         for work in _inspections(build, name) if task.round == CHECKING else [build.steps[name]]:

@@ -96,6 +96,10 @@ class Staging:
         self._saved_empty.discard(digest)
         return None
 
+    def forget(self) -> None:
+        with self._lock:
+            self._kept.clear()
+
     def kept(self, key: str, read: Callable[[], pl.DataFrame], *, always: bool = False) -> pl.DataFrame:
         """A large frame is kept only with `always`. That is for the facts of one block, which most steps read."""
         with self._lock:
