@@ -44,8 +44,11 @@ class Objects(ABC):
         """Stream an object, or raise FileNotFoundError."""
 
     @abstractmethod
-    def create(self, key: str, *, replace: bool = True) -> AbstractContextManager[IO[bytes]]:
-        """A file that becomes the object when the block ends. Without `replace`, an existing object stays."""
+    def create(self, key: str, *, replace: bool = True, durable: bool = True) -> AbstractContextManager[IO[bytes]]:
+        """A file that becomes the object when the block ends. Without `replace`, an existing object stays.
+
+        Without `durable` nothing waits for the disk, so a power cut may damage it.
+        """
 
     @abstractmethod
     def entries(self, prefix: str, *, drafts: bool = False) -> list[Entry]:
@@ -74,8 +77,8 @@ class Objects(ABC):
         with self.open(key) as stream:
             return stream.read()
 
-    def put(self, key: str, content: bytes, *, replace: bool = True) -> None:
-        with self.create(key, replace=replace) as stream:
+    def put(self, key: str, content: bytes, *, replace: bool = True, durable: bool = True) -> None:
+        with self.create(key, replace=replace, durable=durable) as stream:
             stream.write(content)
 
     def get_json(self, key: str) -> Any:
@@ -92,8 +95,8 @@ class Objects(ABC):
         with suppress(DamageError):
             return self.get_json(key)
 
-    def put_json(self, key: str, value: Any) -> None:
-        self.put(key, json.dumps(value).encode())
+    def put_json(self, key: str, value: Any, *, durable: bool = True) -> None:
+        self.put(key, json.dumps(value).encode(), durable=durable)
 
     def claim_json(self, key: str, value: Any) -> Any:
         """Store a document unless there is one already, and return the one that won."""
@@ -113,15 +116,16 @@ class Folder(Objects):
         return (self.path / key).open("rb", buffering=2**20)
 
     @contextmanager
-    def create(self, key: str, *, replace: bool = True) -> Iterator[IO[bytes]]:
+    def create(self, key: str, *, replace: bool = True, durable: bool = True) -> Iterator[IO[bytes]]:
         target = self.path / key
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
         try:
             with draft.open("wb") as stream:
                 yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+                if durable:
+                    stream.flush()
+                    os.fsync(stream.fileno())
             with suppress(FileExistsError):
                 (os.replace if replace else os.link)(draft, target)
         except OSError as error:
@@ -198,7 +202,7 @@ class Bucket(Objects):
             raise FileNotFoundError(self.uri(key)) from None
 
     @contextmanager
-    def create(self, key: str, *, replace: bool = True) -> Iterator[IO[bytes]]:
+    def create(self, key: str, *, replace: bool = True, durable: bool = True) -> Iterator[IO[bytes]]:
         with tempfile.SpooledTemporaryFile(2**24) as stream:
             yield stream
             stream.seek(0)

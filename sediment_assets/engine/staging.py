@@ -84,7 +84,7 @@ class Staging:
     def save(self, frame: pl.DataFrame) -> str:
         digest = content_hash(content := as_parquet(frame)).hex()
         if digest not in self._saved_empty:
-            self.objects.put(frame_key(digest), content)
+            self.objects.put(frame_key(digest), content, durable=False)
         if frame.is_empty():
             self._saved_empty.add(digest)
         return digest
@@ -163,7 +163,7 @@ class Work:
         piece = Piece(self._key(block), self.staging.save(rows), self.staging.save(skips), rows.height)
         self._pieces[block] = piece
         if block != WHOLE:
-            self.staging.objects.put_json(self._piece_key(block), piece)
+            self.staging.objects.put_json(self._piece_key(block), piece, durable=False)
         return piece
 
     def _piece(self, block: str) -> Piece:
@@ -180,7 +180,7 @@ class Work:
                 if (staged := staged_record(self.staging.objects, self.record_key)) is None:
                     pieces = {block: self._piece(block) for block in self.blocks()}
                     staged = Staged(inputs=self.readings(WHOLE), pieces=pieces)
-                    self.staging.objects.put_json(self.record_key, staged.model_dump())
+                    self.staging.objects.put_json(self.record_key, staged.model_dump(), durable=False)
                 self.staging.records.add(self.record_key)
                 self._pieces |= staged.pieces
                 self._result, self._earlier = staged, None
