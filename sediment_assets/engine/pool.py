@@ -7,7 +7,9 @@ from threading import Lock
 
 import loky
 
+from sediment_assets.engine.blocks import REST
 from sediment_assets.engine.build import Build
+from sediment_assets.engine.catalog import STEPS
 from sediment_assets.engine.generations import Snapshot
 from sediment_assets.engine.lakehouse.store import Store
 from sediment_assets.engine.rounds import ROUNDS, Task, Wanted, perform, tasks_of
@@ -15,8 +17,8 @@ from sediment_assets.engine.threads import in_pairs, side_by_side
 from sediment_resources.delta import DataFile
 from sediment_resources.settings import Settings
 
-WORTH_PROCESSES = 4
-"""With fewer stale blocks of sessions, starting processes costs more than it saves."""
+WORTH_PROCESSES = 6
+"""A day reaches about so many blocks of sessions, most in a few steps. Processes would cost more than they save."""
 IDLE_SECONDS = 300
 """After this a process ends by itself, so none outlives a build that was killed."""
 _ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
@@ -32,6 +34,11 @@ def _start(settings: Settings, snapshot: Snapshot) -> None:
 
 def _perform(task: Task) -> list[DataFile]:
     return perform(_build, task)
+
+
+def _is_heavy(task: Task) -> bool:
+    """A narrow table of another scope may have a new file for every block each night."""
+    return task.block != REST and any(STEPS[name].scope == "session" for name in task.names)
 
 
 def _shared(build: Build, pool: loky.Executor, processes: int, tasks: list[Task]) -> list[list[DataFile]]:
@@ -56,8 +63,7 @@ def do_rounds(build: Build, wanted: Wanted) -> list[DataFile]:
     with ExitStack() as stack:
         for number in ROUNDS if build.scopes else ():
             tasks = tasks_of(build, wanted, number)
-            heavy = {task.block for task in tasks} & {*build.scopes["session"].blocks}
-            if pool is None and processes > 1 and len(heavy) > WORTH_PROCESSES:
+            if pool is None and processes > 1 and sum(map(_is_heavy, tasks)) > WORTH_PROCESSES:
                 options = {"timeout": IDLE_SECONDS, "env": _ENVIRONMENT}
                 pool = loky.ProcessPoolExecutor(
                     processes - 1, initializer=_start, initargs=(settings, build.snapshot), **options

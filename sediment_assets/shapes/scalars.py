@@ -20,7 +20,7 @@ _HOST_LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 
 
 def _clean(text: str) -> str:
-    if _UNCLEAN.search(text):
+    if not text.isprintable() and _UNCLEAN.search(text):
         raise ValueError("must not hold NUL or a lone surrogate")
     return text
 

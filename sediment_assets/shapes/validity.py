@@ -31,6 +31,13 @@ def _adapter(annotation: Any) -> TypeAdapter[list[Any]]:
     return TypeAdapter(list[annotation])
 
 
+def _telling(values: pa.Array, kind: Kind) -> list[Any]:
+    """A time can only be out of range, and is slow to convert. Polars converts the rest faster than Arrow does."""
+    if kind.dtype == TIME:
+        return [*pc.min_max(values).as_py().values()]
+    return pl.Series(values.unique().drop_null()).to_list()
+
+
 def _faults(path: str, values: pa.Array, annotation: Any, kind: Kind) -> Iterator[str]:
     members = _members(annotation)
     if values.null_count and NoneType not in members and Stored.OMITTED not in kind.marks:
@@ -45,10 +52,8 @@ def _faults(path: str, values: pa.Array, annotation: Any, kind: Kind) -> Iterato
             annotation = present.model_fields[name].rebuild_annotation()
             yield from _faults(f"{path}.{name}".removeprefix("."), column, annotation, field)
     else:
-        # A time can only be out of range, and is slow to convert.
-        judged = pc.min_max(values).as_py().values() if kind.dtype == TIME else values.unique().drop_null().to_pylist()
         try:
-            _adapter(annotation).validate_python(list(judged))
+            _adapter(annotation).validate_python(_telling(values, kind))
         except ValidationError as error:
             yield f"{path}: {error.errors()[0]['type']}"
 

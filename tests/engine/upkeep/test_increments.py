@@ -6,7 +6,9 @@ import shutil
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
+from unittest.mock import Mock
 
+import loky
 import polars as pl
 import pytest
 
@@ -106,15 +108,18 @@ def files(build, name):
 
 def test_a_day_and_a_quarantine_leave_the_other_blocks_alone(lake, monkeypatch):
     team, rendered, render = Team(lake), [], Renderer.row_groups
-    for _ in range(5):
+    for _ in range(7):
         team.day(wait=50)
+    monkeypatch.setattr(loky, "ProcessPoolExecutor", pool := Mock(wraps=loky.ProcessPoolExecutor))
     lake.store.settings.processes = 2
     first = team.build()
-    lake.store.settings.processes = 1
+    assert pool.call_count == 1
     oldest = first.scopes["session"].blocks[:3]  # a later one may leave the holdout, or come of age
 
     team.day(1)
     second = team.build()
+    assert pool.call_count == 1  # a day is not worth another process
+    lake.store.settings.processes = 1
     by_session = [name for name, table in STEPS.items() if table.scope == "session"]
     again = {
         name for name in by_session for at in oldest if first.steps[name].piece(at) != second.steps[name].piece(at)
