@@ -1,6 +1,7 @@
 """Do the tasks of a build on one machine: in this process while they are few, else in one process for each core."""
 
 import logging
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from functools import partial
 from threading import Lock
@@ -41,7 +42,7 @@ def _is_heavy(task: Task) -> bool:
     return task.block != REST and any(STEPS[name].scope == "session" for name in task.names)
 
 
-def _shared(build: Build, pool: loky.Executor, processes: int, tasks: list[Task]) -> list[list[DataFile]]:
+def _shared(build: Build, pool: Executor, processes: int, tasks: list[Task]) -> list[list[DataFile]]:
     """This process is one of them. It holds the build anyway, and would keep that memory while it waited."""
     turn = Lock()
 
