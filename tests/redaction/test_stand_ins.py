@@ -88,7 +88,7 @@ def test_an_edit_still_matches_what_was_read():
 
 def test_a_new_colleague_changes_no_text_that_never_names_them():
     joined = cleaner([*WORKPLACES, ("/Users/quinn/code/shop", "quinn/a", "shop")], [*AUTHORS, ("Quinn Ash", "q@a.io")])
-    assert joined.state != clean.state
+    assert joined("Ask Quinn Ash.") != clean("Ask Quinn Ash.")
     assert [joined(text) for text in (*REPLACED, *SPARED)] == [*REPLACED.values(), *SPARED]
 
 
