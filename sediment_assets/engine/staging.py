@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from threading import Lock, RLock
 from typing import Literal, NamedTuple
@@ -80,6 +80,7 @@ class Staging:
             KEPT_BYTES, lambda frame: min(frame.estimated_size() + 1000, KEPT_BYTES / 2)
         )
         self._saved_empty: set[str] = set()
+        self._reading = defaultdict[str, Lock](Lock)
 
     def save(self, frame: pl.DataFrame) -> str:
         digest = content_hash(content := as_parquet(frame)).hex()
@@ -101,13 +102,17 @@ class Staging:
             self._kept.clear()
 
     def kept(self, key: str, read: Callable[[], pl.DataFrame], *, always: bool = False) -> pl.DataFrame:
-        """A large frame is kept only with `always`. That is for the facts of one block, which most steps read."""
-        with self._lock:
-            if key in self._kept:
-                return self._kept[key].clone()
-        if (frame := read()).estimated_size() < KEPT_BYTES / 2 or always:
+        """A large frame is kept only with `always`. That is for the facts of one block, which most steps read.
+
+        A second thread waits for those, and holds no copy of its own.
+        """
+        with self._reading[key] if always else nullcontext():
             with self._lock:
-                self._kept[key] = frame
+                if key in self._kept:
+                    return self._kept[key].clone()
+            if (frame := read()).estimated_size() < KEPT_BYTES / 2 or always:
+                with self._lock:
+                    self._kept[key] = frame
         return frame.clone()
 
 
