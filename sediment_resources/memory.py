@@ -1,15 +1,14 @@
 """A ChromaDB collection, embedded or on a server. Nothing here creates a store, a collection or a document."""
 
 import logging
-import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sediment_resources.chroma_files import DATABASE, blank_unused_slots, forget_past
 from sediment_resources.errors import ResourceError
 from sediment_resources.extras import optional
-from sediment_resources.run_history import BUSY_SECONDS, vacuum
 from sediment_resources.settings import Settings, without_credentials
 
 BATCH = 300  # the most records that Chroma Cloud takes or gives in one request
@@ -38,7 +37,8 @@ class Memory:
             raise ResourceError(
                 "there is no memory store; set SEDIMENT_CHROMA to ChromaDB's folder or its server's URL"
             )
-        self._settings = settings
+        self._settings, served = settings, settings.chroma.startswith(("http://", "https://"))
+        self._folder = None if served else Path(settings.chroma).expanduser().resolve()
         with self._explained():
             client = self._connect(settings.chroma)
             names = sorted(collection.name for collection in client.list_collections())
@@ -46,17 +46,20 @@ class Memory:
             if name not in names:
                 raise ResourceError(f"set SEDIMENT_CHROMA_COLLECTION to one of the store's collections: {names}")
             self.collection = client.get_collection(name, embedding_function=None)
+            if self._folder:
+                self.collection.count()  # the first read writes the index's files
+                blank_unused_slots(self._folder, str(self.collection.id))
 
     def _connect(self, location: str) -> Any:
         chromadb, settings = optional("chromadb", "chroma"), self._settings
         options = {"tenant": settings.chroma_tenant, "database": settings.chroma_database}
         options["settings"] = chromadb.Settings(anonymized_telemetry=False)
-        if location.startswith(("http://", "https://")):
+        if (folder := self._folder) is None:
             token = settings.chroma_token and settings.chroma_token.get_secret_value()
             headers = {"Authorization": f"Bearer {token}", "X-Chroma-Token": token} if token else None
             return chromadb.HttpClient(location.rstrip("/"), headers=headers, **options)
-        if not ((folder := Path(location).expanduser().resolve()) / "chroma.sqlite3").is_file():
-            raise ResourceError(f"SEDIMENT_CHROMA is neither an http(s) URL nor a folder with chroma.sqlite3: {folder}")
+        if not (folder / DATABASE).is_file():
+            raise ResourceError(f"SEDIMENT_CHROMA is neither an http(s) URL nor a folder with {DATABASE}: {folder}")
         return chromadb.PersistentClient(str(folder), **options)
 
     @contextmanager
@@ -97,12 +100,9 @@ class Memory:
 
     def scrub(self, ids: list[str]) -> None:
         """In a store's folder, drop what its queue and its search index still have of these documents' past."""
-        if (file := Path(self._settings.chroma or "").expanduser() / "chroma.sqlite3").is_file():
-            with self._explained(), closing(sqlite3.connect(file, BUSY_SECONDS, isolation_level=None)) as database:
-                applied = "UPDATE embeddings_queue SET metadata = NULL WHERE id = ? AND topic LIKE '%/' || ?"
-                database.executemany(applied, [(key, str(self.collection.id)) for key in ids])
-                database.execute("INSERT INTO embedding_fulltext_search(embedding_fulltext_search) VALUES ('optimize')")
-                vacuum(database, file)
+        if self._folder:
+            with self._explained():
+                forget_past(self._folder, str(self.collection.id), ids)
 
     def nearest(self, query: str, embedding: Any, count: int) -> list[Neighbour]:
         """Without an embedding, the collection's own function makes one of the query."""
